@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.25)
+
+file(STRINGS lib/gpudist/core/version.hpp version_line REGEX "kVersion")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(gpudist VERSION ${version} LANGUAGES C CXX)
+
+set(GPUDIST_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO (if nvcc is found), ON or OFF")
+option(GPUDIST_SELF_CONTAINED "Link every library but glibc statically" OFF)
+option(GPUDIST_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
+option(GPUDIST_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include(cmake/Cuda.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(lib)
+add_subdirectory(kernels)
+add_subdirectory(app)
+if(GPUDIST_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

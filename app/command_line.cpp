@@ -1,0 +1,154 @@
+#include "command_line.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdio>
+#include <map>
+
+#include "gpudist/core/error.hpp"
+#include "gpudist/core/version.hpp"
+#include "log.hpp"
+
+namespace gpudist::app {
+namespace {
+
+/// Reads TOML or INI. A key outside any section belongs to the subcommand that is running, and the
+/// sections of other subcommands are skipped, so one file can serve a whole pipeline.
+class ConfigReader : public CLI::ConfigTOML {
+ public:
+  explicit ConfigReader(const CLI::App& program) : program_(program) {}
+
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    const std::vector<CLI::App*> running = program_.get_subcommands();
+    if (running.empty()) return {};
+    std::vector<CLI::ConfigItem> items;
+    for (CLI::ConfigItem& item : CLI::ConfigTOML::from_config(without_byte_order_mark(input))) {
+      if (item.name == "++" || item.name == "--") continue;  // CLI11's section markers
+      if (!item.parents.empty() && item.parents[0] != running[0]->get_name()) {
+        if (is_subcommand(item.parents[0])) continue;
+        throw InputError("--config: the section [", item.parents[0], "] names no subcommand");
+      }
+      std::ranges::replace(item.name, '_', '-');
+      if (running[0]->get_option_no_throw("--" + item.name) == nullptr) {
+        throw InputError("--config: ", running[0]->get_name(), " has no option --", item.name);
+      }
+      item.parents = {running[0]->get_name()};
+      // CLI11 keeps the first value that it meets, and a later line should win.
+      items.insert(items.begin(), std::move(item));
+    }
+    return items;
+  }
+
+ private:
+  static std::istream& without_byte_order_mark(std::istream& input) {
+    return input.peek() == 0xEF ? input.ignore(3) : input;
+  }
+
+  bool is_subcommand(const std::string& name) const {
+    const auto has_name = [&](const CLI::App* app) { return app->get_name() == name; };
+    return !program_.get_subcommands(has_name).empty();
+  }
+
+  const CLI::App& program_;
+};
+
+}  // namespace
+
+Subcommand& Subcommand::heading(const std::string& title) {
+  heading_ = title;
+  return *this;
+}
+
+Subcommand& Subcommand::flag(const std::string& names, bool& value, const std::string& help) {
+  app_->add_flag(names, value, help)->group(heading_);
+  return *this;
+}
+
+Subcommand& Subcommand::option(const std::string& names, const std::string& placeholder,
+                               OptionParser parse, const std::string& help) {
+  const auto store = [name = split(names, ',').back(),
+                      parser = std::move(parse)](const std::string& text) {
+    try {
+      parser(text);
+    } catch (const InputError& error) {
+      throw InputError(name, " '", text, "': ", error.what());
+    }
+  };
+  app_->add_option_function<std::string>(names, store, help)
+      ->type_name(placeholder)
+      ->group(heading_);
+  return *this;
+}
+
+Subcommand& Subcommand::required(const std::string& name) {
+  app_->get_option(name)->required();
+  return *this;
+}
+
+Subcommand& Subcommand::excludes(const std::string& name, const std::vector<std::string>& others) {
+  for (const std::string& other : others) app_->get_option(name)->excludes(other);
+  return *this;
+}
+
+Subcommand& Subcommand::examples(const std::vector<std::string>& commands) {
+  app_->footer("Examples:\n  " + join(commands, "\n  "));
+  return *this;
+}
+
+struct CommandLine::State {
+  CLI::App program{"Exact distances and matches between sets, on the GPU or the CPU.", "gpudist"};
+  std::map<const CLI::App*, std::function<int()>> actions;
+  bool quiet = false;
+  bool verbose = false;
+
+  void add_shared_options(CLI::App& app) {
+    app.add_flag("-q,--quiet", quiet, "Log errors only");
+    app.add_flag("-v,--verbose", verbose, "Log the plan and the timings too");
+  }
+
+  std::string usage_hint() const {
+    const std::vector<CLI::App*> running = program.get_subcommands();
+    return concat("see 'gpudist ", running.empty() ? "" : running[0]->get_name() + " ", "--help'");
+  }
+};
+
+CommandLine::CommandLine() : state_(std::make_unique<State>()) {
+  CLI::App& program = state_->program;
+  program.set_version_flag("--version", concat("gpudist ", kVersion), "Print the version");
+  program.set_config("--config", "", "Read options from a TOML or INI file")->type_name("FILE");
+  program.config_formatter(std::make_shared<ConfigReader>(program));
+  program.require_subcommand(0, 1);
+  program.fallthrough();
+  program.footer("Each subcommand has its own help:\n  gpudist match2nn --help");
+  state_->add_shared_options(program);
+}
+
+CommandLine::~CommandLine() = default;
+
+Subcommand CommandLine::add(const std::string& name, const std::string& summary,
+                            std::function<int()> run) {
+  CLI::App* app = state_->program.add_subcommand(name, summary);
+  state_->add_shared_options(*app);
+  state_->actions[app] = std::move(run);
+  return Subcommand(*app);
+}
+
+int CommandLine::run(int argc, const char* const* argv) {
+  CLI::App& program = state_->program;
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return program.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw InputError(error.what(), "; ", state_->usage_hint());
+  }
+  if (program.get_subcommands().empty()) {
+    std::fputs(program.help().c_str(), stderr);
+    return kExitBadInput;
+  }
+  if (state_->verbose) log::show_from(log::Level::detail);
+  if (state_->quiet) log::show_from(log::Level::error);
+  return state_->actions.at(program.get_subcommands()[0])();
+}
+
+}  // namespace gpudist::app

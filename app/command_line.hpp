@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+// CLI11 adds half a minute of compiling and linting to each file that includes it, so only
+// command_line.cpp does.
+namespace CLI {
+class App;
+}
+
+namespace gpudist::app {
+
+inline constexpr int kExitDone = 0;
+inline constexpr int kExitFailure = 1;
+inline constexpr int kExitBadInput = 2;
+
+/// Stores an option's text in its variable, or throws InputError saying what was expected.
+using OptionParser = std::function<void(const std::string& text)>;
+
+/// Declares one subcommand's options. The variables must live until the subcommand has run.
+class Subcommand {
+ public:
+  explicit Subcommand(CLI::App& app) : app_(&app) {}
+
+  /// Lists the options declared from now on under a heading.
+  Subcommand& heading(const std::string& title);
+  Subcommand& flag(const std::string& names, bool& value, const std::string& help);
+  /// `names` is "--long", "-s,--long" or, for a positional argument, "NAME".
+  Subcommand& option(const std::string& names, const std::string& placeholder, OptionParser parse,
+                     const std::string& help);
+  Subcommand& required(const std::string& name);
+  /// Refuses `name` together with any of `others`.
+  Subcommand& excludes(const std::string& name, const std::vector<std::string>& others);
+  Subcommand& examples(const std::vector<std::string>& commands);
+
+ private:
+  CLI::App* app_;
+  std::string heading_ = "Options";
+};
+
+/// The program's subcommands. Each also takes -q, -v, --config and --help.
+class CommandLine {
+ public:
+  CommandLine();
+  ~CommandLine();
+
+  /// `run` returns the exit status.
+  Subcommand add(const std::string& name, const std::string& summary, std::function<int()> run);
+
+  /// Runs the subcommand that the arguments name. Throws InputError for wrong usage.
+  int run(int argc, const char* const* argv);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace gpudist::app

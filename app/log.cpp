@@ -1,0 +1,41 @@
+#include "log.hpp"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/ansicolor_sink.h>
+
+#include <array>
+#include <cstdlib>
+#include <memory>
+
+namespace gpudist::app::log {
+namespace {
+
+spdlog::level::level_enum to_spdlog(Level level) {
+  constexpr std::array kLevels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
+                               spdlog::level::err};
+  return kLevels.at(static_cast<std::size_t>(level));
+}
+
+spdlog::logger& logger() {
+  static spdlog::logger instance = [] {
+    const char* no_color = std::getenv("NO_COLOR");
+    const auto colors = no_color != nullptr && *no_color != '\0' ? spdlog::color_mode::never
+                                                                 : spdlog::color_mode::automatic;
+    return spdlog::logger("gpudist",
+                          std::make_shared<spdlog::sinks::ansicolor_stderr_sink_mt>(colors));
+  }();
+  return instance;
+}
+
+}  // namespace
+
+void show_from(Level level) { logger().set_level(to_spdlog(level)); }
+
+bool is_shown(Level level) { return logger().should_log(to_spdlog(level)); }
+
+void write(Level level, const std::string& message) {
+  logger().set_pattern(level >= Level::warning ? "%n: %^%l:%$ %v" : "%v");
+  logger().log(to_spdlog(level), spdlog::string_view_t(message));
+}
+
+}  // namespace gpudist::app::log

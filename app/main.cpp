@@ -1,0 +1,22 @@
+#include <exception>
+#include <new>
+
+#include "gpudist/core/error.hpp"
+#include "log.hpp"
+#include "subcommands.hpp"
+
+int main(int argc, char** argv) {
+  using namespace gpudist::app;
+  try {
+    CommandLine program;
+    return program.run(argc, argv);
+  } catch (const gpudist::InputError& error) {
+    log::error(error.what());
+    return kExitBadInput;
+  } catch (const std::bad_alloc&) {
+    log::error("out of memory; try a lower --memory-limit");
+  } catch (const std::exception& error) {
+    log::error(error.what());
+  }
+  return kExitFailure;
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "command_line.hpp"
+
+namespace gpudist::app {
+
+// Each declares its options on a new subcommand of `program`.
+void add_match2nn(CommandLine& program);
+void add_compare(CommandLine& program);
+void add_info(CommandLine& program);
+
+}  // namespace gpudist::app

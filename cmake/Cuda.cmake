@@ -1,0 +1,30 @@
+# Decides whether the CUDA back end is built, and sets GPUDIST_HAS_CUDA.
+
+set(GPUDIST_HAS_CUDA OFF)
+if(GPUDIST_CUDA)
+  # The toolkit's installer leaves nvcc off the PATH.
+  find_program(GPUDIST_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATH_SUFFIXES bin
+               PATHS /usr/local/cuda)
+  if(GPUDIST_NVCC AND NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    set(CMAKE_CUDA_COMPILER ${GPUDIST_NVCC})
+  endif()
+  if(CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX})
+    # The sm_80 PTX runs on GPUs newer than this list. Hopper-only kernels set their own target.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80 90-real CACHE STRING "GPUs to compile for")
+    enable_language(CUDA)
+    if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.0)
+      find_package(CUDAToolkit REQUIRED)
+      set(GPUDIST_HAS_CUDA ON)
+    endif()
+  endif()
+endif()
+
+if(GPUDIST_HAS_CUDA)
+  message(STATUS "gpudist: building the CPU and CUDA back ends")
+elseif(NOT GPUDIST_CUDA)
+  message(STATUS "gpudist: building for the CPU only, because GPUDIST_CUDA is OFF")
+elseif(GPUDIST_CUDA STREQUAL AUTO)
+  message(STATUS "gpudist: building for the CPU only, because nvcc 12 or later was not found")
+else()
+  message(FATAL_ERROR "GPUDIST_CUDA is ON, but nvcc 12 or later was not found")
+endif()

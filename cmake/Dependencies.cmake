@@ -1,0 +1,61 @@
+# Finds the distribution's libraries, and wraps each in a gpudist_deps::<name> target that links
+# statically when GPUDIST_SELF_CONTAINED is set.
+
+function(gpudist_dependency name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "INCLUDES;LIBRARIES;DEFINITIONS;OPTIONS")
+  add_library(gpudist_deps::${name} INTERFACE IMPORTED)
+  set_target_properties(gpudist_deps::${name} PROPERTIES
+    INTERFACE_INCLUDE_DIRECTORIES "${arg_INCLUDES}"
+    INTERFACE_LINK_LIBRARIES "${arg_LIBRARIES}"
+    INTERFACE_COMPILE_DEFINITIONS "${arg_DEFINITIONS}"
+    INTERFACE_COMPILE_OPTIONS "${arg_OPTIONS}")
+endfunction()
+
+# Sets `result` to the static archives of the named libraries, in order.
+function(gpudist_find_archives result)
+  set(archives)
+  foreach(name IN LISTS ARGN)
+    find_library(GPUDIST_${name}_ARCHIVE lib${name}.a HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})
+    if(NOT GPUDIST_${name}_ARCHIVE)
+      message(FATAL_ERROR "A self-contained build needs lib${name}.a; try the preset 'shared'")
+    endif()
+    list(APPEND archives ${GPUDIST_${name}_ARCHIVE})
+  endforeach()
+  set(${result} ${archives} PARENT_SCOPE)
+endfunction()
+
+find_package(Threads REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(HDF5 1.10 REQUIRED COMPONENTS C)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(spdlog REQUIRED)
+find_path(GPUDIST_HIGHWAY_HEADERS hwy/highway.h REQUIRED)
+find_path(GPUDIST_LZF_HEADERS lzf.h PATH_SUFFIXES liblzf REQUIRED)
+
+if(GPUDIST_SELF_CONTAINED)
+  # FindHDF5's own static list adds curl, which no part of HDF5 used here calls.
+  gpudist_find_archives(hdf5_libraries hdf5_serial sz aec z)
+  list(APPEND hdf5_libraries ${CMAKE_DL_LIBS} m)
+  gpudist_find_archives(openmp_libraries gomp)
+  # liblzf has no static archive, but its package ships the source.
+  find_file(GPUDIST_LZF_SOURCE lzf_d.c PATHS /usr/src/liblzf REQUIRED)
+  add_library(gpudist_lzf STATIC ${GPUDIST_LZF_SOURCE})
+  target_include_directories(gpudist_lzf PRIVATE ${GPUDIST_LZF_HEADERS})
+  target_compile_options(gpudist_lzf PRIVATE -w)
+  set(lzf_libraries gpudist_lzf)
+  gpudist_dependency(spdlog LIBRARIES Threads::Threads
+    INCLUDES $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>
+    DEFINITIONS SPDLOG_FMT_EXTERNAL FMT_HEADER_ONLY)
+else()
+  set(hdf5_libraries ${HDF5_C_LIBRARIES})
+  set(openmp_libraries ${OpenMP_CXX_LIBRARIES})
+  find_library(GPUDIST_LZF_LIBRARY lzf REQUIRED)
+  set(lzf_libraries ${GPUDIST_LZF_LIBRARY})
+  gpudist_dependency(spdlog LIBRARIES spdlog::spdlog)
+endif()
+
+gpudist_dependency(hdf5 INCLUDES ${HDF5_C_INCLUDE_DIRS} LIBRARIES ${hdf5_libraries})
+gpudist_dependency(highway INCLUDES ${GPUDIST_HIGHWAY_HEADERS})
+gpudist_dependency(lzf INCLUDES ${GPUDIST_LZF_HEADERS} LIBRARIES ${lzf_libraries})
+gpudist_dependency(openmp LIBRARIES ${openmp_libraries} Threads::Threads
+                   OPTIONS $<$<COMPILE_LANGUAGE:CXX>:${OpenMP_CXX_FLAGS}>)

@@ -1,0 +1,8 @@
+add_library(gpudist STATIC)
+add_library(gpudist::gpudist ALIAS gpudist)
+gpudist_sources(gpudist gpudist)
+gpudist_warnings(gpudist)
+target_compile_features(gpudist PUBLIC cxx_std_20)
+target_include_directories(gpudist PUBLIC .)
+target_link_libraries(gpudist PRIVATE
+  gpudist_deps::hdf5 gpudist_deps::highway gpudist_deps::lzf gpudist_deps::openmp)
