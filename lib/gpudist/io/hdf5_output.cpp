@@ -1,0 +1,138 @@
+#include "gpudist/io/hdf5_output.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "gpudist/core/error.hpp"
+
+namespace gpudist::io::hdf5 {
+namespace {
+
+Handle without_timestamps(hid_t list_class) {
+  Handle list(H5Pcreate(list_class));
+  H5Pset_obj_track_times(list.id(), false);
+  return list;
+}
+
+Handle access_list() {
+  Handle list(H5Pcreate(H5P_FILE_ACCESS));
+  // Unbuffered, a full disk fails the write itself, not the closing of the dataset.
+  H5Pset_sieve_buf_size(list.id(), 0);
+#if H5_VERSION_GE(1, 10, 7)
+  // No one else knows the temporary file, and some cluster file systems have no locks.
+  H5Pset_file_locking(list.id(), false, true);
+#endif
+  return list;
+}
+
+}  // namespace
+
+Output::Output(const std::string& name, Start start) : name_(name), output_(name) {
+  prepare();
+  const char* path = output_.temporary_path().c_str();
+  const Handle access = access_list();
+  const Handle creation = without_timestamps(H5P_FILE_CREATE);
+  file_ = Handle(check(start == Start::from_target && output_.copy_target()
+                           ? H5Fopen(path, H5F_ACC_RDWR, access.id())
+                           : H5Fcreate(path, H5F_ACC_TRUNC, creation.id(), access.id())));
+}
+
+Output::~Output() {
+  // A failed close leaves HDF5 with a dangling identifier, so a file that cannot be flushed is
+  // left open.
+  if (file_ && H5Fflush(root(), H5F_SCOPE_LOCAL) < 0) H5Iinc_ref(root());
+}
+
+hid_t Output::check(hid_t result) const {
+  if (result >= 0) return result;
+  const std::string cause = last_error();
+  // HDF5 gives the system's error code only as part of its message.
+  constexpr std::string_view kLabel = "errno = ";
+  if (const std::size_t label = cause.find(kLabel); label != std::string::npos) {
+    throw_write_error(name_, std::stoi(cause.substr(label + kLabel.size())));
+  }
+  throw SystemError("cannot write ", name_, ": ", cause);
+}
+
+Handle Output::group(hid_t parent, const std::string& path) const {
+  const Handle creation = without_timestamps(H5P_GROUP_CREATE);
+  Handle current(check(H5Gopen2(parent, ".", H5P_DEFAULT)));
+  for (const std::string& part : split(path, '/')) {
+    if (part.empty() || part == ".") continue;
+    const hid_t above = current.id();
+    const char* name = part.c_str();
+    current = Handle(check(H5Lexists(above, name, H5P_DEFAULT) > 0
+                               ? H5Gopen2(above, name, H5P_DEFAULT)
+                               : H5Gcreate2(above, name, H5P_DEFAULT, creation.id(), H5P_DEFAULT)));
+  }
+  return current;
+}
+
+Handle Output::dataset(hid_t parent, const std::string& name, ScalarType type,
+                       const std::vector<Index>& shape) {
+  // In floating point, so that an absurd shape is refused instead of overflowing.
+  auto bytes = static_cast<double>(bytes_of(type));
+  for (const Index extent : shape) bytes *= static_cast<double>(extent);
+  dataset_bytes_ += static_cast<Index>(std::min(bytes, 0x1p61));
+  output_.require_room(dataset_bytes_);
+
+  const std::vector<hsize_t> extents(shape.begin(), shape.end());
+  const Handle space(H5Screate_simple(static_cast<int>(shape.size()), extents.data(), nullptr));
+  const Handle creation = without_timestamps(H5P_DATASET_CREATE);
+  const Handle stored = memory_type(type);
+  return Handle(check(H5Dcreate2(parent, name.c_str(), stored.id(), space.id(), H5P_DEFAULT,
+                                 creation.id(), H5P_DEFAULT)));
+}
+
+void Output::write_rows(hid_t dataset, Index first_row, std::span<const std::byte> bytes) const {
+  if (bytes.empty()) return;
+  const Handle type(H5Dget_type(dataset));
+  const Handle space(H5Dget_space(dataset));
+  const int rank = H5Sget_simple_extent_ndims(space.id());
+  std::vector<hsize_t> count(std::max(rank, 1), 1);
+  H5Sget_simple_extent_dims(space.id(), count.data(), nullptr);
+
+  hsize_t row_bytes = H5Tget_size(type.id());
+  for (int axis = 1; axis < rank; ++axis) row_bytes *= count[axis];
+  if (row_bytes == 0 || bytes.size() % row_bytes != 0 ||
+      first_row + bytes.size() / row_bytes > count[0]) {
+    throw std::logic_error("the values are not whole rows of the dataset");
+  }
+  count[0] = bytes.size() / row_bytes;
+  std::vector<hsize_t> start(count.size(), 0);
+  start[0] = first_row;
+  if (rank > 0) {
+    H5Sselect_hyperslab(space.id(), H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr);
+  }
+  const Handle memory(H5Screate_simple(rank, count.data(), nullptr));
+  check(H5Dwrite(dataset, type.id(), memory.id(), space.id(), H5P_DEFAULT, bytes.data()));
+}
+
+void Output::attribute(hid_t object, const std::string& name, const AttributeValue& value) const {
+  const auto store = [&](const Handle& type, const void* data) {
+    const Handle scalar(H5Screate(H5S_SCALAR));
+    const Handle created(
+        check(H5Acreate2(object, name.c_str(), type.id(), scalar.id(), H5P_DEFAULT, H5P_DEFAULT)));
+    check(H5Awrite(created.id(), type.id(), data));
+  };
+  if (const auto* text = std::get_if<std::string>(&value)) {
+    // Variable-length UTF-8 is what h5py reads as str.
+    const Handle type(H5Tcopy(H5T_C_S1));
+    H5Tset_size(type.id(), H5T_VARIABLE);
+    H5Tset_cset(type.id(), H5T_CSET_UTF8);
+    const char* letters = text->c_str();
+    store(type, static_cast<const void*>(&letters));
+  } else if (const auto* integer = std::get_if<Index>(&value)) {
+    store(memory_type(ScalarType::int64), integer);
+  } else {
+    store(memory_type(ScalarType::float64), &std::get<double>(value));
+  }
+}
+
+void Output::commit() {
+  flush();
+  check(file_.close() ? 0 : -1);
+  output_.commit();
+}
+
+}  // namespace gpudist::io::hdf5

@@ -1,0 +1,48 @@
+#pragma once
+
+// Private to io/: no header that other folders include may include this one.
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "gpudist/io/hdf5_handle.hpp"
+#include "gpudist/io/output_file.hpp"
+
+namespace gpudist::io::hdf5 {
+
+using AttributeValue = std::variant<Index, double, std::string>;
+
+/// An OutputFile written through HDF5. Objects carry no timestamps, so equal runs give equal
+/// objects.
+class Output {
+ public:
+  enum class Start { empty, from_target };
+
+  Output(const std::string& name, Start start);
+  ~Output();
+
+  hid_t root() const { return file_.id(); }
+  /// Opens the group at `path`, creating what is missing.
+  Handle group(hid_t parent, const std::string& path) const;
+  Handle dataset(hid_t parent, const std::string& name, ScalarType type,
+                 const std::vector<Index>& shape);
+  void write_rows(hid_t dataset, Index first_row, std::span<const std::byte> bytes) const;
+  void attribute(hid_t object, const std::string& name, const AttributeValue& value) const;
+  void flush() const { check(H5Fflush(root(), H5F_SCOPE_LOCAL)); }
+  /// Every handle into the file must be closed by now.
+  void commit();
+
+  /// Returns an HDF5 call's result, or throws if it failed.
+  hid_t check(hid_t result) const;
+
+ private:
+  std::string name_;
+  OutputFile output_;
+  Handle file_;
+  Index dataset_bytes_ = 0;
+};
+
+}  // namespace gpudist::io::hdf5

@@ -1,0 +1,119 @@
+#include "gpudist/io/hdf5_result.hpp"
+
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "gpudist/core/version.hpp"
+#include "gpudist/io/hdf5_output.hpp"
+#include "gpudist/io/hdf5_result_group.hpp"
+
+namespace gpudist::io {
+
+using hdf5::Handle;
+using hdf5::Output;
+
+struct Hdf5Result::State {
+  Source target;
+  Output output;  ///< becomes the target, or is copied into its group
+  std::map<std::string, Handle> datasets;
+  std::map<std::string, hdf5::AttributeValue> attributes;
+  hdf5::GroupNames names{.members = {hdf5::kTimingsGroup}};
+  hdf5::GroupNames foreign;
+
+  explicit State(Source where)
+      : target(std::move(where)), output(target.file, Output::Start::empty) {}
+
+  void look_at_target() {
+    if (!target.path.empty()) foreign = hdf5::foreign_names(target);
+    hdf5::refuse_collisions(target, foreign, names);
+  }
+
+  void add_attribute(const std::string& name, hdf5::AttributeValue value) {
+    names.attributes.insert(name);
+    hdf5::refuse_collisions(target, foreign, names);
+    attributes[name] = std::move(value);
+  }
+
+  void copy_members(const Output& file, hid_t group) const {
+    for (const std::string& name : names.members) {
+      if (name == hdf5::kTimingsGroup) continue;
+      const char* member = name.c_str();
+      file.check(H5Ocopy(output.root(), member, group, member, H5P_DEFAULT, H5P_DEFAULT));
+    }
+  }
+
+  void write_timings(Output& file, hid_t group, const Timings& timings) const {
+    const Handle parent = file.group(group, hdf5::kTimingsGroup);
+    for (const auto& [phase, seconds] : timings.phases()) {
+      const Handle dataset = file.dataset(parent.id(), phase, ScalarType::float64, {});
+      file.write_rows(dataset.id(), 0, std::as_bytes(std::span(&seconds, 1)));
+    }
+    file.attribute(parent.id(), "device", timings.device);
+    file.attribute(parent.id(), "kernel", timings.kernel);
+    file.attribute(parent.id(), "gpudist_version", kVersion);
+    hdf5::record_result_names(file, parent.id(), names);
+  }
+};
+
+Hdf5Result::Hdf5Result(const Destination& destination, const std::string& subcommand)
+    : state_(std::make_unique<State>(destination.target)) {
+  state_->look_at_target();
+  attribute("format_version", kFormatVersion);
+  attribute("subcommand", subcommand);
+}
+
+Hdf5Result::~Hdf5Result() = default;
+
+void Hdf5Result::attribute(const std::string& name, Index value) {
+  state_->add_attribute(name, value);
+}
+
+void Hdf5Result::attribute(const std::string& name, double value) {
+  state_->add_attribute(name, value);
+}
+
+void Hdf5Result::attribute(const std::string& name, const std::string& value) {
+  state_->add_attribute(name, value);
+}
+
+void Hdf5Result::create(const std::string& name, ScalarType type, const std::vector<Index>& shape) {
+  state_->names.members.insert(name);
+  hdf5::refuse_collisions(state_->target, state_->foreign, state_->names);
+  state_->datasets[name] = state_->output.dataset(state_->output.root(), name, type, shape);
+}
+
+void Hdf5Result::write_bytes(const std::string& name, Index first_row,
+                             std::span<const std::byte> bytes) {
+  state_->output.write_rows(state_->datasets.at(name).id(), first_row, bytes);
+}
+
+Timings Hdf5Result::commit(Timings timings, const Stopwatch& since_start) {
+  const Stopwatch committing;
+  State& state = *state_;
+  state.datasets.clear();
+
+  std::optional<OutputLock> lock;
+  std::optional<Output> copy;
+  if (!state.target.path.empty()) {
+    lock.emplace(state.target.file);
+    state.look_at_target();  // again, because another run may have changed it
+    copy.emplace(state.target.file, Output::Start::from_target);
+  }
+  Output& file = copy ? *copy : state.output;
+  {
+    const Handle group = file.group(file.root(), state.target.path);
+    if (copy) {
+      hdf5::remove_earlier_result(file, group.id());
+      state.copy_members(file, group.id());
+    }
+    for (const auto& [name, value] : state.attributes) file.attribute(group.id(), name, value);
+    timings.write += committing.seconds();
+    timings.total = since_start.seconds();
+    state.write_timings(file, group.id(), timings);
+  }
+  file.commit();
+  return timings;
+}
+
+}  // namespace gpudist::io

@@ -1,0 +1,60 @@
+"""Fixtures that run the program as a user would, in an empty folder."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="session")
+def root():
+    """The repository."""
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def program():
+    path = Path(os.environ.get("GPUDIST_PROGRAM", ROOT / "build/gpudist")).resolve()
+    if not path.is_file():
+        pytest.exit(f"{path} does not exist: build it, or set GPUDIST_PROGRAM", returncode=2)
+    return path
+
+
+@pytest.fixture
+def gpudist(program, tmp_path):
+    """Runs the program. `env` adds variables; other keywords go to subprocess.run."""
+
+    def run(*args, stdin=None, check=True, env=None, **options):
+        result = subprocess.run(
+            [program, *map(str, args)],
+            input=stdin.encode() if isinstance(stdin, str) else stdin or b"",
+            env=os.environ | (env or {}),
+            stderr=subprocess.PIPE,
+            check=False,
+            **{"cwd": tmp_path, "stdout": subprocess.PIPE, "timeout": 120} | options,
+        )
+        result.stdout = (result.stdout or b"").decode()
+        result.stderr = result.stderr.decode(errors="replace")
+        assert not check or result.returncode == 0, result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture
+def refused(gpudist):
+    """Runs a command that must fail with one message and no results; returns the message."""
+
+    def run(*args, status=2, **options):
+        result = gpudist(*args, check=False, **options)
+        assert result.returncode == status, result.stderr
+        assert result.stdout == ""
+        lines = result.stderr.splitlines()
+        assert len(lines) == 1, result.stderr
+        assert lines[0].startswith("gpudist: error: ")
+        return lines[0]
+
+    return run
