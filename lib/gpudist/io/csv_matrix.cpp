@@ -1,0 +1,90 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "gpudist/io/csv_table.hpp"
+#include "gpudist/io/stored_matrix.hpp"
+
+namespace gpudist::io {
+namespace {
+
+template <class Visit>
+void for_each_number(const CsvTable& table, Index first_column, Visit visit) {
+  CsvCells cells;
+  for (const CsvRecord& row : table.rows) {
+    split_row(table, row, cells);
+    for (Index column = first_column; column < table.columns; ++column) {
+      visit(number_in(table, row, cells, column));
+    }
+  }
+}
+
+ScalarType infer_type(const CsvTable& table, Index first_column) {
+  bool are_whole = true;
+  ExactNumber least = 0;
+  ExactNumber most = 0;
+  for_each_number(table, first_column, [&](const CsvNumber& number) {
+    // numpy.savetxt writes 7 as 7.0e+00. From 2^53 on, such a number may have been rounded.
+    const auto real = static_cast<double>(number.value);
+    are_whole =
+        are_whole && (number.is_integer || (std::abs(real) < 0x1p53 && real == std::trunc(real)));
+    least = std::min(least, number.value);
+    most = std::max(most, number.value);
+  });
+  if (!are_whole) return ScalarType::float64;
+  if (least >= 0 && most <= UINT8_MAX) return ScalarType::uint8;
+  if (least >= INT8_MIN && most <= INT8_MAX) return ScalarType::int8;
+  if (most <= INT64_MAX) return ScalarType::int64;
+  return least >= 0 ? ScalarType::uint64 : ScalarType::float64;
+}
+
+/// The value's bytes as `type`, in the low end of a word.
+std::uint64_t encoded(ExactNumber value, ScalarType type) {
+  if (type == ScalarType::float64) return std::bit_cast<std::uint64_t>(static_cast<double>(value));
+  if (type == ScalarType::uint64) return static_cast<std::uint64_t>(value);
+  return static_cast<std::int64_t>(value);
+}
+
+/// pandas names columns 0, 1, 2, ..., and nothing tells that from data.
+void refuse_numbered_header(const CsvTable& table) {
+  constexpr Index kLeastTellingColumns = 8;
+  if (!table.header.empty() || table.columns < kLeastTellingColumns) return;
+  CsvCells cells;
+  split_row(table, table.rows[0], cells);
+  if (!counts_from_zero(cells, 0)) return;
+  throw InputError(table.name, ", line ", table.rows[0].line, ": 0, 1, 2, ... could be column ",
+                   "names or data; remove the line if it is a header (header=False in pandas), ",
+                   "or else put a row of names above it");
+}
+
+}  // namespace
+
+MatrixSource csv_matrix(const InputFile& file, bool transpose) {
+  const CsvTable table = read_csv(file);
+  refuse_numbered_header(table);
+  // pandas and R put row labels in a first column without a name.
+  const Index first_column = !table.header.empty() && table.header[0].empty() ? 1 : 0;
+  StoredMatrix stored{file.name,
+                      infer_type(table, first_column),
+                      {std::ssize(table.rows), table.columns - first_column}};
+
+  const Index size = bytes_of(stored.type);
+  const auto bytes =
+      std::make_shared<std::vector<std::uint8_t>>(element_count(stored.shape, file.name) * size);
+  std::uint8_t* next = bytes->data();
+  for_each_number(table, first_column, [&](const CsvNumber& number) {
+    const std::uint64_t word = encoded(number.value, stored.type);
+    std::memcpy(next, &word, size);
+    next += size;
+  });
+  read_from_bytes(stored, [bytes](Index offset, Index count, std::uint8_t* out) {
+    std::memcpy(out, bytes->data() + offset, count);
+  });
+  return as_rows(std::move(stored), transpose);
+}
+
+}  // namespace gpudist::io

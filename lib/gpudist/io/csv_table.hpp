@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gpudist/io/csv_layout.hpp"
+
+namespace gpudist::io {
+
+/// A text table in memory. Every row has `columns` cells, and all numbers have one decimal mark.
+struct CsvTable {
+  std::string name;
+  std::shared_ptr<const std::string> text;  ///< what the rows and cells point into
+  char delimiter = ',';
+  std::vector<std::string> header;  ///< empty if there is none
+  Index columns = 0;
+  std::vector<CsvRecord> rows;
+};
+
+CsvTable read_csv(const InputFile& file);
+
+/// Splits a row into `cells`, whose memory serves from row to row.
+void split_row(const CsvTable& table, const CsvRecord& row, CsvCells& cells);
+
+/// The first column of that name, whatever its letter case and spacing.
+std::optional<Index> find_column(const CsvTable& table, std::string_view name);
+
+/// Refuses a cell that is no number, naming its line and column.
+CsvNumber number_in(const CsvTable& table, const CsvRecord& row, const CsvCells& cells,
+                    Index column);
+
+}  // namespace gpudist::io

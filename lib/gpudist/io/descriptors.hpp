@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "gpudist/io/matrix_source.hpp"
+
+namespace gpudist::io {
+
+/// The options --in, --query, --train and --transpose.
+struct DescriptorSources {
+  std::optional<Source> in, query, train;
+  bool transpose = false;
+};
+
+struct DescriptorSets {
+  MatrixSource query, train;
+};
+
+/// Finds both sets, and checks that they have equal columns or, as bits, equal widths.
+DescriptorSets open_descriptors(const DescriptorSources& sources);
+
+/// Both sets as rows of equally many bytes, of which `bits` bits can differ.
+struct PackedBits {
+  RowSource query, train;
+  Index bits = 0;
+};
+
+/// Whether `as_packed_bits` can bring the two sets to one width.
+bool fit_as_bits(const MatrixSource& first, const MatrixSource& second);
+
+/// Integers count by value, and booleans are packed like numpy.packbits. Where one set has to be
+/// narrowed, reading it refuses a value that does not fit.
+PackedBits as_packed_bits(const DescriptorSets& sets);
+
+}  // namespace gpudist::io

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "gpudist/core/row_source.hpp"
+#include "gpudist/core/scalar_type.hpp"
+#include "gpudist/io/hdf5_object.hpp"
+#include "gpudist/io/input_file.hpp"
+#include "gpudist/io/shape.hpp"
+#include "gpudist/io/source.hpp"
+
+namespace gpudist::io {
+
+/// A matrix of numbers in a file of any kind. It keeps its file open.
+struct MatrixSource {
+  std::string name;  ///< FILE:/path, for messages
+  ScalarType type = ScalarType::uint8;
+  Index columns = 0;
+  RowSource rows;          ///< in this machine's byte order
+  bool is_vector = false;  ///< stored with one axis, and read as one column
+};
+
+/// A file or group stands for its only dataset. `transpose` reads columns as rows.
+MatrixSource open_matrix(const Source& source, bool transpose);
+
+// The same for each kind of file. A MATLAB dataset has the shape that MATLAB shows.
+MatrixSource open_matrix(const InputFile& file, bool transpose);
+MatrixSource hdf5_matrix(const Hdf5Object& object, bool transpose);
+MatrixSource npy_matrix(const InputFile& file, bool transpose);
+MatrixSource csv_matrix(const InputFile& file, bool transpose);
+
+/// "100 x 32 uint8".
+std::string shape_and_type(const MatrixSource& matrix);
+
+}  // namespace gpudist::io

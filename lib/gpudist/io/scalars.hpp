@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+
+#include "gpudist/core/scalar_type.hpp"
+
+namespace gpudist::io {
+
+/// Holds any stored integer or float without rounding.
+using ExactNumber = long double;
+static_assert(std::numeric_limits<ExactNumber>::digits >= 64);
+
+template <class T>
+T load(const std::uint8_t* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+inline double from_float16(std::uint16_t bits) {
+  const int exponent = (bits >> 10) & 31;
+  const int fraction = bits & 1023;
+  double magnitude = std::ldexp(fraction + 1024, exponent - 25);
+  if (exponent == 0) magnitude = std::ldexp(fraction, -24);
+  if (exponent == 31) magnitude = fraction == 0 ? HUGE_VAL : std::nan("");
+  return (bits >> 15) != 0 ? -magnitude : magnitude;
+}
+
+/// Element `index` of an array of `type`.
+inline ExactNumber value_at(ScalarType type, const std::uint8_t* array, Index index) {
+  const std::uint8_t* bytes = array + index * bytes_of(type);
+  // clang-format off
+  switch (type) {
+    case ScalarType::int8: return load<std::int8_t>(bytes);
+    case ScalarType::int16: return load<std::int16_t>(bytes);
+    case ScalarType::uint16: return load<std::uint16_t>(bytes);
+    case ScalarType::int32: return load<std::int32_t>(bytes);
+    case ScalarType::uint32: return load<std::uint32_t>(bytes);
+    case ScalarType::int64: return load<std::int64_t>(bytes);
+    case ScalarType::uint64: return load<std::uint64_t>(bytes);
+    case ScalarType::float16: return from_float16(load<std::uint16_t>(bytes));
+    case ScalarType::float32: return load<float>(bytes);
+    case ScalarType::float64: return load<double>(bytes);
+    default: return *bytes;
+  }
+  // clang-format on
+}
+
+}  // namespace gpudist::io
