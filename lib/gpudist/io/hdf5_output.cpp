@@ -14,18 +14,19 @@ Handle without_timestamps(hid_t list_class) {
   return list;
 }
 
+}  // namespace
+
 Handle access_list() {
   Handle list(H5Pcreate(H5P_FILE_ACCESS));
   // Unbuffered, a full disk fails the write itself, not the closing of the dataset.
   H5Pset_sieve_buf_size(list.id(), 0);
 #if H5_VERSION_GE(1, 10, 7)
-  // No one else knows the temporary file, and some cluster file systems have no locks.
+  // Some cluster file systems have no locks, and HDF5 opens an input a second time only with the
+  // setting that the readers used.
   H5Pset_file_locking(list.id(), false, true);
 #endif
   return list;
 }
-
-}  // namespace
 
 Output::Output(const std::string& name, Start start) : name_(name), output_(name) {
   prepare();

@@ -15,6 +15,9 @@ namespace gpudist::io::hdf5 {
 
 using AttributeValue = std::variant<Index, double, std::string>;
 
+/// The settings with which the output side opens any file.
+Handle access_list();
+
 /// An OutputFile written through HDF5. Objects carry no timestamps, so equal runs give equal
 /// objects.
 class Output {

@@ -1,5 +1,10 @@
 #include "gpudist/io/hdf5_result_group.hpp"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
 #include <filesystem>
 #include <vector>
 
@@ -69,16 +74,27 @@ Handle find_group(hid_t file, const Source& target) {
   return group;
 }
 
+/// HDF5 writers hold an exclusive lock. Their changes would be lost with the file that we replace.
+bool is_open_for_writing(const std::string& file) {
+  const int fd = open(file.c_str(), O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return false;
+  const bool locked = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  close(fd);
+  return locked;
+}
+
 }  // namespace
 
 GroupNames foreign_names(const Source& target) {
   if (!std::filesystem::exists(target.file) || std::filesystem::is_empty(target.file)) return {};
-  const Handle file(H5Fopen(target.file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+  if (is_open_for_writing(target.file)) {
+    throw InputError("cannot write ", target.text(), ": another program has ", target.file,
+                     " open for writing; close it there");
+  }
+  const Handle file(H5Fopen(target.file.c_str(), H5F_ACC_RDONLY, access_list().id()));
   if (!file) {
-    const bool in_use = last_error().find("unable to lock") != std::string::npos;
     throw InputError("cannot write ", target.text(), ": ", target.file,
-                     in_use ? " is open in another program; close it there"
-                            : " is not an HDF5 file, or is damaged; choose another file");
+                     " is not an HDF5 file, or is damaged; choose another file");
   }
   const Handle group = find_group(file.id(), target);
   if (!group) return {};
