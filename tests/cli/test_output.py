@@ -139,6 +139,16 @@ def test_result_in_a_group_of_the_input(gpudist, tmp_path, group):
     assert names(tmp_path) == {"in.h5", "plain.h5"}
 
 
+def test_large_result_is_copied_whole_into_a_group(gpudist):
+    rows = np.random.default_rng(0).integers(0, 256, (300_001, 8), np.uint8)
+    np.save("query.npy", rows)
+    np.save("train.npy", rows[:4])
+    for out in ("plain.h5", "out.h5:/a"):
+        gpudist("match2nn", "--query", "query.npy", "--train", "train.npy", "--out", out)
+    with h5py.File("out.h5") as file, h5py.File("plain.h5") as plain:
+        np.testing.assert_array_equal(file["a/index"], plain["index"])
+
+
 def test_only_the_earlier_result_is_replaced(gpudist):
     gpudist(*MATCH, "--ratio", "0.5", "--out", "out.h5:/a")
     with h5py.File("out.h5", "a") as file:

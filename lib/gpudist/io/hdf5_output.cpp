@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include "gpudist/core/error.hpp"
 
@@ -12,6 +13,33 @@ Handle without_timestamps(hid_t list_class) {
   Handle list(H5Pcreate(list_class));
   H5Pset_obj_track_times(list.id(), false);
   return list;
+}
+
+struct RowSelection {
+  Handle type;
+  Handle memory_space;
+  Handle stored_space;
+};
+
+RowSelection select_rows(hid_t dataset, Index first_row, std::size_t bytes) {
+  Handle type(H5Dget_type(dataset));
+  Handle space(H5Dget_space(dataset));
+  const int rank = H5Sget_simple_extent_ndims(space.id());
+  std::vector<hsize_t> count(std::max(rank, 1), 1);
+  H5Sget_simple_extent_dims(space.id(), count.data(), nullptr);
+
+  hsize_t row_bytes = H5Tget_size(type.id());
+  for (int axis = 1; axis < rank; ++axis) row_bytes *= count[axis];
+  if (row_bytes == 0 || bytes % row_bytes != 0 || first_row + bytes / row_bytes > count[0]) {
+    throw std::logic_error("the values are not whole rows of the dataset");
+  }
+  count[0] = bytes / row_bytes;
+  std::vector<hsize_t> start(count.size(), 0);
+  start[0] = first_row;
+  if (rank > 0) {
+    H5Sselect_hyperslab(space.id(), H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr);
+  }
+  return {std::move(type), Handle(H5Screate_simple(rank, count.data(), nullptr)), std::move(space)};
 }
 
 }  // namespace
@@ -87,26 +115,13 @@ Handle Output::dataset(hid_t parent, const std::string& name, ScalarType type,
 
 void Output::write_rows(hid_t dataset, Index first_row, std::span<const std::byte> bytes) const {
   if (bytes.empty()) return;
-  const Handle type(H5Dget_type(dataset));
-  const Handle space(H5Dget_space(dataset));
-  const int rank = H5Sget_simple_extent_ndims(space.id());
-  std::vector<hsize_t> count(std::max(rank, 1), 1);
-  H5Sget_simple_extent_dims(space.id(), count.data(), nullptr);
+  const auto [type, memory, stored] = select_rows(dataset, first_row, bytes.size());
+  check(H5Dwrite(dataset, type.id(), memory.id(), stored.id(), H5P_DEFAULT, bytes.data()));
+}
 
-  hsize_t row_bytes = H5Tget_size(type.id());
-  for (int axis = 1; axis < rank; ++axis) row_bytes *= count[axis];
-  if (row_bytes == 0 || bytes.size() % row_bytes != 0 ||
-      first_row + bytes.size() / row_bytes > count[0]) {
-    throw std::logic_error("the values are not whole rows of the dataset");
-  }
-  count[0] = bytes.size() / row_bytes;
-  std::vector<hsize_t> start(count.size(), 0);
-  start[0] = first_row;
-  if (rank > 0) {
-    H5Sselect_hyperslab(space.id(), H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr);
-  }
-  const Handle memory(H5Screate_simple(rank, count.data(), nullptr));
-  check(H5Dwrite(dataset, type.id(), memory.id(), space.id(), H5P_DEFAULT, bytes.data()));
+void Output::read_rows(hid_t dataset, Index first_row, std::span<std::byte> bytes) const {
+  const auto [type, memory, stored] = select_rows(dataset, first_row, bytes.size());
+  check(H5Dread(dataset, type.id(), memory.id(), stored.id(), H5P_DEFAULT, bytes.data()));
 }
 
 void Output::attribute(hid_t object, const std::string& name, const AttributeValue& value) const {
@@ -131,7 +146,7 @@ void Output::attribute(hid_t object, const std::string& name, const AttributeVal
 }
 
 void Output::commit() {
-  flush();
+  check(H5Fflush(root(), H5F_SCOPE_LOCAL));
   check(file_.close() ? 0 : -1);
   output_.commit();
 }

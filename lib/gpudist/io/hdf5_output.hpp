@@ -33,8 +33,8 @@ class Output {
   Handle dataset(hid_t parent, const std::string& name, ScalarType type,
                  const std::vector<Index>& shape);
   void write_rows(hid_t dataset, Index first_row, std::span<const std::byte> bytes) const;
+  void read_rows(hid_t dataset, Index first_row, std::span<std::byte> bytes) const;
   void attribute(hid_t object, const std::string& name, const AttributeValue& value) const;
-  void flush() const { check(H5Fflush(root(), H5F_SCOPE_LOCAL)); }
   /// Every handle into the file must be closed by now.
   void commit();
 

@@ -1,5 +1,6 @@
 #include "gpudist/io/hdf5_result.hpp"
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <utility>
@@ -14,9 +15,15 @@ using hdf5::Handle;
 using hdf5::Output;
 
 struct Hdf5Result::State {
+  struct Dataset {
+    Handle handle;
+    ScalarType type;
+    std::vector<Index> shape;
+  };
+
   Source target;
   Output output;  ///< becomes the target, or is copied into its group
-  std::map<std::string, Handle> datasets;
+  std::map<std::string, Dataset> datasets;
   std::map<std::string, hdf5::AttributeValue> attributes;
   hdf5::GroupNames names{.members = {hdf5::kTimingsGroup}};
   hdf5::GroupNames foreign;
@@ -35,11 +42,21 @@ struct Hdf5Result::State {
     attributes[name] = std::move(value);
   }
 
-  void copy_members(const Output& file, hid_t group) const {
-    for (const std::string& name : names.members) {
-      if (name == hdf5::kTimingsGroup) continue;
-      const char* member = name.c_str();
-      file.check(H5Ocopy(output.root(), member, group, member, H5P_DEFAULT, H5P_DEFAULT));
+  /// Not H5Ocopy, which crashes when the disk fills.
+  void copy_datasets(Output& file, hid_t group) const {
+    std::vector<std::byte> block;
+    for (const auto& [name, dataset] : datasets) {
+      const Handle copy = file.dataset(group, name, dataset.type, dataset.shape);
+      const Index rows = dataset.shape.empty() ? 1 : dataset.shape[0];
+      const auto bytes = static_cast<Index>(H5Dget_storage_size(dataset.handle.id()));
+      if (bytes == 0) continue;
+      const Index row_bytes = bytes / rows;
+      const Index block_rows = divide_up(4 * kMiB, row_bytes);
+      for (Index first = 0; first < rows; first += block_rows) {
+        block.resize(std::min(block_rows, rows - first) * row_bytes);
+        output.read_rows(dataset.handle.id(), first, block);
+        file.write_rows(copy.id(), first, block);
+      }
     }
   }
 
@@ -80,19 +97,18 @@ void Hdf5Result::attribute(const std::string& name, const std::string& value) {
 void Hdf5Result::create(const std::string& name, ScalarType type, const std::vector<Index>& shape) {
   state_->names.members.insert(name);
   hdf5::refuse_collisions(state_->target, state_->foreign, state_->names);
-  state_->datasets[name] = state_->output.dataset(state_->output.root(), name, type, shape);
+  state_->datasets[name] = {state_->output.dataset(state_->output.root(), name, type, shape), type,
+                            shape};
 }
 
 void Hdf5Result::write_bytes(const std::string& name, Index first_row,
                              std::span<const std::byte> bytes) {
-  state_->output.write_rows(state_->datasets.at(name).id(), first_row, bytes);
+  state_->output.write_rows(state_->datasets.at(name).handle.id(), first_row, bytes);
 }
 
 Timings Hdf5Result::commit(Timings timings, const Stopwatch& since_start) {
   const Stopwatch committing;
   State& state = *state_;
-  state.datasets.clear();
-
   std::optional<OutputLock> lock;
   std::optional<Output> copy;
   if (!state.target.path.empty()) {
@@ -105,8 +121,9 @@ Timings Hdf5Result::commit(Timings timings, const Stopwatch& since_start) {
     const Handle group = file.group(file.root(), state.target.path);
     if (copy) {
       hdf5::remove_earlier_result(file, group.id());
-      state.copy_members(file, group.id());
+      state.copy_datasets(file, group.id());
     }
+    state.datasets.clear();
     for (const auto& [name, value] : state.attributes) file.attribute(group.id(), name, value);
     timings.write += committing.seconds();
     timings.total = since_start.seconds();
