@@ -7,11 +7,13 @@
 #include "command_line.hpp"
 #include "gpudist/core/error.hpp"
 #include "gpudist/core/integers.hpp"
+#include "gpudist/io/source.hpp"
 
 namespace gpudist::app {
 
 // Each of these reads an option's text, or throws InputError saying what it expects.
 std::string as_text(const std::string& text);
+io::Source as_source(const std::string& text);
 double as_number(const std::string& text);
 double as_non_negative(const std::string& text);
 double as_positive(const std::string& text);

@@ -53,6 +53,13 @@ class PhaseTimer {
   Stopwatch stopwatch_;
 };
 
+/// Returns what `work` does, and adds its time to a phase.
+template <class Work>
+auto timed(double& phase, Work work) {
+  const PhaseTimer timer(phase);
+  return work();
+}
+
 /// Told how many more pairs are done. It may be empty, and is never called from two threads at
 /// once.
 using Progress = std::function<void(double pairs)>;
