@@ -12,6 +12,8 @@
 namespace gpudist::app {
 namespace {
 
+constexpr const char* kConfigHelp = "Read options from a TOML or INI file";
+
 /// Reads TOML or INI. A key outside any section belongs to the subcommand that is running, and the
 /// sections of other subcommands are skipped, so one file can serve a whole pipeline.
 class ConfigReader : public CLI::ConfigTOML {
@@ -21,7 +23,7 @@ class ConfigReader : public CLI::ConfigTOML {
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
     const std::vector<CLI::App*> running = program_.get_subcommands();
     if (running.empty()) return {};
-    std::vector<CLI::ConfigItem> items;
+    std::vector<CLI::ConfigItem> settings;
     for (CLI::ConfigItem& item : CLI::ConfigTOML::from_config(without_byte_order_mark(input))) {
       if (item.name == "++" || item.name == "--") continue;  // CLI11's section markers
       if (!item.parents.empty() && item.parents[0] != running[0]->get_name()) {
@@ -34,9 +36,9 @@ class ConfigReader : public CLI::ConfigTOML {
       }
       item.parents = {running[0]->get_name()};
       // CLI11 keeps the first value that it meets, and a later line should win.
-      items.insert(items.begin(), std::move(item));
+      settings.insert(settings.begin(), std::move(item));
     }
-    return items;
+    return settings;
   }
 
  private:
@@ -115,10 +117,9 @@ struct CommandLine::State {
 CommandLine::CommandLine() : state_(std::make_unique<State>()) {
   CLI::App& program = state_->program;
   program.set_version_flag("--version", concat("gpudist ", kVersion), "Print the version");
-  program.set_config("--config", "", "Read options from a TOML or INI file")->type_name("FILE");
+  program.set_config("--config", "", kConfigHelp)->type_name("FILE");
   program.config_formatter(std::make_shared<ConfigReader>(program));
   program.require_subcommand(0, 1);
-  program.fallthrough();
   program.footer("Each subcommand has its own help:\n  gpudist match2nn --help");
   state_->add_shared_options(program);
 }
@@ -129,6 +130,13 @@ Subcommand CommandLine::add(const std::string& name, const std::string& summary,
                             std::function<int()> run) {
   CLI::App* app = state_->program.add_subcommand(name, summary);
   state_->add_shared_options(*app);
+  // CLI11 reads a config file for the whole program only, so this option hands its value on.
+  const auto hand_on = [this](const std::string& file) {
+    state_->program.get_config_ptr()->add_result(file);
+  };
+  app->add_option_function<std::string>("--config", hand_on, kConfigHelp)
+      ->type_name("FILE")
+      ->trigger_on_parse();
   state_->actions[app] = std::move(run);
   return Subcommand(*app);
 }

@@ -2,13 +2,16 @@
 #include <new>
 
 #include "gpudist/core/error.hpp"
+#include "gpudist/io/temporary_name.hpp"
 #include "log.hpp"
 #include "subcommands.hpp"
 
 int main(int argc, char** argv) {
   using namespace gpudist::app;
   try {
+    gpudist::io::remove_temporary_files_on_signals();
     CommandLine program;
+    add_match2nn(program);
     return program.run(argc, argv);
   } catch (const gpudist::InputError& error) {
     log::error(error.what());

@@ -127,3 +127,21 @@ make_venv_unlocked() {
 
 # make_venv NAME: puts requirements/NAME.txt into .venv.
 make_venv() { exclusively make_venv_unlocked "$1"; }
+
+# python_with NAME MODULES: prints a Python that imports MODULES, from requirements/NAME.txt if the
+# one on the PATH does not.
+python_with() {
+  if python3 -c "import $2" 2>/dev/null; then
+    echo python3
+  else
+    make_venv "$1"
+    echo "$root/.venv/bin/python"
+  fi
+}
+
+# Sets $programs to the folder of all built programs: that of GPUDIST_PROGRAM, or a fresh build.
+build_all_if_needed() {
+  [[ -n ${GPUDIST_PROGRAM:-} ]] || build all
+  # shellcheck disable=SC2034
+  programs=$(cd "$(dirname "$program")" && pwd)
+}

@@ -10,3 +10,6 @@ file(GLOB test_cases CONFIGURE_DEPENDS unit/*.cpp support/main.cpp)
 set_source_files_properties(${test_cases} PROPERTIES COMPILE_OPTIONS -O0)
 
 add_test(NAME library COMMAND gpudist_tests)
+if(GPUDIST_HAS_CUDA)
+  target_link_libraries(gpudist_tests PRIVATE CUDA::cudart_static)
+endif()

@@ -1,6 +1,7 @@
 """Fixtures that run the program as a user would, in an empty folder."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -58,3 +59,27 @@ def refused(gpudist):
         return lines[0]
 
     return run
+
+
+@pytest.fixture(scope="session")
+def kernels(program):
+    """The code paths that `gpudist info` lists for this machine, by device."""
+    info = subprocess.check_output([program, "info"], text=True)
+    lines = re.findall(r"^(cpu|cuda)(?::0)?: .*; kernels (.*)$", info, re.MULTILINE)
+    return {device: names.split(", ") for device, names in lines}
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request, kernels):
+    """Runs a test on each back end."""
+    if request.param not in kernels:
+        assert not os.environ.get("GPUDIST_REQUIRE_GPU"), "there is no usable GPU"
+        pytest.skip("needs a GPU")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("GPUDIST_REAL_DATA"):
+        pytest.skip("needs the real data sets, in the folder that GPUDIST_REAL_DATA names")
+    return Path(os.environ["GPUDIST_REAL_DATA"]).resolve()

@@ -5,8 +5,9 @@
 #include "gpudist/core/error.hpp"
 #include "gpudist/cuda/hamming.hpp"
 #include "gpudist/stream/match.hpp"
-#include "support/bit_sets.hpp"
+#include "reference/bit_sets.hpp"
 #include "support/catch.hpp"
+#include "support/device_copy.hpp"
 #include "support/paths.hpp"
 
 namespace gpudist::test {
@@ -140,13 +141,13 @@ TEST_CASE("Hamming neighbours are right for every width") {
   require_naive_answers(2, 3, kMaxDescriptorBytes, random);
 }
 
-TEST_CASE("Hamming neighbours are right when few queries share many rows") {
+TEST_CASE("Hamming neighbours are right when few queries share many rows", "[large]") {
   std::mt19937 random(seed());
   for (const Index queries : {1, 5, 70}) require_naive_answers(queries, 150'001, 32, random);
   require_naive_answers(2, 4'200'000, 3, random);
 }
 
-TEST_CASE("Row numbers and products of counts do not overflow at 47,000 x 47,000") {
+TEST_CASE("Row numbers and products of counts do not overflow at 47,000 x 47,000", "[large]") {
   std::mt19937 random(seed());
   const BitSet set = random_bits(47'000, 8, Texture::uniform, random);
   for (const Path& path : paths()) {
@@ -231,6 +232,27 @@ TEST_CASE("Streamed mutual matches are right under any memory limit") {
     }
   }
 }
+
+#if GPUDIST_HAS_CUDA
+TEST_CASE("A Hamming search takes arrays on the device, at any alignment") {
+  if (gpu() == nullptr) return;
+  std::mt19937 random(seed());
+  const BitSet query = random_bits(500, 64, Texture::uniform, random);
+  const BitSet train = random_bits(700, 64, Texture::uniform, random);
+  for (const int offset : {0, 1}) {
+    std::vector<std::uint8_t> shifted = train.bytes;
+    shifted.insert(shifted.begin(), offset, 0);
+    const DeviceCopy query_bytes(query.bytes);
+    const DeviceCopy train_bytes(shifted);
+    const DeviceCopy found(std::vector<TwoNearest>(query.rows));
+    cuda::solve(
+        *gpu(),
+        {{query_bytes.data(), query.rows, 64}, {train_bytes.data() + offset, train.rows, 64}},
+        found.span());
+    require_equal(found.download(), naive_answers(query, train));
+  }
+}
+#endif
 
 TEST_CASE("Malformed searches are refused") {
   for (const Path& path : paths()) {

@@ -1,4 +1,4 @@
-#include "support/bit_sets.hpp"
+#include "reference/bit_sets.hpp"
 
 #include <algorithm>
 #include <bitset>

@@ -1,0 +1,66 @@
+#include "job.hpp"
+
+#include <iomanip>
+
+#include "log.hpp"
+#include "option_values.hpp"
+
+namespace gpudist::app {
+
+void JobOptions::declare(Subcommand& subcommand) {
+  back_end.declare(subcommand);
+  subcommand.heading("Output")
+      .option("--out", "FILE", into(out, as_text),
+              "A .h5, .csv or .tsv file, or FILE.h5:/group (default: CSV on standard output)")
+      .option("--timings", "FILE", into(timings_file, as_text),
+              "Append this run's timings to a CSV file");
+}
+
+Job::Job(std::string subcommand, const JobOptions& options,
+         const std::vector<std::optional<io::Source>>& inputs)
+    : subcommand_(std::move(subcommand)), destination_(io::Destination::parse(options.out)) {
+  for (const std::optional<io::Source>& input : inputs) {
+    if (input) inputs_.push_back(*input);
+  }
+  io::refuse_overwriting(destination_, inputs_);
+  if (options.timings_file) {
+    if (std::filesystem::weakly_canonical(std::filesystem::absolute(*options.timings_file)) ==
+        std::filesystem::weakly_canonical(std::filesystem::absolute(destination_.target.file))) {
+      throw InputError("--out and --timings both name ", *options.timings_file, "; use two files");
+    }
+    timings_log_.emplace(*options.timings_file);
+  }
+}
+
+void Job::open_output(const std::vector<std::string>& header) {
+  const PhaseTimer timer(timings_.write);
+  if (destination_.format == io::Destination::Format::hdf5) {
+    hdf5_.emplace(destination_, subcommand_);
+  } else {
+    csv_.emplace(destination_, header);
+  }
+}
+
+void Job::finish(const std::string& summary) {
+  if (hdf5_) timings_ = hdf5_->commit(timings_, stopwatch_);
+  if (csv_) {
+    const Stopwatch committing;
+    csv_->commit();
+    timings_.write += committing.seconds();
+    timings_.total = stopwatch_.seconds();
+  }
+  if (timings_log_) {
+    std::vector<std::string> names;
+    for (const io::Source& input : inputs_) names.push_back(input.text());
+    timings_log_->append(subcommand_, join(names, " "), timings_);
+  }
+  std::vector<std::string> phases;
+  for (const auto& [phase, seconds] : timings_.phases()) {
+    phases.push_back(concat(phase, " ", std::fixed, seconds, " s"));
+  }
+  log::detail(join(phases, ", "));
+  log::info(subcommand_, ": ", summary, "; ", std::fixed, std::setprecision(3), timings_.total,
+            " s on ", timings_.device, " (", timings_.kernel, ")");
+}
+
+}  // namespace gpudist::app

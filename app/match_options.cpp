@@ -1,0 +1,89 @@
+#include "match_options.hpp"
+
+#include <utility>
+#include <vector>
+
+#include "option_values.hpp"
+
+namespace gpudist::app {
+namespace {
+
+UnitDecimal as_ratio(const std::string& text) {
+  const std::optional<UnitDecimal> ratio = UnitDecimal::parse(text);
+  if (!ratio || ratio->units == 0) {
+    throw InputError("expected a decimal above 0 and at most 1, such as 0.8");
+  }
+  return *ratio;
+}
+
+UnitDecimal as_ratio_of_confidence(const std::string& text) {
+  const std::optional<UnitDecimal> confidence = UnitDecimal::parse(text);
+  if (!confidence || confidence->units == UnitDecimal::kOne) {
+    throw InputError("expected a decimal from 0 to below 1, such as 0.2");
+  }
+  return confidence->complement();
+}
+
+std::vector<std::pair<std::string, double>> numeric_tests(const MatchRule& rule) {
+  std::vector<std::pair<std::string, double>> tests;
+  if (rule.threshold) tests.emplace_back("threshold", *rule.threshold);
+  if (rule.ratio) tests.emplace_back("ratio", rule.ratio->value());
+  if (rule.max_distance) tests.emplace_back("max_distance", *rule.max_distance);
+  return tests;
+}
+
+}  // namespace
+
+void MatchOptions::declare(Subcommand& subcommand) {
+  const auto as_metric = one_of<MatchMetric>(
+      {{"hamming", MatchMetric::hamming}, {"bits", MatchMetric::hamming}, {"l2", MatchMetric::l2}});
+  subcommand.heading("Matching (d1 is the best distance, d2 the second best)")
+      .option("--metric", "NAME", into(metric, as_metric),
+              "hamming (or bits): the number of differing bits")
+      .option("--threshold", "T", into(tests.threshold, as_number),
+              "Accept if d2 - d1 > T (5 for hamming, if no test is given)")
+      .option("--ratio", "R", into(tests.ratio, as_ratio), "Accept if d1 < R * d2")
+      .option("--confidence", "C", into(tests.ratio, as_ratio_of_confidence),
+              "The same as --ratio 1-C")
+      .option("--max-distance", "D", into(tests.max_distance, as_non_negative), "Accept if d1 <= D")
+      .flag("--mutual", tests.mutual, "Accept if the reverse search agrees, by the same tests")
+      .flag("--nearest", nearest, "Apply no test unless one is given")
+      .excludes("--ratio", {"--confidence"});
+}
+
+MatchMetric MatchOptions::metric_for(ScalarType type, Index columns) const {
+  const bool looks_like_sift = type == ScalarType::uint8 && columns == 128;
+  return metric.value_or(is_float(type) || looks_like_sift ? MatchMetric::l2
+                                                           : MatchMetric::hamming);
+}
+
+MatchRule MatchOptions::rule_for(MatchMetric chosen) const {
+  MatchRule rule = tests;
+  if (nearest || !numeric_tests(rule).empty()) return rule;
+  if (chosen == MatchMetric::hamming) {
+    rule.threshold = 5;
+  } else {
+    rule.ratio = as_ratio("0.8");
+  }
+  return rule;
+}
+
+std::string name(MatchMetric metric) { return metric == MatchMetric::hamming ? "hamming" : "l2"; }
+
+std::string describe(const MatchRule& rule) {
+  std::vector<std::string> parts;
+  for (const auto& [test, value] : numeric_tests(rule)) {
+    parts.push_back(concat(test, " ", shortest_text(value)));
+  }
+  if (parts.empty()) parts.emplace_back("nearest");
+  if (rule.mutual) parts.emplace_back("mutual");
+  return join(parts, ", ");
+}
+
+void record(MatchMetric metric, const MatchRule& rule, io::Hdf5Result& result) {
+  result.attribute("metric", name(metric));
+  for (const auto& [test, value] : numeric_tests(rule)) result.attribute(test, value);
+  result.attribute("mutual", rule.mutual);
+}
+
+}  // namespace gpudist::app

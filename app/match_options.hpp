@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "command_line.hpp"
+#include "gpudist/core/scalar_type.hpp"
+#include "gpudist/io/hdf5_result.hpp"
+#include "gpudist/problems/match_rule.hpp"
+
+namespace gpudist::app {
+
+enum class MatchMetric { hamming, l2 };
+
+/// The options that say which neighbours are matches.
+struct MatchOptions {
+  std::optional<MatchMetric> metric;
+  MatchRule tests;
+  bool nearest = false;
+
+  void declare(Subcommand& subcommand);
+
+  /// The metric that was asked for, or the usual one for such descriptors.
+  MatchMetric metric_for(ScalarType type, Index columns) const;
+  /// The tests that were asked for, or the metric's usual one.
+  MatchRule rule_for(MatchMetric chosen) const;
+};
+
+std::string name(MatchMetric metric);
+
+/// "threshold 5, mutual", for the summary.
+std::string describe(const MatchRule& rule);
+
+/// Stores the metric and the rule as attributes.
+void record(MatchMetric metric, const MatchRule& rule, io::Hdf5Result& result);
+
+}  // namespace gpudist::app

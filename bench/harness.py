@@ -1,0 +1,122 @@
+"""What every job's benchmark shares: the machine, the clocks and the table."""
+
+import importlib
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Core:
+    """One CPU core's measured peak, in vector instructions a second."""
+
+    vector_bits: int
+    logic_rate: float
+    fma_rate: float
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    capability: int
+    cycles: float  # a second at the boost clock, summed over the multiprocessors
+    bandwidth: float  # bytes a second
+
+
+@dataclass(frozen=True)
+class Row:
+    job: str
+    runner: str
+    seconds: float
+    work: float  # comparisons or terms
+    floor: float | None = None  # the seconds that the hardware needs at the least
+
+
+class Machine:
+    """The built programs, and the hardware that they find."""
+
+    def __init__(self, build: Path, scratch: Path) -> None:
+        self.build = build
+        self.scratch = scratch
+        limits = self._bench(job="limits")
+        self.threads: int = limits["threads"]
+        self.core = Core(**limits["core"]) if "core" in limits else None
+        self.gpu = Gpu(**limits["gpu"]) if "gpu" in limits else None
+
+    def time_library(self, **arguments: object) -> tuple[str, float]:
+        """The kernel that a library call took, and its median time."""
+        result = self._bench(**arguments)
+        return result["kernel"], result["seconds"]
+
+    def time_command(self, *arguments: object) -> float:
+        """The median time of the whole program, from start to exit."""
+        command = [str(self.build / "gpudist"), *map(str, arguments), "-q"]
+        return median_seconds(lambda: subprocess.run(command, check=True), fewest=5)
+
+    def _bench(self, **arguments: object) -> Any:
+        words = [f"{name}={value}" for name, value in arguments.items()]
+        return json.loads(subprocess.check_output([self.build / "gpudist_bench", *words]))
+
+
+def median_seconds(run: Callable[[], object], fewest: int = 3) -> float:
+    """Runs once to warm up, then for half a second."""
+    run()
+    times: list[float] = []
+    while len(times) < fewest or sum(times) < 0.5:
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def peer(module: str) -> Any:
+    """The peer's module, or None, with a notice, if it is not installed."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        print(f"SKIPPED the peer {module}: it is not installed", file=sys.stderr)
+        return None
+
+
+def torch_on_gpu() -> Any:
+    torch = peer("torch")
+    return torch if torch and torch.cuda.is_available() else None
+
+
+def short(count: int) -> str:
+    """100000 as 100k."""
+    for size, suffix in ((10**6, "M"), (10**3, "k")):
+        if count % size == 0:
+            return f"{count // size}{suffix}"
+    return f"{count:,}"
+
+
+def print_table(rows: list[Row]) -> None:
+    """Prints Markdown. The last column relates each row to the first of its job."""
+    cells = [("job", "run by", "ms", "G/s", "of limit", "time ratio")]
+    first: dict[str, Row] = {}
+    for row in rows:
+        leader = first.setdefault(row.job, row)
+        cells.append(
+            (
+                row.job if row is leader else "",
+                row.runner,
+                f"{1e3 * row.seconds:.4g}" if row.seconds < 1 else f"{1e3 * row.seconds:.0f}",
+                f"{row.work / row.seconds / 1e9:,.2f}",
+                f"{row.floor / row.seconds:.0%}" if row.floor else "",
+                "" if row is leader else f"{row.seconds / leader.seconds:.1f}x",
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = [
+        [cell.ljust(width) for cell, width in zip(line, widths, strict=True)] for line in cells
+    ]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        print("|", " | ".join(line), "|")

@@ -1,0 +1,120 @@
+"""match2nn on random 512-bit descriptors, beside PyTorch, FAISS and OpenCV."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import h5py
+import numpy as np
+from harness import Gpu, Machine, Row, median_seconds, peer, short, torch_on_gpu
+from numpy.typing import NDArray
+
+BYTES = 64
+BITS = 8 * BYTES
+# 1-bit multiply-adds in a cycle of one multiprocessor: by its tensor cores, or else by popcount.
+BITS_PER_CYCLE = {80: 16384, 86: 8192, 87: 16384, 89: 8192, 90: 32768}
+POPCOUNT_BITS_PER_CYCLE = 16 * 32
+
+
+def descriptors(rows: int, seed: int) -> NDArray[np.uint8]:
+    return np.random.default_rng(seed).integers(0, 256, (rows, BYTES), dtype=np.uint8)
+
+
+def title(queries: int, rows: int, where: str) -> str:
+    return f"match2nn {short(queries)} x {short(rows)}, {where}"
+
+
+def gpu_floor(gpu: Gpu, queries: int, rows: int) -> float:
+    rate = gpu.cycles * BITS_PER_CYCLE.get(gpu.capability, POPCOUNT_BITS_PER_CYCLE)
+    return max(queries * rows * BITS / rate, (queries + rows) * BYTES / gpu.bandwidth)
+
+
+def time_torch(torch: Any, queries: int, rows: int) -> float:
+    """Bits as +-1 in float16, where the product is exact; unpacking them is not timed."""
+    query, train = (
+        torch.randint(0, 2, (count, BITS), device="cuda", dtype=torch.half) * 2 - 1
+        for count in (queries, rows)
+    )
+
+    def run() -> None:
+        for block in query.split(max(1, 2**30 // rows)):
+            scores = block @ train.T
+            best = scores.max(dim=1, keepdim=True)
+            scores.scatter_(1, best.indices, -BITS - 1).max(dim=1)
+        torch.cuda.synchronize()
+
+    return median_seconds(run)
+
+
+def gpu_rows(machine: Machine, gpu: Gpu) -> Iterator[Row]:
+    torch = torch_on_gpu()
+    baselines = ["mma", "popcount"] if gpu.capability >= 80 else []
+    for queries, rows in ((100_000, 100_000), (10_000, 10_000), (100, 10_000_000)):
+        row = partial(Row, title(queries, rows, "GPU"), work=queries * rows)
+        time = partial(
+            machine.time_library,
+            job="match2nn",
+            device="cuda",
+            queries=queries,
+            rows=rows,
+            bytes=BYTES,
+        )
+        chosen, seconds = time()
+        floor = gpu_floor(gpu, queries, rows)
+        yield row(f"gpudist {chosen}", seconds, floor=floor)
+        for kernel in baselines:
+            if kernel != chosen:
+                yield row(f"gpudist {kernel}", time(kernel=kernel)[1], floor=floor)
+        if torch:
+            yield row(f"PyTorch {torch.__version__}", time_torch(torch, queries, rows))
+
+
+def cpu_rows(machine: Machine, size: int, threads: int) -> Iterator[Row]:
+    where = "1 thread" if threads == 1 else f"{threads} threads"
+    row = partial(Row, title(size, size, where), work=size * size)
+    kernel, seconds = machine.time_library(
+        job="match2nn", device="cpu", threads=threads, queries=size, rows=size, bytes=BYTES
+    )
+    floor = None
+    if core := machine.core:
+        # Half of a query's bits are set, and each costs one carry-save adder per vector of rows.
+        adder = 2 if core.vector_bits == 512 else 5
+        floor = size * size * BITS / 2 * adder / core.vector_bits / core.logic_rate / threads
+    yield row(f"gpudist {kernel}", seconds, floor=floor)
+
+    query, train = descriptors(size, 1), descriptors(size, 2)
+    if faiss := peer("faiss"):
+        faiss.omp_set_num_threads(threads)
+        index = faiss.IndexBinaryFlat(BITS)
+        index.add(train)
+        ways = (partial(index.search, query, 2), partial(faiss.knn_hamming, query, train, 2))
+        yield row(f"FAISS {faiss.__version__}", min(map(median_seconds, ways)))
+    if cv2 := peer("cv2"):
+        cv2.setNumThreads(threads)
+        run = partial(cv2.batchDistance, query, train, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=2)
+        yield row(f"OpenCV {cv2.__version__}", median_seconds(run))
+
+
+def command_row(machine: Machine, size: int) -> Row:
+    source, result = machine.scratch / "descriptors.h5", machine.scratch / "matches.h5"
+    query, train = descriptors(size, 1), descriptors(size, 2)
+    with h5py.File(source, "w") as file:
+        file["query"], file["train"] = query, train
+    seconds = machine.time_command("match2nn", "--in", source, "--out", result)
+    with h5py.File(result) as file:
+        for checked in (0, size // 2, size - 1):
+            distances = np.unpackbits(train ^ query[checked], axis=1).sum(axis=1)
+            if list(file["index"][checked]) != list(np.argsort(distances, kind="stable")[:2]):
+                raise RuntimeError(f"wrong neighbours for query {checked}")
+        kernel = file["timings"].attrs["kernel"]
+    return Row(title(size, size, "whole command"), f"gpudist {kernel}", seconds, size * size)
+
+
+def rows(machine: Machine) -> Iterator[Row]:
+    if machine.gpu:
+        yield from gpu_rows(machine, machine.gpu)
+        yield command_row(machine, 1_000_000)
+    yield command_row(machine, 1_000)
+    yield from cpu_rows(machine, 10_000, 1)
+    if machine.threads > 1:
+        yield from cpu_rows(machine, 20_000, machine.threads)
