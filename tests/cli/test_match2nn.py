@@ -126,7 +126,7 @@ def test_cuda_without_a_gpu_is_an_error_and_leaves_nothing(refused, tmp_path):
     options = ["--in", "sets.h5", "--device", "cuda", "--out", "m.h5"]
     message = refused("match2nn", *options, status=1, env={"CUDA_VISIBLE_DEVICES": ""})
     assert "--device cpu" in message
-    assert os.listdir(tmp_path) == ["sets.h5"]
+    assert [path.name for path in tmp_path.iterdir()] == ["sets.h5"]
 
 
 @pytest.mark.usefixtures("sets")
