@@ -63,18 +63,17 @@ void refuse_numbered_header(const CsvTable& table) {
 
 }  // namespace
 
-MatrixSource csv_matrix(const InputFile& file, bool transpose) {
-  const CsvTable table = read_csv(file);
+MatrixSource csv_matrix(const CsvTable& table, bool transpose) {
   refuse_numbered_header(table);
   // pandas and R put row labels in a first column without a name.
   const Index first_column = !table.header.empty() && table.header[0].empty() ? 1 : 0;
-  StoredMatrix stored{file.name,
+  StoredMatrix stored{table.name,
                       infer_type(table, first_column),
                       {std::ssize(table.rows), table.columns - first_column}};
 
   const Index size = bytes_of(stored.type);
   const auto bytes =
-      std::make_shared<std::vector<std::uint8_t>>(element_count(stored.shape, file.name) * size);
+      std::make_shared<std::vector<std::uint8_t>>(element_count(stored.shape, table.name) * size);
   std::uint8_t* next = bytes->data();
   for_each_number(table, first_column, [&](const CsvNumber& number) {
     const std::uint64_t word = encoded(number.value, stored.type);

@@ -4,6 +4,7 @@
 
 #include "gpudist/core/row_source.hpp"
 #include "gpudist/core/scalar_type.hpp"
+#include "gpudist/io/csv_table.hpp"
 #include "gpudist/io/hdf5_object.hpp"
 #include "gpudist/io/input_file.hpp"
 #include "gpudist/io/shape.hpp"
@@ -27,7 +28,7 @@ MatrixSource open_matrix(const Source& source, bool transpose);
 MatrixSource open_matrix(const InputFile& file, bool transpose);
 MatrixSource hdf5_matrix(const Hdf5Object& object, bool transpose);
 MatrixSource npy_matrix(const InputFile& file, bool transpose);
-MatrixSource csv_matrix(const InputFile& file, bool transpose);
+MatrixSource csv_matrix(const CsvTable& table, bool transpose);
 
 /// "100 x 32 uint8".
 std::string shape_and_type(const MatrixSource& matrix);

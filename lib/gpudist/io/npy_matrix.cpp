@@ -1,90 +1,22 @@
 #include <algorithm>
-#include <bit>
-#include <optional>
-#include <string_view>
 #include <utility>
 
+#include "gpudist/io/npy_header.hpp"
 #include "gpudist/io/stored_matrix.hpp"
 
 namespace gpudist::io {
-namespace {
-
-static_assert(std::endian::native == std::endian::little);
-
-[[noreturn]] void refuse_header(const InputFile& file) {
-  throw InputError(file.name, " has a cut or damaged .npy header; copy or write the file again");
-}
-
-/// The text behind `'key':` in the header, which is a Python dictionary.
-std::string_view value_of(std::string_view key, std::string_view header, const InputFile& file) {
-  const std::size_t colon = header.find(':', header.find(key));
-  if (colon == std::string_view::npos) refuse_header(file);
-  return trimmed(header.substr(colon + 1));
-}
-
-Shape parse_shape(std::string_view text, const InputFile& file) {
-  const std::size_t end = text.find(')');
-  if (!text.starts_with('(') || end == std::string_view::npos) refuse_header(file);
-  Shape shape;
-  for (const std::string& part : split(trimmed(text.substr(1, end - 1)), ',')) {
-    std::string_view digits = trimmed(part);
-    if (digits.ends_with('L')) digits.remove_suffix(1);  // Python 2's long integers
-    const std::optional<Index> length = parse_number<Index>(digits);
-    if (!length) refuse_header(file);
-    shape.push_back(*length);
-  }
-  return shape;
-}
-
-/// `text` starts like `'<u2'`: byte order, the first letter of the type's name, and its bytes.
-ScalarType parse_type(std::string_view text, const InputFile& file) {
-  const std::string_view code = text.substr(0, text.find_first_of(",}"));
-  for (int index = 0; index <= static_cast<int>(ScalarType::float64); ++index) {
-    const auto type = static_cast<ScalarType>(index);
-    if (code.size() == 5 && code[2] == name(type)[0] && code[3] == '0' + bytes_of(type)) {
-      return type;
-    }
-  }
-  throw InputError(file.name, " holds ", code.starts_with('[') ? "records" : "the NumPy type ",
-                   code.starts_with('[') ? "" : code,
-                   ", not plain numbers; save an array of integers, floats or booleans");
-}
-
-}  // namespace
 
 MatrixSource npy_matrix(const InputFile& file, bool transpose) {
-  constexpr Index kVersionAt = 6;
-  constexpr Index kLengthAt = 8;
-  const std::string start = file.bytes(0, kLengthAt + 4);
-  if (std::ssize(start) < kLengthAt + 4 || start[kVersionAt] < 1 || start[kVersionAt] > 3) {
-    refuse_header(file);
-  }
-  const Index length_bytes = start[kVersionAt] == 1 ? 2 : 4;
-  Index length = 0;
-  read_exactly(file.descriptor(), kLengthAt, length_bytes, &length, file.name);
-  const Index data_at = kLengthAt + length_bytes + length;
-  if (data_at > file.size) refuse_header(file);
-  const std::string header = file.bytes(data_at - length, length);
-
-  const std::string_view type = value_of("descr", header, file);
-  StoredMatrix stored{file.name, parse_type(type, file),
-                      parse_shape(value_of("shape", header, file), file)};
-  const bool is_column_major = value_of("fortran_order", header, file).starts_with("True");
-  if (is_column_major && stored.shape.size() == 2) std::ranges::reverse(stored.shape);
-
-  const Index size = bytes_of(stored.type);
-  const Index end = data_at + element_count(stored.shape, file.name) * size;
-  if (end > file.size) {
-    throw InputError(file.name, " is cut short: it has ", file.size, " of ", end,
-                     " bytes; copy or write the file again");
-  }
-  const bool is_swapped = type[1] == '>';
-  read_from_bytes(stored, [=](Index offset, Index count, std::uint8_t* out) {
-    read_exactly(file.descriptor(), data_at + offset, count, out, file.name);
-    if (!is_swapped) return;
+  const NpyHeader header = read_npy_header(file);
+  StoredMatrix stored{file.name, header.type, header.shape};
+  if (header.is_column_major && header.shape.size() == 2) std::ranges::reverse(stored.shape);
+  read_from_bytes(stored, [file, header](Index offset, Index count, std::uint8_t* out) {
+    read_exactly(file.descriptor(), header.data_offset + offset, count, out, file.name);
+    if (!header.is_big_endian) return;
+    const Index size = bytes_of(header.type);
     for (Index at = 0; at < count; at += size) std::reverse(out + at, out + at + size);
   });
-  return as_rows(std::move(stored), transpose != is_column_major);
+  return as_rows(std::move(stored), transpose != header.is_column_major);
 }
 
 }  // namespace gpudist::io

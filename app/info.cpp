@@ -1,0 +1,124 @@
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <iomanip>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "backends.hpp"
+#include "gpudist/io/descriptors.hpp"
+#include "gpudist/io/file_summary.hpp"
+#include "option_values.hpp"
+#include "print.hpp"
+#include "subcommands.hpp"
+
+namespace gpudist::app {
+namespace {
+
+using Arguments = std::optional<std::string>;
+
+std::string shell_word(const io::Source& source) {
+  const std::string text = source.text();
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("/:._-+,@").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(text, is_plain)) return text;
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
+
+bool holds_both_sets(const io::FileSummary& summary) {
+  if (summary.file.kind != io::FileKind::hdf5) return false;
+  try {
+    io::as_packed_bits(io::open_descriptors({.in = summary.source}));
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+Arguments match2nn_arguments(const io::FileSummary& summary) {
+  if (holds_both_sets(summary)) return "--in " + shell_word(summary.source);
+  for (const auto& [source, info] : summary.arrays) {
+    if (summary.is_result || info.shape.size() != 2 || !info.type || is_float(*info.type)) continue;
+    return "--query " + shell_word(source) + " --train OTHER";
+  }
+  return std::nullopt;
+}
+
+Arguments compare_arguments(const io::FileSummary& summary) {
+  const auto is_comparable = [](const io::ArraySummary& array) {
+    return array.info.type || array.info.is_text;
+  };
+  const bool can_read = summary.file.kind == io::FileKind::text ||
+                        (summary.file.kind == io::FileKind::hdf5 &&
+                         std::ranges::all_of(summary.arrays, is_comparable));
+  return can_read ? Arguments(shell_word(summary.source) + " OTHER") : std::nullopt;
+}
+
+struct Reader {
+  std::string_view subcommand;
+  Arguments (*arguments)(const io::FileSummary&);  ///< empty if it cannot read the file
+};
+
+constexpr std::array kReaders{Reader{"match2nn", match2nn_arguments},
+                              Reader{"compare", compare_arguments}};
+
+void list_arrays(const io::FileSummary& summary, std::vector<std::string>& lines) {
+  std::size_t width = 0;
+  for (const io::ArraySummary& array : summary.arrays) {
+    if (!array.source.path.empty()) width = std::max(width, array.source.path.size() + 2);
+  }
+  for (const auto& [source, info] : summary.arrays) {
+    lines.push_back(concat("  ", std::left, std::setw(static_cast<int>(width)), source.path,
+                           shape_and_type(info), info.filters.empty() ? "" : ", ",
+                           join(info.filters, " + ")));
+  }
+}
+
+void list_readers(const io::FileSummary& summary, std::vector<std::string>& lines) {
+  std::vector<std::string> commands;
+  for (const Reader& reader : kReaders) {
+    if (const Arguments arguments = reader.arguments(summary)) {
+      commands.push_back(concat("  gpudist ", reader.subcommand, " ", *arguments));
+    }
+  }
+  const std::string_view remedy = summary.file.remedy;
+  lines.push_back(commands.empty()
+                      ? concat("No subcommand can read it", remedy.empty() ? "" : "; ", remedy, ".")
+                      : "These subcommands can read it:");
+  lines.insert(lines.end(), commands.begin(), commands.end());
+}
+
+void print_file(const io::Source& source) {
+  const io::FileSummary summary = io::summarise(source);
+  const io::InputFile& file = summary.file;
+  std::vector<std::string> lines{
+      concat(file.name, " is ", file.description, " of ", size_text(file.size), ".")};
+  lines.insert(lines.end(), summary.notes.begin(), summary.notes.end());
+  list_arrays(summary, lines);
+  list_readers(summary, lines);
+  print_lines(lines);
+}
+
+}  // namespace
+
+void add_info(CommandLine& program) {
+  const auto source = std::make_shared<std::optional<io::Source>>();
+  const auto run = [source] {
+    if (*source) {
+      print_file(**source);
+    } else {
+      print_back_ends();
+    }
+    return kExitDone;
+  };
+  program.add("info", "Show the back ends that work here, or what a file holds", run)
+      .option("FILE", "SOURCE", into(*source, io::Source::parse), "A file, or FILE:/group")
+      .examples({"gpudist info", "gpudist info features.h5", "gpudist info features.h5:/orb"});
+}
+
+}  // namespace gpudist::app

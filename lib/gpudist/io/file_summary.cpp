@@ -1,0 +1,63 @@
+#include "gpudist/io/file_summary.hpp"
+
+#include "gpudist/io/csv_table.hpp"
+#include "gpudist/io/matrix_source.hpp"
+#include "gpudist/io/npy_header.hpp"
+
+namespace gpudist::io {
+namespace {
+
+void note_result(const Hdf5Object& group, FileSummary& summary) {
+  const std::optional<std::string> subcommand = group.text_attribute("subcommand");
+  const std::optional<Index> version = group.integer_attribute("format_version");
+  if (!subcommand || !version) return;
+  summary.is_result = summary.is_result || group.path() == summary.source.path;
+  summary.notes.push_back(concat(group.path().empty() ? "It" : group.path(), " is a result of ",
+                                 "gpudist ", *subcommand, ", format version ", *version, "."));
+}
+
+void summarise_hdf5(FileSummary& summary) {
+  const Hdf5Object root(summary.file);
+  for (const Hdf5Object& dataset : root.at(summary.source.path).datasets()) {
+    const std::string& path = dataset.path();
+    summary.arrays.push_back({{summary.source.file, path}, describe(dataset)});
+    // Any group may hold a result, and each result has this dataset.
+    constexpr std::string_view kMark = "/timings/total";
+    if (path.ends_with(kMark)) {
+      note_result(root.at(path.substr(0, path.size() - kMark.size())), summary);
+    }
+  }
+}
+
+DatasetInfo numbers(const Shape& shape, ScalarType type) {
+  return {.shape = shape, .type = type, .type_name = std::string(name(type))};
+}
+
+void summarise_csv(FileSummary& summary) {
+  const CsvTable table = read_csv(summary.file);
+  if (!table.header.empty()) summary.notes.push_back("Header: " + join(table.header, ", "));
+  try {
+    const MatrixSource matrix = csv_matrix(table, false);
+    summary.arrays.push_back(
+        {summary.source, numbers({matrix.rows.rows, matrix.columns}, matrix.type)});
+  } catch (const InputError& error) {
+    summary.notes.push_back(concat("It is not a matrix of numbers: ", error.what()));
+    summary.arrays.push_back(
+        {summary.source, {.shape = {std::ssize(table.rows), table.columns}, .type_name = "cells"}});
+  }
+}
+
+}  // namespace
+
+FileSummary summarise(const Source& source) {
+  FileSummary summary{source, open_input(source)};
+  if (summary.file.kind == FileKind::hdf5) summarise_hdf5(summary);
+  if (summary.file.kind == FileKind::text) summarise_csv(summary);
+  if (summary.file.kind == FileKind::npy) {
+    const NpyHeader header = read_npy_header(summary.file);
+    summary.arrays.push_back({source, numbers(header.shape, header.type)});
+  }
+  return summary;
+}
+
+}  // namespace gpudist::io

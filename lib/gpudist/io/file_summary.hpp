@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpudist/io/hdf5_dataset.hpp"
+#include "gpudist/io/input_file.hpp"
+#include "gpudist/io/source.hpp"
+
+namespace gpudist::io {
+
+/// A dataset, or all that a .npy or CSV file holds.
+struct ArraySummary {
+  Source source;
+  DatasetInfo info;
+};
+
+/// What a file, or a group in it, holds.
+struct FileSummary {
+  Source source;
+  InputFile file;
+  std::vector<std::string> notes;  ///< a table's header, the subcommand that wrote a result
+  std::vector<ArraySummary> arrays;
+  bool is_result = false;  ///< gpudist wrote all of it
+};
+
+FileSummary summarise(const Source& source);
+
+}  // namespace gpudist::io
