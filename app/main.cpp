@@ -12,6 +12,8 @@ int main(int argc, char** argv) {
     gpudist::io::remove_temporary_files_on_signals();
     CommandLine program;
     add_match2nn(program);
+    add_compare(program);
+    add_info(program);
     return program.run(argc, argv);
   } catch (const gpudist::InputError& error) {
     log::error(error.what());
