@@ -8,6 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -45,6 +46,14 @@ def test_disk_that_fills_at_any_point(gpudist, refused, match, tmp_path, out):
         message = refused(*match, "--out", out, status=1, preexec_fn=size_limit(size))
         assert f"{name}: File too large" in message
         assert contents(tmp_path) == before
+
+
+def test_result_larger_than_the_disk_is_refused_at_once(refused, tmp_path):
+    with h5py.File(tmp_path / "in.h5", "w") as file:
+        file.create_dataset("query", (2**50, 32), np.uint8, chunks=(1024, 32))
+        file["train"] = np.zeros((2, 32), np.uint8)
+    assert "the disk has" in refused("match2nn", "--in", "in.h5", "--out", "out.h5", status=1)
+    assert contents(tmp_path).keys() == {"in.h5"}
 
 
 def test_full_standard_output(refused, match):

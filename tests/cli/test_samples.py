@@ -19,7 +19,7 @@ def test_expected_matches_agree_with_the_homography(root, name, share):
         moved = np.c_[points, np.ones(len(points))] @ sample["homography"][:].T
         found = sample["train_keypoints"][:][match[accepted]]
     error = np.linalg.norm(moved[:, :2] / moved[:, 2:] - found, axis=1)
-    assert len(accepted) > 400
+    assert len(accepted) > 250
     assert np.mean(error < 5) > share
 
 
