@@ -19,7 +19,7 @@ namespace {
 using Arguments = std::optional<std::string>;
 
 std::string shell_word(const io::Source& source) {
-  const std::string text = source.text();
+  std::string text = source.text();
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
            std::string_view("/:._-+,@").find(static_cast<char>(letter)) != std::string_view::npos;
@@ -42,11 +42,14 @@ bool holds_both_sets(const io::FileSummary& summary) {
 
 Arguments match2nn_arguments(const io::FileSummary& summary) {
   if (holds_both_sets(summary)) return "--in " + shell_word(summary.source);
-  for (const auto& [source, info] : summary.arrays) {
-    if (summary.is_result || info.shape.size() != 2 || !info.type || is_float(*info.type)) continue;
-    return "--query " + shell_word(source) + " --train OTHER";
-  }
-  return std::nullopt;
+  const auto bit_cells = [](const io::ArraySummary& array) {
+    const io::DatasetInfo& info = array.info;
+    const bool fits = info.shape.size() == 2 && info.type && !is_float(*info.type);
+    return fits ? info.shape[0] * info.shape[1] : 0;
+  };
+  const auto largest = std::ranges::max_element(summary.arrays, {}, bit_cells);
+  if (summary.is_result || summary.arrays.empty() || bit_cells(*largest) == 0) return std::nullopt;
+  return "--query " + shell_word(largest->source) + " --train OTHER";
 }
 
 Arguments compare_arguments(const io::FileSummary& summary) {
@@ -68,14 +71,15 @@ constexpr std::array kReaders{Reader{"match2nn", match2nn_arguments},
                               Reader{"compare", compare_arguments}};
 
 void list_arrays(const io::FileSummary& summary, std::vector<std::string>& lines) {
+  constexpr std::size_t kWidestColumn = 50;
   std::size_t width = 0;
   for (const io::ArraySummary& array : summary.arrays) {
-    if (!array.source.path.empty()) width = std::max(width, array.source.path.size() + 2);
+    width = std::max(width, std::min(array.source.path.size(), kWidestColumn));
   }
   for (const auto& [source, info] : summary.arrays) {
     lines.push_back(concat("  ", std::left, std::setw(static_cast<int>(width)), source.path,
-                           shape_and_type(info), info.filters.empty() ? "" : ", ",
-                           join(info.filters, " + ")));
+                           width > 0 ? "  " : "", shape_and_type(info),
+                           info.filters.empty() ? "" : ", ", join(info.filters, " + ")));
   }
 }
 

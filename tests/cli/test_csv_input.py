@@ -71,6 +71,8 @@ def test_a_header_alone_is_an_empty_set(gpudist):
         ("1,2\n3,4,5\n6,7,8\n", "line 2 has 3 cells"),
         ("a,b\r\n1,2\r\n3,x\r\n", "line 3, cell 2: 'x'"),
         ("x,2,3\n4,5,6\n", "line 1, cell 1: 'x'"),
+        ("1,2\n#N/A,3\n", "line 2, cell 1: '#N/A'"),
+        ("a,b,c\nx,2,\n4,5,6\n", "line 2, cell 1: 'x'"),
         ("1,,3\n4,5,6\n", "line 1, cell 2: an empty cell"),
         ('"two\nlines",b\n1,2\n3,"4\n', "line 4, cell 2"),
         ("1;2\n1,234;5\n", "line 2: '1,234' could"),

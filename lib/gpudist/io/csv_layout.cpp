@@ -11,6 +11,14 @@ namespace {
 /// Enough to get past any titles.
 constexpr std::size_t kSampleRecords = 100;
 
+/// A spreadsheet's error, such as #N/A or #REF!, starts a row of data.
+bool starts_comment(std::string_view line) {
+  const std::size_t letters = line.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ", 1);
+  const bool is_error =
+      letters > 1 && letters < line.size() && std::string_view("/!?").find(line[letters]) < 3;
+  return line.starts_with('#') && !is_error;
+}
+
 struct Sample {
   CsvCursor before;
   Index line = 0;
@@ -68,12 +76,20 @@ CsvCursor choose_delimiter(std::string_view text) {
   return best;
 }
 
-/// Titles and headers have no numbers, or start with text and are narrower than the table. Any
-/// other record is data, so that a mistake in the first row is reported instead of skipped.
-bool is_data(const Sample& sample, Index table_width) {
-  if (sample.numbers == 0) return false;
-  if (sample.cells[0].empty()) return !counts_from_zero(sample.cells, 1);
-  return parse_cell(sample.cells[0]) || sample.width >= table_width;
+/// A header has no numbers. A title may, if it starts with text, is narrower than the table and
+/// lies above the header. All else is data, so that a mistake in the first row is not skipped.
+std::vector<Sample>::const_iterator find_data(const std::vector<Sample>& samples, Index width) {
+  bool is_below_header = false;
+  for (auto sample = samples.begin(); sample != samples.end(); ++sample) {
+    const CsvCells& cells = sample->cells;
+    if (sample->numbers == 0 || (cells[0].empty() && counts_from_zero(cells, 1))) {
+      is_below_header = is_below_header || sample->width == width;
+    } else if (is_below_header || cells[0].empty() || parse_cell(cells[0]) ||
+               sample->width >= width) {
+      return sample;
+    }
+  }
+  return samples.end();
 }
 
 std::vector<std::string> header_names(const Sample& sample, char delimiter) {
@@ -91,7 +107,7 @@ std::vector<std::string> header_names(const Sample& sample, char delimiter) {
 std::optional<CsvRecord> CsvCursor::next(CsvCells& cells) {
   while (!rest.empty()) {
     const std::string_view first_line = rest.substr(0, rest.find('\n'));
-    const bool is_comment = trimmed(first_line).starts_with('#');
+    const bool is_comment = starts_comment(trimmed(first_line));
     const std::size_t length =
         is_comment ? first_line.size() + 1 : split_record(rest, delimiter, cells);
     const CsvRecord record{rest.substr(0, length), line};
@@ -120,8 +136,7 @@ CsvLayout detect_layout(std::string_view text) {
   const std::vector<Sample> samples = take_samples(start);
   if (samples.empty()) return {.rows = start};
   const Index table_width = samples[samples.size() * 3 / 4].width;
-  auto first_row = std::ranges::find_if(
-      samples, [&](const Sample& sample) { return is_data(sample, table_width); });
+  auto first_row = find_data(samples, table_width);
   if (first_row == samples.end()) {
     // In a table without numbers, the first full record is the header.
     first_row = std::ranges::find(samples, table_width, &Sample::width) + 1;
