@@ -12,7 +12,7 @@ namespace {
 
 using Kind = BackEndRequest::Kind;
 
-constexpr double kCudaStartSeconds = 0.4;
+constexpr double kCudaStartSeconds = 0.3;  // to open an H100 and to close it again
 constexpr const char* kBuiltWithoutCuda = "this gpudist was built without the CUDA Toolkit";
 
 void parse_device(const std::string& text, BackEndRequest& request) {

@@ -124,7 +124,7 @@ __global__ void __launch_bounds__(kThreads) scan(ScanJob job) {
 
   const Queries<kSteps> queries(job.query, worker % workers_per_split * kWarpQueries);
   const int row_bits = 8 * kStepBytes * job.train.steps;
-  Leaders leaders[kQueryTiles][2];
+  PerHalf<Leaders> leaders[kQueryTiles];
   const int end = min((split + 1) * job.split_rows, job.train.rows);
   for (int first_row = split * job.split_rows; first_row < end; first_row += kRoundRows) {
     int best[kQueryTiles][2];

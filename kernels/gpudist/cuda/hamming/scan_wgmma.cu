@@ -82,14 +82,16 @@ template <int kPositionBits>
 class Selection {
  public:
   /// Takes this lane's 16 rows of a tile into the open group.
-  __device__ void add(const wgmma::Sums& sums, int half, const unsigned (&base_keys)[8]) {
+  __device__ void add(const wgmma::Sums& sums, int tile, int half, const unsigned (&base_keys)[8]) {
     constexpr unsigned kScale = 2 << kPositionBits;
     const auto keys = [&](int octet) {
       const unsigned even = sums.at(half, octet, 0);
       const unsigned odd = sums.at(half, octet, 1);
-      // Permutations and multiplications use different pipes, so take turns.
-      return octet % 2 == 0 ? __byte_perm(even, odd, 0x5410) * kScale + base_keys[octet]
-                            : odd * (kScale << 16) + (even * kScale + base_keys[octet]);
+      // Permutations and multiplications use different pipes, so take turns. The turns must differ
+      // between query tiles: ptxas 13.0 misses that wgmma changes `sums`, and would reuse one
+      // tile's maximum for the other if both were spelled alike.
+      return (octet + tile) % 2 == 0 ? __byte_perm(even, odd, 0x5410) * kScale + base_keys[octet]
+                                     : odd * (kScale << 16) + (even * kScale + base_keys[octet]);
     };
 #pragma unroll
     for (int octet = 0; octet < 8; octet += 2) {
@@ -154,7 +156,7 @@ __global__ void __launch_bounds__(Tuning<kSteps>::kThreads, 1)
     }
   }
 
-  Selection<Tuned::kPositionBits> selections[Tuned::kQueryTiles][2];
+  PerHalf<Selection<Tuned::kPositionBits>> selections[Tuned::kQueryTiles];
   wgmma::Sums sums;
   for (unsigned index = 0; index < stage_count; ++index) {
     const Stage<kSteps>& stage = ring.acquire(stages, stage_count, index);
@@ -169,7 +171,7 @@ __global__ void __launch_bounds__(Tuning<kSteps>::kThreads, 1)
         wgmma::count_shared_bits(sums, queries[tile], rows.rows);
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
-          selections[tile][half].add(sums, half, base_keys);
+          selections[tile][half].add(sums, tile, half, base_keys);
           if ((i + 1) % kGroupTiles != 0) continue;
           selections[tile][half].close_group(index * (Stage<kSteps>::kTiles / kGroupTiles) +
                                              i / kGroupTiles);
