@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+
+#include "gpudist/cpu/options.hpp"
+#include "gpudist/problems/overlap.hpp"
+
+namespace gpudist::cpu {
+
+// The options' `progress` counts pairs of points, skipped ones included.
+
+/// `gradient` is empty if it is not wanted.
+Timings solve(const PosedOverlap& job, std::span<double> cost, std::span<double> gradient = {},
+              const Options& options = {});
+
+Timings solve(const OverlapMatrix& job, std::span<double> cost, const Options& options = {});
+
+/// Guesses at the seconds that a job takes on all CPUs, for choosing a back end.
+double estimated_seconds(const PosedOverlap& job);
+double estimated_seconds(const OverlapMatrix& job);
+
+}  // namespace gpudist::cpu
