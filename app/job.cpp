@@ -18,7 +18,11 @@ void JobOptions::declare(Subcommand& subcommand) {
 
 Job::Job(std::string subcommand, const JobOptions& options,
          const std::vector<std::optional<io::Source>>& inputs)
-    : subcommand_(std::move(subcommand)), destination_(io::Destination::parse(options.out)) {
+    : Job(std::move(subcommand), options, inputs, io::Destination::parse(options.out)) {}
+
+Job::Job(std::string subcommand, const JobOptions& options,
+         const std::vector<std::optional<io::Source>>& inputs, io::Destination destination)
+    : subcommand_(std::move(subcommand)), destination_(std::move(destination)) {
   for (const std::optional<io::Source>& input : inputs) {
     if (input) inputs_.push_back(*input);
   }
@@ -42,10 +46,11 @@ void Job::open_output(const std::vector<std::string>& header) {
 }
 
 void Job::finish(const std::string& summary) {
-  if (hdf5_) timings_ = hdf5_->commit(timings_, stopwatch_);
-  if (csv_) {
+  if (hdf5_) {
+    timings_ = hdf5_->commit(timings_, stopwatch_);
+  } else {
     const Stopwatch committing;
-    csv_->commit();
+    if (csv_) csv_->commit();
     timings_.write += committing.seconds();
     timings_.total = stopwatch_.seconds();
   }

@@ -27,6 +27,9 @@ class Job {
   /// Refuses outputs that cannot be written, or that would replace an input, before any work.
   Job(std::string subcommand, const JobOptions& options,
       const std::vector<std::optional<io::Source>>& inputs);
+  /// For a subcommand that reads --out by a rule of its own.
+  Job(std::string subcommand, const JobOptions& options,
+      const std::vector<std::optional<io::Source>>& inputs, io::Destination destination);
 
   Timings& timings() { return timings_; }
 

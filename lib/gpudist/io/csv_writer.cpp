@@ -11,6 +11,11 @@ namespace {
 
 constexpr std::size_t kBufferBytes = 256 * kKiB;
 
+char separator_of(Destination::Format format) {
+  if (format == Destination::Format::words) return ' ';
+  return format == Destination::Format::tsv ? '\t' : ',';
+}
+
 }  // namespace
 
 std::string csv_text(std::string_view text, char separator) {
@@ -21,7 +26,7 @@ std::string csv_text(std::string_view text, char separator) {
 }
 
 CsvWriter::CsvWriter(const Destination& destination, const std::vector<std::string>& header)
-    : separator_(destination.format == Destination::Format::tsv ? '\t' : ',') {
+    : separator_(separator_of(destination.format)) {
   const std::string& name = destination.target.file;
   if (destination.target.is_standard_stream()) {
     stream_.emplace(dup(STDOUT_FILENO), "standard output");
@@ -48,6 +53,10 @@ void CsvWriter::append_float(T value) {
 void CsvWriter::field(double value) { append_float(value); }
 
 void CsvWriter::field(float value) { append_float(value); }
+
+void CsvWriter::field(std::string_view text) {
+  append(separator_ == ' ' ? text : std::string_view(csv_text(text, separator_)));
+}
 
 void CsvWriter::end_row() {
   buffer_ += '\n';

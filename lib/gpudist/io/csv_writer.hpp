@@ -37,7 +37,8 @@ class CsvWriter {
   /// The shortest text that reads back to the same bits, and never looks like an integer.
   void field(double value);
   void field(float value);
-  void field(std::string_view text) { append(csv_text(text, separator_)); }
+  /// Between spaces, text stays as it is: that format has no quoting.
+  void field(std::string_view text);
 
   void end_row();
   void commit();

@@ -8,9 +8,13 @@
 namespace gpudist::io {
 namespace {
 
+bool has_hdf5_extension(const std::string& lower_case_name) {
+  return lower_case_name.ends_with(".h5") || lower_case_name.ends_with(".hdf5");
+}
+
 Destination::Format format_of(const std::string& file) {
   const std::string name = lower_case(file);
-  if (name.ends_with(".h5") || name.ends_with(".hdf5")) return Destination::Format::hdf5;
+  if (has_hdf5_extension(name)) return Destination::Format::hdf5;
   if (name.ends_with(".tsv")) return Destination::Format::tsv;
   if (name.ends_with(".csv") || name == "-" || is_stream(file)) return Destination::Format::csv;
   throw InputError("cannot tell which format to write to ", file,
@@ -37,6 +41,16 @@ Destination Destination::parse(const std::string& text) {
                      " or name a .h5 file");
   }
   return {Format::hdf5, target};
+}
+
+Destination Destination::parse_for_words(const std::string& text) {
+  if (text.empty() || text == "/dev/stdout") return {.format = Format::words};
+  const Source target = Source::parse(text);
+  const std::string name = lower_case(target.file);
+  if (!target.path.empty() || has_hdf5_extension(name) || name.ends_with(".db")) {
+    throw InputError("cannot write ", text, ": this layout is plain text; name a .txt file");
+  }
+  return {Format::words, target};
 }
 
 void refuse_overwriting(const Destination& destination, const std::vector<Source>& inputs) {

@@ -1,6 +1,7 @@
 #include "gpudist/io/hdf5_output.hpp"
 
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 #include <utility>
 
@@ -9,10 +10,12 @@
 namespace gpudist::io::hdf5 {
 namespace {
 
-Handle without_timestamps(hid_t list_class) {
-  Handle list(H5Pcreate(list_class));
-  H5Pset_obj_track_times(list.id(), false);
-  return list;
+/// Variable-length UTF-8 is what h5py reads as str.
+Handle text_type() {
+  Handle type(H5Tcopy(H5T_C_S1));
+  H5Tset_size(type.id(), H5T_VARIABLE);
+  H5Tset_cset(type.id(), H5T_CSET_UTF8);
+  return type;
 }
 
 struct RowSelection {
@@ -56,10 +59,19 @@ Handle access_list() {
   return list;
 }
 
+Handle without_timestamps(hid_t list_class) {
+  Handle list(H5Pcreate(list_class));
+  H5Pset_obj_track_times(list.id(), false);
+  return list;
+}
+
 Output::Output(const std::string& name, Start start) : name_(name), output_(name) {
   prepare();
   const char* path = output_.temporary_path().c_str();
   const Handle access = access_list();
+  if (start == Start::for_many_objects) {
+    H5Pset_libver_bounds(access.id(), H5F_LIBVER_V18, H5F_LIBVER_V18);
+  }
   const Handle creation = without_timestamps(H5P_FILE_CREATE);
   file_ = Handle(check(start == Start::from_target && output_.copy_target()
                            ? H5Fopen(path, H5F_ACC_RDWR, access.id())
@@ -113,6 +125,45 @@ Handle Output::dataset(hid_t parent, const std::string& name, ScalarType type,
                                  creation.id(), H5P_DEFAULT)));
 }
 
+Handle Output::growing_dataset(hid_t parent, const std::string& name, ScalarType type,
+                               const std::vector<Index>& chunk_shape) const {
+  const auto rank = static_cast<int>(chunk_shape.size());
+  const std::vector<hsize_t> chunk(chunk_shape.begin(), chunk_shape.end());
+  std::vector<hsize_t> extents = chunk;
+  std::vector<hsize_t> limits = chunk;
+  extents[0] = 0;
+  limits[0] = H5S_UNLIMITED;
+  const Handle space(H5Screate_simple(rank, extents.data(), limits.data()));
+  const Handle creation = without_timestamps(H5P_DATASET_CREATE);
+  H5Pset_chunk(creation.id(), rank, chunk.data());
+  // With neither fill values nor a cache, rows go straight to the file.
+  H5Pset_fill_time(creation.id(), H5D_FILL_TIME_NEVER);
+  const Handle access(H5Pcreate(H5P_DATASET_ACCESS));
+  H5Pset_chunk_cache(access.id(), 1, 0, 1);
+  return Handle(check(H5Dcreate2(parent, name.c_str(), memory_type(type).id(), space.id(),
+                                 H5P_DEFAULT, creation.id(), access.id())));
+}
+
+void Output::append_rows(hid_t dataset, Index rows, std::span<const std::byte> bytes) const {
+  std::array<hsize_t, H5S_MAX_RANK> extents{};
+  H5Sget_simple_extent_dims(Handle(H5Dget_space(dataset)).id(), extents.data(), nullptr);
+  const auto first_row = static_cast<Index>(std::exchange(extents[0], extents[0] + rows));
+  check(H5Dset_extent(dataset, extents.data()));
+  write_rows(dataset, first_row, bytes);
+}
+
+void Output::strings(hid_t parent, const std::string& name,
+                     const std::vector<std::string>& values) const {
+  std::vector<const char*> pointers(values.size());
+  std::ranges::transform(values, pointers.begin(), [](const auto& text) { return text.c_str(); });
+  const hsize_t count = values.size();
+  const Handle space(H5Screate_simple(1, &count, nullptr));
+  const Handle creation = without_timestamps(H5P_DATASET_CREATE);
+  const Handle dataset(check(H5Dcreate2(parent, name.c_str(), text_type().id(), space.id(),
+                                        H5P_DEFAULT, creation.id(), H5P_DEFAULT)));
+  write_rows(dataset.id(), 0, std::as_bytes(std::span(pointers)));
+}
+
 void Output::write_rows(hid_t dataset, Index first_row, std::span<const std::byte> bytes) const {
   if (bytes.empty()) return;
   const auto [type, memory, stored] = select_rows(dataset, first_row, bytes.size());
@@ -132,12 +183,8 @@ void Output::attribute(hid_t object, const std::string& name, const AttributeVal
     check(H5Awrite(created.id(), type.id(), data));
   };
   if (const auto* text = std::get_if<std::string>(&value)) {
-    // Variable-length UTF-8 is what h5py reads as str.
-    const Handle type(H5Tcopy(H5T_C_S1));
-    H5Tset_size(type.id(), H5T_VARIABLE);
-    H5Tset_cset(type.id(), H5T_CSET_UTF8);
     const char* letters = text->c_str();
-    store(type, static_cast<const void*>(&letters));
+    store(text_type(), static_cast<const void*>(&letters));
   } else if (const auto* integer = std::get_if<Index>(&value)) {
     store(memory_type(ScalarType::int64), integer);
   } else {

@@ -18,11 +18,15 @@ using AttributeValue = std::variant<Index, double, std::string>;
 /// The settings with which the output side opens any file.
 Handle access_list();
 
+/// A creation list of the class `list_class`.
+Handle without_timestamps(hid_t list_class);
+
 /// An OutputFile written through HDF5. Objects carry no timestamps, so equal runs give equal
 /// objects.
 class Output {
  public:
-  enum class Start { empty, from_target };
+  /// A file `for_many_objects` is empty too, in the format of HDF5 1.8, whose groups are smaller.
+  enum class Start { empty, for_many_objects, from_target };
 
   Output(const std::string& name, Start start);
   ~Output();
@@ -32,6 +36,11 @@ class Output {
   Handle group(hid_t parent, const std::string& path) const;
   Handle dataset(hid_t parent, const std::string& name, ScalarType type,
                  const std::vector<Index>& shape);
+  /// A dataset of no rows, stored in chunks of `chunk_shape`, for append_rows().
+  Handle growing_dataset(hid_t parent, const std::string& name, ScalarType type,
+                         const std::vector<Index>& chunk_shape) const;
+  void append_rows(hid_t dataset, Index rows, std::span<const std::byte> bytes) const;
+  void strings(hid_t parent, const std::string& name, const std::vector<std::string>& values) const;
   void write_rows(hid_t dataset, Index first_row, std::span<const std::byte> bytes) const;
   void read_rows(hid_t dataset, Index first_row, std::span<std::byte> bytes) const;
   void attribute(hid_t object, const std::string& name, const AttributeValue& value) const;

@@ -37,11 +37,25 @@ class Hdf5Result {
     write_bytes(name, first_row, std::as_bytes(values));
   }
 
+  /// A dataset whose length is not known yet; a row has the shape `row_shape`.
+  void create_growing(const std::string& name, ScalarType type,
+                      const std::vector<Index>& row_shape);
+
+  /// Adds whole rows to a growing dataset. They are gathered, so small calls are cheap.
+  template <class T>
+  void append(const std::string& name, std::span<const T> values) {
+    append_bytes(name, std::as_bytes(values));
+  }
+
+  /// A whole dataset of UTF-8 strings.
+  void strings(const std::string& name, std::vector<std::string> values);
+
   /// Returns the timings as stored: with this call added to `write`, and `total` set.
   Timings commit(Timings timings, const Stopwatch& since_start);
 
  private:
   void write_bytes(const std::string& name, Index first_row, std::span<const std::byte> bytes);
+  void append_bytes(const std::string& name, std::span<const std::byte> bytes);
 
   struct State;
   std::unique_ptr<State> state_;

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <filesystem>
 #include <vector>
 
 #include "gpudist/core/error.hpp"
+#include "gpudist/core/scratch_file.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -64,26 +64,13 @@ std::shared_ptr<std::FILE> owned(std::FILE* stream) {
 }
 
 std::shared_ptr<std::FILE> spool(std::FILE* pipe, const std::string& name) {
-  const char* chosen = std::getenv("TMPDIR");
-  const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
-  const auto require = [&](bool done) {
-    if (done) return;
-    throw SystemError("cannot copy ", name, " to ", folder, ": ", errno_text(errno),
-                      "; set TMPDIR to a folder with room");
-  };
-  std::string path = folder + "/gpudist-XXXXXX";
-  const int descriptor = mkstemp(path.data());
-  require(descriptor >= 0);
-  unlink(path.c_str());
-  std::shared_ptr<std::FILE> copy = owned(fdopen(descriptor, "w+b"));
-  require(copy != nullptr);
+  ScratchFile copy(name);
   std::vector<char> block(64 * kKiB);
   while (const std::size_t length = std::fread(block.data(), 1, block.size(), pipe)) {
-    require(std::fwrite(block.data(), 1, length, copy.get()) == length);
+    copy.append(std::as_bytes(std::span(block.data(), length)));
   }
   if (std::ferror(pipe) != 0) throw InputError("cannot read ", name, ": ", errno_text(errno));
-  require(std::fflush(copy.get()) == 0);
-  return copy;
+  return copy.stream();
 }
 
 struct stat status_of(const InputFile& file) {
