@@ -59,6 +59,7 @@ MatchMetric MatchOptions::metric_for(ScalarType type, Index columns) const {
 
 MatchRule MatchOptions::rule_for(MatchMetric chosen) const {
   MatchRule rule = tests;
+  rule.distance = chosen == MatchMetric::hamming ? Distance::hamming : Distance::euclidean;
   if (nearest || !numeric_tests(rule).empty()) return rule;
   if (chosen == MatchMetric::hamming) {
     rule.threshold = 5;

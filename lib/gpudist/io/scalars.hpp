@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 
+#include "gpudist/core/float16.hpp"
 #include "gpudist/core/scalar_type.hpp"
 
 namespace gpudist::io {
@@ -20,15 +21,6 @@ T load(const std::uint8_t* bytes) {
   return value;
 }
 
-inline double from_float16(std::uint16_t bits) {
-  const int exponent = (bits >> 10) & 31;
-  const int fraction = bits & 1023;
-  double magnitude = std::ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 0) magnitude = std::ldexp(fraction, -24);
-  if (exponent == 31) magnitude = fraction == 0 ? HUGE_VAL : std::nan("");
-  return (bits >> 15) != 0 ? -magnitude : magnitude;
-}
-
 /// Element `index` of an array of `type`.
 inline ExactNumber value_at(ScalarType type, const std::uint8_t* array, Index index) {
   const std::uint8_t* bytes = array + index * bytes_of(type);
@@ -41,7 +33,7 @@ inline ExactNumber value_at(ScalarType type, const std::uint8_t* array, Index in
     case ScalarType::uint32: return load<std::uint32_t>(bytes);
     case ScalarType::int64: return load<std::int64_t>(bytes);
     case ScalarType::uint64: return load<std::uint64_t>(bytes);
-    case ScalarType::float16: return from_float16(load<std::uint16_t>(bytes));
+    case ScalarType::float16: return static_cast<double>(Float16{load<std::uint16_t>(bytes)});
     case ScalarType::float32: return load<float>(bytes);
     case ScalarType::float64: return load<double>(bytes);
     default: return *bytes;

@@ -5,6 +5,8 @@
 #include <functional>
 #include <span>
 
+#include "gpudist/core/matrix.hpp"
+#include "gpudist/core/row_source.hpp"
 #include "gpudist/core/scalar_type.hpp"
 
 namespace gpudist {
@@ -25,11 +27,43 @@ struct DescriptorFormat {
   constexpr Index row_bytes() const { return columns * bytes_of(type); }
 };
 
+// Within these limits no measure overflows.
+inline constexpr Index kMaxDescriptorColumns = kMiB;
+inline constexpr double kMaxDescriptorMagnitude = 1e150;
+
+constexpr bool is_descriptor_type(ScalarType type) {
+  return type == ScalarType::uint8 || type == ScalarType::int8 || is_float(type);
+}
+
+/// Descriptors of some format, aligned for its type; `columns` counts bytes.
+using DescriptorRows = MatrixView<const std::uint8_t>;
+
+/// For each query, find the two training rows of the smallest measure. No value is NaN or larger
+/// in magnitude than kMaxDescriptorMagnitude.
+struct DescriptorSearch {
+  DescriptorFormat format;
+  DescriptorRows query;
+  DescriptorRows train;
+};
+
+/// Throws InputError unless rows of this format can be compared.
+void validate(const DescriptorFormat& format);
+
+/// Throws InputError unless the search is well formed and has room for `results` answers.
+void validate(const DescriptorSearch& search, Index results);
+
+/// Throws InputError unless `offsets` cuts `rows` into images of this format, as `hold` needs.
+void validate_images(const DescriptorFormat& format, std::span<const Index> offsets,
+                     const RowSource& rows);
+
 /// Two of the images that a matcher holds; `a` has the queries. They may be the same image.
 struct ImagePair {
   std::int32_t a = 0;
   std::int32_t b = 0;
 };
+
+/// Throws InputError unless every pair is of two of `images` images.
+void validate_pairs(std::span<const ImagePair> pairs, Index images);
 
 struct Match {
   std::array<std::int32_t, 2> rows{};  ///< within image a, then within image b

@@ -15,17 +15,20 @@ void validate_widths(Index query_bytes, Index train_bytes) {
   }
 }
 
-void validate(const HammingSearch& search, Index results) {
-  validate_widths(search.query.columns, search.train.columns);
-  for (const BitRows& side : {search.query, search.train}) {
+void validate_rows(BitRows query, BitRows train, Index results) {
+  for (const BitRows& side : {query, train}) {
     if (side.rows < 0 || (side.rows > 0 && side.data == nullptr)) {
       throw InputError("a descriptor matrix has a negative row count, or rows but no data");
     }
   }
-  if (results != search.query.rows) {
-    throw InputError("the result has room for ", results, " queries, but there are ",
-                     search.query.rows);
+  if (results != query.rows) {
+    throw InputError("the result has room for ", results, " queries, but there are ", query.rows);
   }
+}
+
+void validate(const HammingSearch& search, Index results) {
+  validate_widths(search.query.columns, search.train.columns);
+  validate_rows(search.query, search.train, results);
 }
 
 }  // namespace gpudist

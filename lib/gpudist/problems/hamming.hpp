@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "gpudist/core/matrix.hpp"
+#include "gpudist/problems/two_nearest.hpp"
 
 namespace gpudist {
 
@@ -18,43 +19,11 @@ struct HammingSearch {
   BitRows train;
 };
 
-/// A query's best and second-best training rows, by (distance, lowest index); -1 where none exists.
-struct TwoNearest {
-  // Plain arrays, because device code cannot index a std::array.
-  Index index[2] = {-1, -1};            // NOLINT(modernize-avoid-c-arrays)
-  std::int32_t distance[2] = {-1, -1};  // NOLINT(modernize-avoid-c-arrays)
-
-  /// Considers one more row. The outcome does not depend on the order of the offers.
-  GPUDIST_HOST_DEVICE void offer(Index row, std::int32_t row_distance) {
-    if (beats(0, row, row_distance)) {
-      index[1] = index[0];
-      distance[1] = distance[0];
-      index[0] = row;
-      distance[0] = row_distance;
-    } else if (beats(1, row, row_distance)) {
-      index[1] = row;
-      distance[1] = row_distance;
-    }
-  }
-
-  /// Considers the result over other rows, whose numbering starts at `first_row`.
-  GPUDIST_HOST_DEVICE void merge(const TwoNearest& other, Index first_row) {
-    for (int rank = 0; rank < 2; ++rank) {
-      if (other.index[rank] >= 0) offer(first_row + other.index[rank], other.distance[rank]);
-    }
-  }
-
-  bool operator==(const TwoNearest&) const = default;
-
- private:
-  GPUDIST_HOST_DEVICE bool beats(int rank, Index row, std::int32_t row_distance) const {
-    return index[rank] < 0 || row_distance < distance[rank] ||
-           (row_distance == distance[rank] && row < index[rank]);
-  }
-};
-
 /// Throws InputError unless descriptors of these widths can be compared.
 void validate_widths(Index query_bytes, Index train_bytes);
+
+/// Throws InputError unless both matrices exist, and there is room for `results` answers.
+void validate_rows(BitRows query, BitRows train, Index results);
 
 /// Throws InputError unless the search is well formed and has room for `results` answers.
 void validate(const HammingSearch& search, Index results);

@@ -1,18 +1,15 @@
 #include "gpudist/problems/match_rule.hpp"
 
+#include "gpudist/core/error.hpp"
+
 namespace gpudist {
 
-Index MatchRule::choose(const TwoNearest& nearest) const {
-  const std::int32_t best = nearest.distance[0];
-  const std::int32_t second = nearest.distance[1];
-  if (max_distance && best > *max_distance) return -1;
-  if (nearest.index[1] >= 0) {
-    if (threshold && second - best <= *threshold) return -1;
-    if (ratio && __int128_t{best} * UnitDecimal::kOne >= __int128_t{second} * ratio->units) {
-      return -1;
-    }
+void validate(const DescriptorFormat& format, const MatchRule& rule) {
+  validate(format);
+  if (format.metric != metric_of(rule.distance)) {
+    throw InputError(
+        "the descriptors' metric is not that of the rule; use metric_of(rule.distance)");
   }
-  return nearest.index[0];
 }
 
 }  // namespace gpudist

@@ -46,7 +46,8 @@ class MutualTest {
     std::ranges::sort(rows);
     std::vector<TwoNearest> nearest(rows.size());
     searcher_(chosen_rows(job_.train, rows, job_.plan.block_rows), job_.query, nearest);
-    for (std::size_t i = 0; i < rows.size(); ++i) pick(rows[i]) = job_.rule.choose(nearest[i]);
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      pick(rows[i]) = job_.rule.choose(nearest[i], job_.train.rows, job_.query.rows);
   }
 
   const Searcher& searcher_;
@@ -67,7 +68,8 @@ void match_with(const Searcher& searcher, const MatchJob& job, const MatchSink& 
     nearest.resize(count);
     match.resize(count);
     searcher(row_range(job.query, first, count), job.train, nearest);
-    for (Index i = 0; i < count; ++i) match[i] = job.rule.choose(nearest[i]);
+    for (Index i = 0; i < count; ++i)
+      match[i] = job.rule.choose(nearest[i], job.query.rows, job.train.rows);
     if (job.rule.mutual) mutual.apply(first, match);
     sink({first, nearest, match});
     first += count;
