@@ -3,7 +3,10 @@
 // Include this before any Highway header. It selects the targets to compile, and picks among them
 // without Highway's run-time library, which some distributions ship as a shared object only.
 
+// A file with no use for the newest integer instructions can save that build.
+#ifndef GPUDIST_WITHOUT_VPOPCNTDQ
 #define HWY_WANT_AVX3_DL
+#endif
 #ifdef __x86_64__
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3_DL | HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
 #else

@@ -3,6 +3,8 @@
 #include <array>
 #include <span>
 
+#include "gpudist/core/integers.hpp"
+
 namespace gpudist {
 
 /// A rigid motion p -> R p + t. In 2D it leaves the third axis alone.
@@ -24,6 +26,8 @@ struct Pose {
 
 /// The length of a pose's row, and of its gradient: the rotation first, then the shift.
 constexpr int pose_columns(int dimensions) { return dimensions == 2 ? 3 : 7; }
-constexpr int gradient_columns(int dimensions) { return dimensions == 2 ? 3 : 6; }
+GPUDIST_HOST_DEVICE constexpr int gradient_columns(int dimensions) {
+  return dimensions == 2 ? 3 : 6;
+}
 
 }  // namespace gpudist

@@ -1,0 +1,164 @@
+// Sums overlap terms. Warps take units one after another, in any order, and store each unit's sums
+// in its own place; a second kernel adds those in a fixed order.
+//
+// A warp tests 32 of b's boxes at a time. Each tile within reach is moved into shared memory, a
+// point a lane. The lanes form a grid over the two tiles: each holds a few points of a in registers
+// and meets as large a share of b's.
+
+#include <cub/block/block_reduce.cuh>
+#include <cub/warp/warp_reduce.cuh>
+
+#include "gpudist/cuda/overlap/kernels.hpp"
+#include "gpudist/cuda/overlap/math.cuh"
+#include "gpudist/problems/overlap/site.hpp"
+
+#define GPUDIST_TERM_FUNCTION __device__ __forceinline__
+#define GPUDIST_UNROLL _Pragma("unroll")
+
+namespace gpudist::cuda {
+namespace {
+
+using namespace overlap;
+
+#include "gpudist/problems/overlap/terms_inl.hpp"
+
+constexpr int kThreads = 256;
+constexpr int kWarps = kThreads / kWarpThreads;
+constexpr int kBlocksPerMultiprocessor = 2;
+
+template <class K>
+struct Tuning {
+  static constexpr bool kFactors = K::kSpread == Spread::full;
+  // Four points of a halve the shared-memory loads of two, where the registers allow.
+  static constexpr int kHeld =
+      kFactors || (!K::kSingle && K::kDimensions == 3 && K::kGradient) ? 2 : 4;
+  static constexpr int kUnrolled = kFactors ? 1
+                                   : K::kSpread == Spread::isotropic && !K::kGradient && !K::kWide
+                                       ? 8
+                                       : 2;
+  // Full covariances need the shared memory, and lean less on the table.
+  using BlockMath = Math<typename K::Scalar, kFactors ? 8 : 16>;
+};
+
+template <class K>
+struct alignas(16) SharedSite {
+  Site<K> site;
+};
+
+/// Calls `use(tile)` for each of b's tiles within reach, in order.
+template <class K, int kLevel, class Use>
+__device__ __forceinline__ void visit(const Unit& unit, int first_tile, int end_tile, Use use) {
+  constexpr int kStep = tiles_under(kLevel);
+  const bool looks = unit.has_level(kLevel);
+  for (int first_box = first_tile / kStep; first_box * kStep < end_tile;
+       first_box += kWarpThreads) {
+    const int own_box = first_box + lane_index();
+    const bool is_near =
+        own_box * kStep < end_tile && (!looks || unit.may_reach<K>(kLevel, own_box));
+    for (unsigned near = __ballot_sync(kAllLanes, is_near); near != 0; near &= near - 1) {
+      const int box = first_box + __ffs(near) - 1;
+      if constexpr (kLevel == 0) {
+        use(box);
+      } else {
+        visit<K, kLevel - 1>(unit, max(box * kStep, first_tile), min((box + 1) * kStep, end_tile),
+                             use);
+      }
+    }
+  }
+}
+
+/// This lane's share of a unit's sums.
+template <class K>
+__device__ __forceinline__ std::array<double, K::kColumns> sum_unit(
+    const Unit& unit, const typename Tuning<K>::BlockMath& math, SharedSite<K>* tile) {
+  constexpr int kHeld = Tuning<K>::kHeld;
+  using LaneTerms = Terms<K, typename Tuning<K>::BlockMath>;
+  const auto fill_tile = [&](const Site<K>& site) {
+    __syncwarp();
+    tile[lane_index()].site = site;
+    __syncwarp();
+  };
+  fill_tile(unit.load_a<K>(lane_index()));
+  Site<K> held[kHeld];
+  for (int i = 0; i < kHeld; ++i) held[i] = tile[lane_index() / kHeld * kHeld + i].site;
+
+  std::array<double, K::kColumns> totals{};
+  visit<K, kLevels - 1>(unit, unit.first_b_tile(), unit.end_b_tile(), [&](int b_tile) {
+    fill_tile(unit.load_b<K>(b_tile, lane_index()));
+    typename LaneTerms::Sums sums[2] = {};
+#pragma unroll Tuning < K> ::kUnrolled
+    for (int j = 0; j < kTilePoints; j += kHeld) {
+      const SharedSite<K> b = tile[j + lane_index() % kHeld];
+#pragma unroll
+      for (int i = 0; i < kHeld; i += 2) {
+        // A gradient has chains enough to overlap, and too few registers for a second set.
+        LaneTerms(math).add_two(sums[0], sums[K::kGradient ? 0 : 1], held[i], held[i + 1], b.site);
+      }
+    }
+    for (int i = 0; i < K::kColumns; ++i)
+      totals[i] += K::kGradient ? sums[0][i] : sums[0][i] + sums[1][i];
+  });
+  return totals;
+}
+
+template <class K>
+__global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
+    sum_units(const __grid_constant__ SumJob job) {
+  using Widest = std::conditional_t<K::kSingle, typename K::Wide, K>;
+  using Reduce = cub::WarpReduce<double>;
+  __shared__ typename Tuning<K>::BlockMath math;
+  __shared__ SharedSite<Widest> tiles[kWarps][kTilePoints];
+  __shared__ Reduce::TempStorage storage[kWarps];
+  math.prepare();
+
+  const int warp = threadIdx.x / kWarpThreads;
+  // The first units go round the blocks, so that a small job spreads over the multiprocessors.
+  for (unsigned index = warp * gridDim.x + blockIdx.x; index < job.units;) {
+    unsigned next = 0;
+    if (lane_index() == 0) next = kWarps * gridDim.x + atomicAdd(job.units_taken, 1);
+    const auto first_unit_of = [&](int task) { return job.tasks[task].first_unit; };
+    const Task& task = job.tasks[find_last_at_most(job.task_count, first_unit_of, index)];
+    const Unit unit(job.points, task, static_cast<int>(index - task.first_unit));
+
+    std::array<double, K::kColumns> totals;
+    if (K::kSingle && unit.is_wide()) {
+      totals = sum_unit<Widest>(unit, math, tiles[warp]);
+    } else {
+      totals = sum_unit<K>(unit, math, reinterpret_cast<SharedSite<K>*>(tiles[warp]));
+    }
+    for (double& total : totals) total = Reduce(storage[warp]).Sum(total);
+    if (lane_index() == 0) {
+      unit.recentre<K>(totals);
+      for (int i = 0; i < K::kColumns; ++i)
+        job.unit_sums[Index{index} * K::kColumns + i] = totals[i];
+    }
+    index = __shfl_sync(kAllLanes, next, 0);
+  }
+}
+
+/// A block adds one column of one task's units.
+__global__ void __launch_bounds__(kThreads) add_units(SumJob job) {
+  using Reduce = cub::BlockReduce<double, kThreads>;
+  __shared__ Reduce::TempStorage storage;
+  const Task& task = job.tasks[blockIdx.x];
+  const double* column = job.unit_sums + task.first_unit * gridDim.y + blockIdx.y;
+  double sum = 0;
+#pragma unroll 8
+  for (Index unit = threadIdx.x; unit < task.units; unit += kThreads)
+    sum += column[unit * gridDim.y];
+  sum = Reduce(storage).Sum(sum);
+  if (threadIdx.x == 0) job.task_sums[Index{blockIdx.x} * gridDim.y + blockIdx.y] = sum;
+}
+
+}  // namespace
+
+void sum_tasks(const Variant& variant, const SumJob& job, int multiprocessors,
+               const Stream& stream) {
+  const auto kernel = with_kind(variant, []<class K>(K) { return &sum_units<K>; });
+  const Index blocks = std::min<Index>(job.units, kBlocksPerMultiprocessor * multiprocessors);
+  kernel<<<blocks, kThreads, 0, stream.get()>>>(job);
+  add_units<<<dim3(job.task_count, variant.columns()), kThreads, 0, stream.get()>>>(job);
+  check_launch();
+}
+
+}  // namespace gpudist::cuda

@@ -1,0 +1,166 @@
+#include "gpudist/problems/overlap/driver.hpp"
+
+#include "gpudist/core/error.hpp"
+#include "gpudist/problems/overlap/summer.hpp"
+
+namespace gpudist::overlap {
+namespace {
+
+PointReader reader_of(PointSets sets, const OverlapSettings& settings) {
+  validate_shape(sets);
+  if (settings.formula != Formula::gauss) {
+    if (sets.count > 0 && sets.variances == nullptr) {
+      throw InputError("the points have no variances, which only the gauss formula does without");
+    }
+    return {sets};
+  }
+  const double variance = settings.width * settings.width / 2;
+  if (!(settings.width > 0 && variance >= kSmallestVariance && variance <= kLargestVariance)) {
+    throw InputError("the gauss formula needs a width from 1e-23 to 1e24, not ", settings.width);
+  }
+  sets.variances = nullptr;
+  return {sets, variance};
+}
+
+void validate_poses(std::span<const Pose> poses, int dimensions) {
+  for (std::size_t index = 0; index < poses.size(); ++index) {
+    const auto& [rotation, shift] = poses[index];
+    bool is_rigid = dimensions == 3 || (rotation[2] == Pose::kNoRotation[2] && shift[2] == 0);
+    for (int i = 0; i < 3; ++i) {
+      if (!(std::abs(shift[i]) <= kLargestCoordinate)) {
+        throw InputError("pose ", index, " has a shift that is NaN or beyond ", kLargestCoordinate);
+      }
+      for (int j = 0; j <= i; ++j) {
+        double product = 0;
+        for (int k = 0; k < 3; ++k) product += rotation[i][k] * rotation[j][k];
+        is_rigid = is_rigid && std::abs(product - (i == j ? 1 : 0)) <= 1e-6;
+      }
+    }
+    if (!is_rigid) throw InputError("pose ", index, " is not a rigid motion in ", dimensions, "D");
+  }
+}
+
+void validate_room(const char* what, Index room, Index needed) {
+  if (room != needed) throw InputError("there is room for ", room, " ", what, ", not ", needed);
+}
+
+/// Collects requests, and hands over their normalised sums in order, some thousands at a time.
+class Pipeline {
+ public:
+  using Sink = std::function<void(const Request&, const Sums&)>;
+
+  Pipeline(const OverlapSettings& settings, const Catalogue& catalogue, const Engine& engine,
+           bool gradient, Sink sink)
+      : settings_(settings),
+        catalogue_(catalogue),
+        engine_(engine),
+        gradient_(gradient),
+        sink_(std::move(sink)) {
+    if (settings.normalization != Normalization::self) return;
+    std::vector<Request> selves(catalogue.sets.size());
+    for (int set = 0; set < std::ssize(selves); ++set) selves[set].a = selves[set].b = set;
+    for (const Sums& sums : sum_terms(selves, false, settings, catalogue, engine)) {
+      self_costs_.push_back(sums[0]);
+    }
+  }
+
+  void add(const Request& request) {
+    constexpr Index kBytesPerRequest = 512;
+    constexpr Index kMostRequests = 16384;
+    requests_.push_back(request);
+    if (std::ssize(requests_) >=
+        std::min(engine_.scratch_bytes / 2 / kBytesPerRequest, kMostRequests)) {
+      flush();
+    }
+  }
+
+  void flush() {
+    std::vector<Sums> all = sum_terms(requests_, gradient_, settings_, catalogue_, engine_);
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      // An empty set costs 0, whatever it is divided by.
+      if (const double by = divisor(requests_[i]); by != 0 && by != 1) {
+        for (double& sum : all[i]) sum /= by;
+      }
+      sink_(requests_[i], all[i]);
+    }
+    requests_.clear();
+  }
+
+ private:
+  double divisor(const Request& request) const {
+    // The gauss formula's own 1 / (m n) cancels here.
+    if (settings_.normalization == Normalization::self) {
+      return std::sqrt(self_costs_[request.a] * self_costs_[request.b]);
+    }
+    const double pairs =
+        static_cast<double>(catalogue_.sets[request.a].count) * catalogue_.sets[request.b].count;
+    return (settings_.formula == Formula::gauss ? pairs : 1) *
+           (settings_.normalization == Normalization::count ? pairs : 1);
+  }
+
+  const OverlapSettings& settings_;
+  const Catalogue& catalogue_;
+  const Engine& engine_;
+  bool gradient_;
+  Sink sink_;
+  std::vector<double> self_costs_;
+  std::vector<Request> requests_;
+};
+
+}  // namespace
+
+Catalogue catalogue_of(const PosedOverlap& job, Index costs, Index derivatives) {
+  std::vector<PointReader> inputs{reader_of(job.a, job.settings), reader_of(job.b, job.settings)};
+  if (job.a.sets() != 1 || job.b.sets() != 1) throw InputError("a and b must be one set each");
+  if (job.a.dimensions != job.b.dimensions) {
+    throw InputError("a is in ", job.a.dimensions, "D, but b is in ", job.b.dimensions, "D");
+  }
+  validate_poses(job.poses, job.a.dimensions);
+  validate_room("costs", costs, std::max<Index>(std::ssize(job.poses), 1));
+  if (derivatives != 0) {
+    validate_room("derivatives", derivatives, costs * gradient_columns(job.a.dimensions));
+  }
+  return Catalogue(std::move(inputs));
+}
+
+Catalogue catalogue_of(const OverlapMatrix& job, Index costs) {
+  const PointReader input = reader_of(job.sets, job.settings);
+  if (!job.poses.empty() && std::ssize(job.poses) != job.sets.sets()) {
+    throw InputError("there are ", counted(std::ssize(job.poses), "pose"), " for ",
+                     counted(job.sets.sets(), "set"), "; give one for each");
+  }
+  validate_poses(job.poses, job.sets.dimensions);
+  validate_room("costs", costs, job.sets.sets() * job.sets.sets());
+  return Catalogue({input});
+}
+
+void run(const PosedOverlap& job, const Catalogue& catalogue, const Engine& engine,
+         std::span<double> cost, std::span<double> gradient) {
+  const std::size_t columns = gradient.size() / cost.size();
+  std::size_t done = 0;
+  const auto store = [&](const Request& /*request*/, const Sums& sums) {
+    std::copy_n(&sums[1], columns, gradient.data() + done * columns);
+    cost[done++] = sums[0];
+  };
+  Pipeline pipeline(job.settings, catalogue, engine, !gradient.empty(), store);
+  if (job.poses.empty()) pipeline.add({0, 1});
+  for (const Pose& pose : job.poses) pipeline.add({0, 1, pose});
+  pipeline.flush();
+}
+
+void run(const OverlapMatrix& job, const Catalogue& catalogue, const Engine& engine,
+         std::span<double> cost) {
+  const Index sets = job.sets.sets();
+  const auto store = [&](const Request& request, const Sums& sums) {
+    cost[request.a * sets + request.b] = cost[request.b * sets + request.a] = sums[0];
+  };
+  Pipeline pipeline(job.settings, catalogue, engine, false, store);
+  for (int a = 0; a < sets; ++a) {
+    for (int b = a; b < sets; ++b) {
+      pipeline.add({a, b, job.poses.empty() ? Pose{} : job.poses[b].relative_to(job.poses[a])});
+    }
+  }
+  pipeline.flush();
+}
+
+}  // namespace gpudist::overlap

@@ -1,0 +1,157 @@
+#pragma once
+
+// Points as the kernels compute with them: moved, scaled, and in the kernel's precision.
+
+#include "gpudist/problems/overlap/task.hpp"
+
+namespace gpudist::overlap {
+
+/// `Real` is one number, or a CPU vector of them.
+template <class K, class Real = typename K::Scalar>
+struct Site {
+  static constexpr int kCoordinates = K::kWide ? 2 * K::kDimensions : K::kDimensions;
+  static constexpr int kValues = kCoordinates + K::kVariances;
+
+  std::array<Real, kValues> values;
+
+  GPUDIST_HOST_DEVICE const Real& at(int axis) const { return values[axis]; }
+  GPUDIST_HOST_DEVICE const Real& rounding(int axis) const { return values[K::kDimensions + axis]; }
+  GPUDIST_HOST_DEVICE const Real& variance(int index) const { return values[kCoordinates + index]; }
+  GPUDIST_HOST_DEVICE const Real& covariance(int i, int j) const {
+    return variance(covariance_index(i, j, K::kDimensions));
+  }
+};
+
+/// The work of one unit, and how it loads points.
+class Unit {
+ public:
+  /// `index` counts within the task.
+  GPUDIST_HOST_DEVICE Unit(const Arrangement& points, const Task& task, int index)
+      : points_(points), task_(task), a_tile_(index / task.runs), run_(index % task.runs) {}
+
+  GPUDIST_HOST_DEVICE const SetLayout& b() const { return points_.sets[task_.b]; }
+  GPUDIST_HOST_DEVICE int a_points() const {
+    return std::min(points_.sets[task_.a].count - a_tile_ * kTilePoints, int{kTilePoints});
+  }
+  GPUDIST_HOST_DEVICE int first_b_tile() const { return run_ * task_.run_tiles; }
+  GPUDIST_HOST_DEVICE int end_b_tile() const {
+    return std::min(first_b_tile() + task_.run_tiles, b().tiles());
+  }
+
+  /// Whether boxes of a level are worth a look; those that would hold a whole set are not made.
+  GPUDIST_HOST_DEVICE bool has_level(int level) const {
+    return level == 0 || b().tiles() > tiles_under(level);
+  }
+
+  template <class K>
+  GPUDIST_HOST_DEVICE bool may_reach(int level, int b_box) const {
+    return task_.may_reach<K::kDimensions>(a_box(),
+                                           points_.boxes[level][b().first_box[level] + b_box]);
+  }
+
+  /// Past this width, in sigmas, rounding a coordinate to float32 would cost more than 1e-6.
+  GPUDIST_HOST_DEVICE bool is_wide() const { return a_box().widest() * task_.length_scale > 32; }
+
+  /// float32 coordinates count from the centre of a's tile. Differences of float64 ones are best
+  /// taken as they are.
+  template <class K>
+  GPUDIST_HOST_DEVICE double origin(int axis) const {
+    return K::kSingle ? a_box().centre(axis) : 0;
+  }
+
+  template <class K>
+  GPUDIST_HOST_DEVICE Site<K> load_a(int index) const {
+    return load<K, false>(points_.sets[task_.a], a_tile_ * kTilePoints + index);
+  }
+
+  template <class K>
+  GPUDIST_HOST_DEVICE Site<K> load_b(int tile, int index) const {
+    return load<K, true>(b(), tile * kTilePoints + index);
+  }
+
+  /// Kernels take moments about the origin; this moves them to the pose's centre of rotation.
+  template <class K>
+  GPUDIST_HOST_DEVICE void recentre(std::array<double, K::kColumns>& sums) const {
+    if constexpr (K::kGradient) {
+      constexpr int kTurns = K::kColumns - 1 - K::kDimensions;
+      const auto lever = [&](int i) {
+        return (origin<K>(i) - task_.pose.shift[i]) * task_.length_scale;
+      };
+      for (int turn = 0; turn < kTurns; ++turn) {
+        const auto [i, j] = plane_of<K>(turn);
+        sums[1 + turn] += lever(i) * sums[1 + kTurns + j] - lever(j) * sums[1 + kTurns + i];
+      }
+    }
+  }
+
+  /// The axes that a rotation turns, the first towards the second.
+  template <class K>
+  GPUDIST_HOST_DEVICE static constexpr std::array<int, 2> plane_of(int turn) {
+    if (K::kDimensions == 2) return {0, 1};
+    return {(turn + 1) % 3, (turn + 2) % 3};
+  }
+
+ private:
+  GPUDIST_HOST_DEVICE const Box& a_box() const {
+    return points_.boxes[0][points_.sets[task_.a].first_box[0] + a_tile_];
+  }
+
+  /// Points past a set's end lie so far out, each set's on its own side, that their terms are 0.
+  template <class K, bool kMoves>
+  GPUDIST_HOST_DEVICE Site<K> load(const SetLayout& set, int index) const {
+    using Scalar = typename K::Scalar;
+    constexpr int kDimensions = K::kDimensions;
+    Site<K> site{};
+    Scalar* variances = site.values.data() + Site<K>::kCoordinates;
+    if (index >= set.count) {
+      site.values[0] = static_cast<Scalar>((K::kSingle ? 1e11 : 1e100) * (kMoves ? -1 : 1));
+      for (int i = 0; i < std::min(kDimensions, K::kVariances); ++i) variances[i] = 1;
+      return site;
+    }
+    const double* record = points_.record(set.first_point + index);
+    for (int i = 0; i < kDimensions; ++i) {
+      double at = kMoves ? task_.pose.shift[i] : record[i];
+      for (int j = 0; kMoves && j < kDimensions; ++j) at += task_.pose.rotation[i][j] * record[j];
+      if constexpr (K::kSingle) at = (at - origin<K>(i)) * task_.length_scale;
+      site.values[i] = static_cast<Scalar>(at);
+      if constexpr (K::kWide)
+        site.values[kDimensions + i] = static_cast<Scalar>(at - site.values[i]);
+    }
+    for (int i = 0; i < K::kVariances; ++i) {
+      const bool is_kept = i == 0 || i < points_.variances;
+      const double variance = is_kept           ? record[kDimensions + i]
+                              : i < kDimensions ? record[kDimensions]
+                                                : 0;
+      variances[i] = static_cast<Scalar>(variance * task_.variance_scale);
+    }
+    if constexpr (kMoves && K::kSpread == Spread::full) turn_covariance(site);
+    return site;
+  }
+
+  template <class K>
+  GPUDIST_HOST_DEVICE void turn_covariance(Site<K>& site) const {
+    using Scalar = typename K::Scalar;
+    const auto rotation = [&](int i, int j) {
+      return static_cast<Scalar>(task_.pose.rotation[i][j]);
+    };
+    const Site<K> before = site;
+    for (int i = 0; i < K::kDimensions; ++i) {
+      std::array<Scalar, K::kDimensions> row{};
+      for (int k = 0; k < K::kDimensions; ++k) {
+        for (int l = 0; l < K::kDimensions; ++l) row[k] += rotation(i, l) * before.covariance(l, k);
+      }
+      for (int j = 0; j <= i; ++j) {
+        Scalar sum = 0;
+        for (int k = 0; k < K::kDimensions; ++k) sum += row[k] * rotation(j, k);
+        site.values[Site<K>::kCoordinates + covariance_index(i, j, K::kDimensions)] = sum;
+      }
+    }
+  }
+
+  const Arrangement& points_;
+  const Task& task_;
+  int a_tile_;
+  int run_;
+};
+
+}  // namespace gpudist::overlap
