@@ -5,10 +5,11 @@ import platform
 import tempfile
 from pathlib import Path
 
+import expdist
 import match2nn
 from harness import Machine, print_table
 
-JOBS = {"match2nn": match2nn.rows}
+JOBS = {"match2nn": match2nn.rows, "expdist": expdist.rows}
 
 
 def cpu_name() -> str:

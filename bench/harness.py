@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -87,6 +88,15 @@ def peer(module: str) -> Any:
 def torch_on_gpu() -> Any:
     torch = peer("torch")
     return torch if torch and torch.cuda.is_available() else None
+
+
+def real_data(name: str) -> Path | None:
+    """A file in the folder that GPUDIST_REAL_DATA names, or None, with a notice."""
+    path = Path(os.environ.get("GPUDIST_REAL_DATA", "")) / name
+    if path.is_file():
+        return path
+    print(f"SKIPPED the rows for {name}: GPUDIST_REAL_DATA does not hold it", file=sys.stderr)
+    return None
 
 
 def short(count: int) -> str:

@@ -48,7 +48,10 @@ int main(int argc, char** argv) try {
     arguments.values[parts.at(0)] = parts.at(1);
   }
   const std::map<std::string, std::function<void(const Arguments&)>> jobs{
-      {"limits", [](const Arguments&) { report_limits(); }}, {"match2nn", time_match2nn}};
+      {"limits", [](const Arguments&) { report_limits(); }},
+      {"match2nn", time_match2nn},
+      {"expdist", time_expdist},
+      {"expdist-matrix", time_expdist_matrix}};
   jobs.at(arguments.text("job"))(arguments);
 } catch (const std::exception& error) {
   std::cerr << "gpudist_bench: " << error.what() << '\n';

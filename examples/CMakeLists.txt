@@ -1,0 +1,1 @@
+gpudist_executable(gpudist_example_align align.cpp)
