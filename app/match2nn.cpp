@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <limits>
 #include <memory>
 
+#include "gpudist/cpu/descriptors.hpp"
 #include "gpudist/cpu/hamming.hpp"
 #include "gpudist/cuda/hamming.hpp"
 #include "gpudist/io/descriptors.hpp"
@@ -22,104 +24,134 @@ struct Options {
   bool all = false;
 };
 
-io::PackedBits open_bits(const Options& options) {
+/// Both sets in one format.
+struct Input {
+  RowSource query, train;
+  DescriptorFormat format;
+  MatchMetric metric = MatchMetric::hamming;
+  std::string layout;  ///< for the summary
+};
+
+Input open_sets(const Options& options) {
   const io::DescriptorSets sets = io::open_descriptors(options.sources);
-  if (options.matching.metric_for(sets.query.type, sets.query.columns) == MatchMetric::l2) {
-    if (options.matching.metric) throw InputError("--metric l2 is not available yet");
-    throw InputError(sets.query.name, " has ", sets.query.columns, " columns of ",
-                     name(sets.query.type), ", which call for the L2 metric, and that is not ",
-                     "available yet; if they are packed bits, add --metric hamming");
+  const ScalarType type = is_float(sets.train.type) ? sets.train.type : sets.query.type;
+  if (options.matching.metric_for(type, sets.query.columns) == MatchMetric::l2) {
+    const auto [query, train, format] = io::as_numbers(sets);
+    return {query, train, format, MatchMetric::l2,
+            concat(format.columns, " x ", name(format.type))};
   }
-  io::PackedBits bits = io::as_packed_bits(sets);
-  if (bits.query.row_bytes > kMaxDescriptorBytes) {
-    throw InputError(sets.query.name, " has descriptors of ", size_text(bits.query.row_bytes),
+  const auto [query, train, bits] = io::as_packed_bits(sets);
+  if (query.row_bytes > kMaxDescriptorBytes) {
+    throw InputError(sets.query.name, " has descriptors of ", size_text(query.row_bytes),
                      ", and the limit is ", size_text(kMaxDescriptorBytes),
                      "; if its columns are the descriptors, add --transpose");
   }
-  return bits;
+  return {query,
+          train,
+          {Metric::hamming, ScalarType::uint8, query.row_bytes},
+          MatchMetric::hamming,
+          concat(bits, " bits")};
 }
 
-void write_hdf5(const stream::MatchedPass& pass, io::Hdf5Result& result) {
+// The distance to write for the best or the second-best row.
+std::int32_t reported(const TwoNearest& nearest, int rank) { return nearest.distance[rank]; }
+double reported(const TwoMeasured& nearest, int rank) {
+  if (nearest.index[rank] < 0) return std::numeric_limits<double>::infinity();
+  return distance_of(Distance::euclidean, nearest.distance[rank]);
+}
+
+template <class Value>
+void write_hdf5(const stream::MatchedPass<TwoNearestBy<Value>>& pass, io::Hdf5Result& result) {
   constexpr Index kRowsAtOnce = 32 * kKiB;
   result.write("match", pass.first_query, pass.match);
   std::vector<Index> indices;
-  std::vector<std::int32_t> distances;
+  std::vector<Value> distances;
   for (Index first = 0; first < std::ssize(pass.nearest); first += kRowsAtOnce) {
     const Index count = std::min(kRowsAtOnce, std::ssize(pass.nearest) - first);
     indices.resize(2 * count);
     distances.resize(2 * count);
     for (Index i = 0; i < count; ++i) {
-      std::ranges::copy(pass.nearest[first + i].index, &indices[2 * i]);
-      std::ranges::copy(pass.nearest[first + i].distance, &distances[2 * i]);
+      for (const int rank : {0, 1}) {
+        indices[2 * i + rank] = pass.nearest[first + i].index[rank];
+        distances[2 * i + rank] = reported(pass.nearest[first + i], rank);
+      }
     }
     result.write<Index>("index", pass.first_query + first, indices);
-    result.write<std::int32_t>("distance", pass.first_query + first, distances);
+    result.write<Value>("distance", pass.first_query + first, distances);
   }
 }
 
-void write_csv(const stream::MatchedPass& pass, bool all, io::CsvWriter& csv) {
+template <class Nearest>
+void write_csv(const stream::MatchedPass<Nearest>& pass, bool all, io::CsvWriter& csv) {
   for (Index i = 0; i < std::ssize(pass.match); ++i) {
     if (pass.match[i] < 0 && !all) continue;
-    const TwoNearest& nearest = pass.nearest[i];
-    csv.row(pass.first_query + i, pass.match[i], nearest.distance[0], nearest.distance[1]);
+    const Nearest& nearest = pass.nearest[i];
+    csv.row(pass.first_query + i, pass.match[i], reported(nearest, 0), reported(nearest, 1));
   }
 }
 
-void match_on(BackEnd back_end, const stream::MatchJob& matching, const stream::MatchSink& sink,
-              const Progress& progress, Timings& timings) {
+/// Hands `use` the scanner for this back end and format.
+template <class Use>
+void with_scanner(BackEnd& back_end, const DescriptorFormat& format, Timings& timings, Use use) {
+  const bool are_bits = format.metric == Metric::hamming;
   if constexpr (cuda::kBuilt) {
     if (back_end.gpu) {
-      back_end.gpu_options.scratch_bytes = matching.plan.scratch_bytes;
-      back_end.gpu_options.progress = progress;
-      cuda::HammingScanner scanner(*back_end.gpu, back_end.gpu_options, timings);
-      stream::match(scanner, matching, sink, timings);
-      return;
+      if (!are_bits) throw InputError("the L2 metric runs on the CPU only; use --device cpu");
+      return use(cuda::HammingScanner(*back_end.gpu, back_end.gpu_options, timings));
     }
   }
-  back_end.cpu_options.scratch_bytes = matching.plan.scratch_bytes;
-  back_end.cpu_options.progress = progress;
-  cpu::HammingScanner scanner(back_end.cpu_options, timings);
-  stream::match(scanner, matching, sink, timings);
+  if (are_bits) return use(cpu::HammingScanner(back_end.cpu_options, timings));
+  use(cpu::DescriptorScanner(back_end.cpu_options, timings, {format}));
+}
+
+Estimate estimate_of(double pairs, const DescriptorFormat& format) {
+  const double gpu_rate =
+      format.metric == Metric::hamming ? cuda::estimated_hamming_rate(format.columns) : 1;
+  return {pairs / cpu::estimated_rate(format), pairs / gpu_rate};
 }
 
 int run(const Options& options) {
   const io::DescriptorSources& sources = options.sources;
   Job job("match2nn", options.job, {sources.in, sources.query, sources.train});
   Timings& timings = job.timings();
-  const io::PackedBits bits = timed(timings.read, [&] { return open_bits(options); });
-  const MatchRule rule = options.matching.rule_for(MatchMetric::hamming);
-  const Index queries = bits.query.rows;
+  const Input input = timed(timings.read, [&] { return open_sets(options); });
+  const MatchRule rule = options.matching.rule_for(input.metric);
+  const Index queries = input.query.rows;
 
   job.open_output({"query", "train", "distance", "second_distance"});
   if (io::Hdf5Result* result = job.hdf5()) {
-    record(MatchMetric::hamming, rule, *result);
+    record(input.metric, rule, *result);
     result->create("match", ScalarType::int64, {queries});
     result->create("index", ScalarType::int64, {queries, 2});
-    result->create("distance", ScalarType::int32, {queries, 2});
+    const bool are_bits = input.metric == MatchMetric::hamming;
+    result->create("distance", are_bits ? ScalarType::int32 : ScalarType::float64, {queries, 2});
   }
 
   const double pairs =
-      static_cast<double>(queries) * static_cast<double>(bits.train.rows) * (rule.mutual ? 2 : 1);
-  const Estimate estimate{pairs / cpu::estimated_hamming_rate(bits.query.row_bytes),
-                          pairs / cuda::estimated_hamming_rate(bits.query.row_bytes)};
-  const BackEnd back_end =
+      static_cast<double>(queries) * static_cast<double>(input.train.rows) * (rule.mutual ? 2 : 1);
+  const Estimate estimate = estimate_of(pairs, input.format);
+  BackEnd back_end =
       timed(timings.setup, [&] { return choose_back_end(options.job.back_end, estimate); });
-  const stream::Plan plan = stream::plan_search(bits.query.row_bytes, back_end.memory_limit);
+  const stream::Plan plan = stream::plan_search(input.query.row_bytes, back_end.memory_limit);
   log::detail("passes of ", plan.pass_queries, " queries, blocks of ", plan.block_rows, " rows");
 
   Index matches = 0;
   ProgressBar bar(pairs);
-  const auto write = [&](const stream::MatchedPass& pass) {
+  back_end.cpu_options.scratch_bytes = back_end.gpu_options.scratch_bytes = plan.scratch_bytes;
+  back_end.cpu_options.progress = back_end.gpu_options.progress = bar.callback();
+  const auto write = [&](const auto& pass) {
     const PhaseTimer timer(timings.write);
     bar.wipe();
     matches += std::ssize(pass.match) - std::ranges::count(pass.match, -1);
     if (job.hdf5() != nullptr) write_hdf5(pass, *job.hdf5());
     if (job.csv() != nullptr) write_csv(pass, options.all, *job.csv());
   };
-  match_on(back_end, {bits.query, bits.train, rule, plan}, write, bar.callback(), timings);
+  with_scanner(back_end, input.format, timings, [&](auto&& scanner) {
+    stream::match(scanner, {input.query, input.train, rule, plan}, write, timings);
+  });
   job.finish(concat(matches, " of ", queries, " queries matched among ",
-                    counted(bits.train.rows, "training row"), " (hamming, ", bits.bits, " bits, ",
-                    describe(rule), ")"));
+                    counted(input.train.rows, "training row"), " (", name(input.metric), ", ",
+                    input.layout, ", ", describe(rule), ")"));
   return kExitDone;
 }
 

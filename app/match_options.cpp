@@ -39,10 +39,11 @@ void MatchOptions::declare(Subcommand& subcommand) {
       {{"hamming", MatchMetric::hamming}, {"bits", MatchMetric::hamming}, {"l2", MatchMetric::l2}});
   subcommand.heading("Matching (d1 is the best distance, d2 the second best)")
       .option("--metric", "NAME", into(metric, as_metric),
-              "hamming (or bits): the number of differing bits")
+              "hamming (or bits), or l2 (the default for floats and for 128 x uint8)")
       .option("--threshold", "T", into(tests.threshold, as_number),
               "Accept if d2 - d1 > T (5 for hamming, if no test is given)")
-      .option("--ratio", "R", into(tests.ratio, as_ratio), "Accept if d1 < R * d2")
+      .option("--ratio", "R", into(tests.ratio, as_ratio),
+              "Accept if d1 < R * d2 (0.8 for l2, if no test is given)")
       .option("--confidence", "C", into(tests.ratio, as_ratio_of_confidence),
               "The same as --ratio 1-C")
       .option("--max-distance", "D", into(tests.max_distance, as_non_negative), "Accept if d1 <= D")

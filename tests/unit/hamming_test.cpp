@@ -84,7 +84,7 @@ Matched stream_matches(Path path, const BitSet& query, const BitSet& train, cons
                              stream::plan_search(query.row_bytes, memory_limit)};
   path.cpu.scratch_bytes = path.cuda.scratch_bytes = job.plan.scratch_bytes;
   Matched all;
-  const auto keep = [&](const stream::MatchedPass& pass) {
+  const auto keep = [&](const stream::MatchedPass<TwoNearest>& pass) {
     REQUIRE(pass.first_query == std::ssize(all.match));
     all.nearest.insert(all.nearest.end(), pass.nearest.begin(), pass.nearest.end());
     all.match.insert(all.match.end(), pass.match.begin(), pass.match.end());

@@ -26,6 +26,8 @@ constexpr double estimated_hamming_rate(Index row_bytes) {
 /// Searches training rows that arrive in blocks; stream/search.hpp describes the calls.
 class HammingScanner {
  public:
+  using Nearest = TwoNearest;
+
   HammingScanner(Context& context, Options options, Timings& timings);
 
   std::span<std::uint8_t> staging(Index bytes);

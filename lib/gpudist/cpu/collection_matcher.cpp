@@ -6,6 +6,7 @@
 #include <future>
 
 #include "gpudist/core/parallel.hpp"
+#include "gpudist/cpu/partition.hpp"
 
 namespace gpudist::cpu {
 namespace {
@@ -94,14 +95,13 @@ class CollectionMatcher::Batch {
   /// Few enough for every thread to get several tasks, and to stay within its scratch memory.
   Index queries_per_task(std::span<const Search> searches) const {
     constexpr Index kFewest = 48;
-    constexpr Index kMost = 1020;
     const Options& options = matcher_.options_;
     Index queries = 0;
     for (const Search& search : searches) queries += std::ssize(search.picks);
-    const Index affordable =
-        options.scratch_bytes / 2 / options.threads / (9 * matcher_.format_.row_bytes() + 256);
+    const Index affordable = options.scratch_bytes / 2 / options.threads /
+                             scratch_bytes_per_query(matcher_.format_.row_bytes());
     const Index shared = round_up(queries / options.threads / 4 + 1, kFewest);
-    return std::clamp<Index>(std::min(affordable, shared), 1, kMost);
+    return std::clamp<Index>(std::min(affordable, shared), 1, kTaskQueries);
   }
 
   void run(std::span<Search> searches) const {
@@ -149,8 +149,7 @@ CollectionMatcher::CollectionMatcher(const DescriptorFormat& format, const Match
     : format_(format), rule_(rule), options_(std::move(options)), timings_(timings) {
   validate(format_, rule_);
   validate(options_);
-  timings_.device = "cpu";
-  timings_.kernel = name(options_.instruction_set);
+  describe(options_, timings_);
 }
 
 Index CollectionMatcher::bytes_per_row(const DescriptorFormat& format) {

@@ -2,10 +2,35 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "gpudist/cpu/hamming.hpp"
+#include "gpudist/cpu/partition.hpp"
+#include "gpudist/cpu/training_set.hpp"
 
 namespace gpudist::cpu {
+
+void fold(const DescriptorSearch& search, Index first_row, std::span<TwoMeasured> nearest,
+          const Options& options) {
+  validate(search, std::ssize(nearest));
+  // Half of the scratch memory is for packed training rows, and half for the tasks.
+  Options halved = options;
+  halved.scratch_bytes /= 2;
+  const Index packed_bytes = std::max<Index>(TrainingSet::bytes_per_row(search.format), 1);
+  const Index step = std::max<Index>(halved.scratch_bytes / packed_bytes, 1);
+  for (Index start = 0; start < search.train.rows; start += step) {
+    const DescriptorRows train =
+        search.train.slice(start, std::min(step, search.train.rows - start));
+    const TrainingSet set({search.format, search.query, train}, options);
+    fold_in_parts(search.query, train, first_row + start, nearest, halved,
+                  std::bind_front(&TrainingSet::search, &set));
+  }
+}
+
+Timings solve(const DescriptorSearch& search, std::span<TwoMeasured> result,
+              const Options& options) {
+  return solve_by_folding(search, result, options);
+}
 
 double estimated_rate(const DescriptorFormat& format) {
   if (format.metric == Metric::hamming) return estimated_hamming_rate(format.columns);

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include <span>
-#include <vector>
 
 #include "gpudist/cpu/options.hpp"
+#include "gpudist/cpu/scanner.hpp"
 #include "gpudist/problems/hamming.hpp"
 
 namespace gpudist::cpu {
@@ -16,23 +15,11 @@ Timings solve(const HammingSearch& search, std::span<TwoNearest> result,
 /// A guess at the comparisons a second, good to a factor of two, for choosing a back end.
 double estimated_hamming_rate(Index row_bytes);
 
-/// Searches training rows that arrive in blocks; stream/search.hpp describes the calls.
-class HammingScanner {
- public:
-  HammingScanner(Options options, Timings& timings);
+/// Merges the neighbours among `search.train`, whose rows are numbered from `first_row`, into
+/// `nearest`.
+void fold(const HammingSearch& search, Index first_row, std::span<TwoNearest> nearest,
+          const Options& options);
 
-  std::span<std::uint8_t> staging(Index bytes);
-  void start(Index queries, Index row_bytes);
-  void add_queries(BitRows block, Index first_row);
-  void scan(BitRows block, Index first_row);
-  void finish(std::span<TwoNearest> result);
-
- private:
-  Options options_;
-  Timings& timings_;
-  std::vector<std::uint8_t> staging_;
-  std::vector<std::uint8_t> queries_;
-  std::vector<TwoNearest> nearest_;
-};
+using HammingScanner = Scanner<HammingSearch, TwoNearest>;
 
 }  // namespace gpudist::cpu

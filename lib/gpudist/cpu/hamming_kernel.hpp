@@ -13,7 +13,4 @@ using HammingKernel = void (*)(const HammingSearch& search, TwoNearest* nearest)
 
 HammingKernel hamming_kernel(InstructionSet set);
 
-/// An upper bound on what the kernel and its caller hold for each query.
-constexpr Index scratch_bytes_per_query(Index row_bytes) { return 8 * row_bytes + 128; }
-
 }  // namespace gpudist::cpu

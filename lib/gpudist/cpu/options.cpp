@@ -43,4 +43,9 @@ void validate(const Options& options) {
   }
 }
 
+void describe(const Options& options, Timings& timings) {
+  timings.device = "cpu";
+  timings.kernel = name(options.instruction_set);
+}
+
 }  // namespace gpudist::cpu

@@ -20,7 +20,7 @@ std::string_view name(InstructionSet set);
 bool is_supported(InstructionSet set);
 InstructionSet best_instruction_set();
 
-/// How to run a job. None of these changes a Hamming result.
+/// How to run a job. None of these changes a neighbour or its distance.
 struct Options {
   int threads = usable_cpus();
   InstructionSet instruction_set = best_instruction_set();
@@ -30,5 +30,8 @@ struct Options {
 
 /// Throws unless the options can be honoured on this CPU.
 void validate(const Options& options);
+
+/// Records the device and the kernel that these options stand for.
+void describe(const Options& options, Timings& timings);
 
 }  // namespace gpudist::cpu

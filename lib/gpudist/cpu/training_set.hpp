@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "gpudist/cpu/options.hpp"
+#include "gpudist/cpu/panels.hpp"
 #include "gpudist/problems/descriptors.hpp"
 #include "gpudist/problems/two_nearest.hpp"
 
@@ -25,6 +27,7 @@ class TrainingSet {
   DescriptorFormat format_;
   DescriptorRows train_;
   InstructionSet instruction_set_;
+  std::optional<Panels> panels_;  ///< empty for bits, and where packing would not pay
 };
 
 }  // namespace gpudist::cpu

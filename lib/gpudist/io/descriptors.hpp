@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "gpudist/io/matrix_source.hpp"
+#include "gpudist/problems/descriptors.hpp"
 
 namespace gpudist::io {
 
@@ -31,5 +32,22 @@ bool fit_as_bits(const MatrixSource& first, const MatrixSource& second);
 /// Integers count by value, and booleans are packed like numpy.packbits. Where one set has to be
 /// narrowed, reading it refuses a value that does not fit.
 PackedBits as_packed_bits(const DescriptorSets& sets);
+
+/// A descriptor type that holds the values of both types exactly: their own, if they share one.
+ScalarType common_descriptor_type(ScalarType first, ScalarType second);
+
+/// The rows of `set` as `type`, which is common to its own type and any others. Reading refuses,
+/// with the row named, NaN, infinity, magnitudes above kMaxDescriptorMagnitude, and integers that
+/// float64 would round.
+RowSource as_numbers(const MatrixSource& set, ScalarType type);
+
+/// Both sets in one format, checked as they are read.
+struct NumberRows {
+  RowSource query, train;
+  DescriptorFormat format;
+};
+
+/// For the L2 metric. Throws InputError unless the sets have equal columns.
+NumberRows as_numbers(const DescriptorSets& sets);
 
 }  // namespace gpudist::io

@@ -1,12 +1,9 @@
-#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <functional>
 #include <iomanip>
-#include <utility>
-#include <vector>
 
+#include "gpudist/io/converted_rows.hpp"
 #include "gpudist/io/descriptors.hpp"
 #include "gpudist/io/scalars.hpp"
 
@@ -15,25 +12,6 @@ namespace {
 
 // Integers are narrowed by keeping their first bytes, and wide ones are matched as they lie.
 static_assert(std::endian::native == std::endian::little);
-
-using RowConverter = std::function<void(Index row, const std::uint8_t* in, std::uint8_t* out)>;
-
-RowSource converted(const RowSource& source, Index row_bytes, RowConverter convert_row) {
-  return {source.rows, row_bytes,
-          [source, row_bytes, convert = std::move(convert_row)](Index first, Index count,
-                                                                std::uint8_t* out) {
-            const Index step = std::min(count, divide_up(kMiB, source.row_bytes));
-            std::vector<std::uint8_t> block(step * source.row_bytes);
-            for (Index done = 0; done < count; done += step) {
-              const Index rows = std::min(step, count - done);
-              source.read(first + done, rows, block.data());
-              for (Index row = 0; row < rows; ++row) {
-                convert(first + done + row, block.data() + row * source.row_bytes,
-                        out + (done + row) * row_bytes);
-              }
-            }
-          }};
-}
 
 /// Eight booleans as one byte, the first in the highest bit. The product moves the lowest bit of
 /// byte i to bit 63 - i, and no two of its terms meet.

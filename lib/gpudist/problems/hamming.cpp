@@ -4,11 +4,15 @@
 
 namespace gpudist {
 
-void validate_widths(Index query_bytes, Index train_bytes) {
+void validate_equal_widths(Index query_bytes, Index train_bytes) {
   if (query_bytes != train_bytes) {
     throw InputError("query descriptors have ", counted(query_bytes, "byte"),
                      " but training descriptors have ", train_bytes, "; they must be equal");
   }
+}
+
+void validate_widths(Index query_bytes, Index train_bytes) {
+  validate_equal_widths(query_bytes, train_bytes);
   if (query_bytes < 1 || query_bytes > kMaxDescriptorBytes) {
     throw InputError("descriptors have ", counted(query_bytes, "byte"),
                      "; they must have from 1 to ", kMaxDescriptorBytes);

@@ -19,7 +19,10 @@ struct HammingSearch {
   BitRows train;
 };
 
-/// Throws InputError unless descriptors of these widths can be compared.
+/// Throws InputError unless both sets have rows of one size.
+void validate_equal_widths(Index query_bytes, Index train_bytes);
+
+/// Throws InputError unless bit descriptors of these widths can be compared.
 void validate_widths(Index query_bytes, Index train_bytes);
 
 /// Throws InputError unless both matrices exist, and there is room for `results` answers.

@@ -8,9 +8,11 @@ namespace {
 
 /// Rejects the matches whose training row would pick another query, or none. Only rows that some
 /// query has matched are searched in reverse, which on real images is a small share.
+template <class Nearest>
 class MutualTest {
  public:
-  MutualTest(const Searcher& searcher, const MatchJob& job) : searcher_(searcher), job_(job) {}
+  MutualTest(const Searcher<Nearest>& searcher, const MatchJob& job)
+      : searcher_(searcher), job_(job) {}
 
   void apply(Index first_query, std::span<Index> match) {
     // The table covers all training rows if it can, so that no pass repeats an earlier one's
@@ -44,13 +46,13 @@ class MutualTest {
   void search_in_reverse(std::vector<Index>& rows) {
     if (rows.empty()) return;
     std::ranges::sort(rows);
-    std::vector<TwoNearest> nearest(rows.size());
+    std::vector<Nearest> nearest(rows.size());
     searcher_(chosen_rows(job_.train, rows, job_.plan.block_rows), job_.query, nearest);
     for (std::size_t i = 0; i < rows.size(); ++i)
       pick(rows[i]) = job_.rule.choose(nearest[i], job_.train.rows, job_.query.rows);
   }
 
-  const Searcher& searcher_;
+  const Searcher<Nearest>& searcher_;
   const MatchJob& job_;
   Index start_ = -1;
   std::vector<Index> picks_;
@@ -58,9 +60,11 @@ class MutualTest {
 
 }  // namespace
 
-void match_with(const Searcher& searcher, const MatchJob& job, const MatchSink& sink) {
-  MutualTest mutual(searcher, job);
-  std::vector<TwoNearest> nearest;
+template <class Nearest>
+void match_with(const Searcher<Nearest>& searcher, const MatchJob& job,
+                const MatchSink<Nearest>& sink) {
+  MutualTest<Nearest> mutual(searcher, job);
+  std::vector<Nearest> nearest;
   std::vector<Index> match;
   Index first = 0;
   do {
@@ -75,5 +79,10 @@ void match_with(const Searcher& searcher, const MatchJob& job, const MatchSink& 
     first += count;
   } while (first < job.query.rows);
 }
+
+template void match_with(const Searcher<TwoNearest>&, const MatchJob&,
+                         const MatchSink<TwoNearest>&);
+template void match_with(const Searcher<TwoMeasured>&, const MatchJob&,
+                         const MatchSink<TwoMeasured>&);
 
 }  // namespace gpudist::stream

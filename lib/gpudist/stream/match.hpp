@@ -16,26 +16,33 @@ struct MatchJob {
 };
 
 /// The answers for consecutive queries.
+template <class Nearest>
 struct MatchedPass {
   Index first_query = 0;
-  std::span<const TwoNearest> nearest;
+  std::span<const Nearest> nearest;
   std::span<const Index> match;  ///< the training row, or -1 where the rule rejects it
 };
 
-using MatchSink = std::function<void(const MatchedPass&)>;
+template <class Nearest>
+using MatchSink = std::function<void(const MatchedPass<Nearest>&)>;
+template <class Nearest>
 using Searcher =
-    std::function<void(const RowSource& query, const RowSource& train, std::span<TwoNearest>)>;
+    std::function<void(const RowSource& query, const RowSource& train, std::span<Nearest>)>;
 
-/// Matches every query, and hands the passes to `sink` in order.
-void match_with(const Searcher& searcher, const MatchJob& job, const MatchSink& sink);
+/// Matches every query, and hands the passes to `sink` in order. For TwoNearest and TwoMeasured.
+template <class Nearest>
+void match_with(const Searcher<Nearest>& searcher, const MatchJob& job,
+                const MatchSink<Nearest>& sink);
 
 template <class Scanner>
-void match(Scanner& scanner, const MatchJob& job, const MatchSink& sink, Timings& timings) {
+void match(Scanner& scanner, const MatchJob& job, const MatchSink<typename Scanner::Nearest>& sink,
+           Timings& timings) {
+  using Nearest = typename Scanner::Nearest;
   const auto searcher = [&](const RowSource& query, const RowSource& train,
-                            std::span<TwoNearest> result) {
+                            std::span<Nearest> result) {
     search(scanner, query, train, job.plan, result, timings);
   };
-  match_with(searcher, job, sink);
+  match_with<Nearest>(searcher, job, sink);
 }
 
 }  // namespace gpudist::stream

@@ -11,7 +11,7 @@ namespace {
 constexpr Index kLargestPass = 256 * kMiB;
 constexpr Index kLargestBlock = 8 * kMiB;
 // A query's result in the back end and in the driver, its match, and its share of a reverse search.
-constexpr Index kBytesBesideQuery = 96;
+constexpr Index kBytesBesideQuery = 112;
 
 }  // namespace
 
