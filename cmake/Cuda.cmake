@@ -9,8 +9,7 @@ if(GPUDIST_CUDA)
     set(CMAKE_CUDA_COMPILER ${GPUDIST_NVCC})
   endif()
   if(CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX})
-    # The sm_80 PTX runs on GPUs newer than this list. Hopper-only kernels set their own target.
-    set(CMAKE_CUDA_ARCHITECTURES 75-real 80 90-real CACHE STRING "GPUs to compile for")
+    set(CMAKE_CUDA_ARCHITECTURES OFF)  # kernels/CMakeLists.txt names the targets
     enable_language(CUDA)
     if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.0)
       find_package(CUDAToolkit REQUIRED)

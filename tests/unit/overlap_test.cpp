@@ -206,7 +206,7 @@ TEST_CASE("Skipping is right when a few uncertainties are huge or tiny", "[overl
 TEST_CASE("Precision holds in any unit, anywhere in a field of any width", "[overlap]") {
   std::mt19937 random(seed());
   for (const double field : {30.0, 1e5, 1e10}) {
-    for (const double unit : {0.005, 1e-20, 1e15}) {
+    for (const double unit : {0.005, 1e-20, 1e13}) {
       Cloud a = random_cloud(100, 2, 2, field, random);
       Cloud b = random_cloud(100, 2, 1, 4, random);
       for (std::size_t i = 0; i < a.points.size(); ++i) b.points[i] += a.points[i];
@@ -215,6 +215,21 @@ TEST_CASE("Precision holds in any unit, anywhere in a field of any width", "[ove
         scale(*cloud, unit);
       }
       require_naive_cost(a, b, Formula::fusion2d);
+    }
+  }
+}
+
+TEST_CASE("Points at the limits of the range give no NaN", "[overlap]") {
+  const double far = kLargestCoordinate;
+  for (const double wide : {kSmallestVariance, kLargestVariance}) {
+    const Cloud a{3, 3, {0, 0, 0, far, -far, far}, std::vector(6, kSmallestVariance)};
+    const Cloud b{
+        3, 3, {0, 0, 0, far, far, -far}, {1, 1, 1, wide, kSmallestVariance, kSmallestVariance}};
+    const std::array poses{Pose{}, pose_of(Motion{}.turned(0, 1).turned(2, 1))};
+    for (const Path& path : overlap_paths()) {
+      const Result got = solve(path, {view(a), view(b), poses, {.dense = true}}, true);
+      REQUIRE(got.cost[0] == 1);
+      REQUIRE(std::ranges::all_of(got.gradient, [](double value) { return std::isfinite(value); }));
     }
   }
 }

@@ -27,7 +27,7 @@ class Parcel {
     return destination;
   }
 
-  void send(const Stream& stream) const { stream.copy(device_, host_, used_); }
+  void send(const Stream& stream) const;
 
  private:
   static constexpr Index kMostArrays = 16;

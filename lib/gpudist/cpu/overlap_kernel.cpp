@@ -41,30 +41,36 @@ struct Math {
   static HWY_INLINE Real reciprocal(Real x) { return constant(1) / x; }
   static HWY_INLINE Real reciprocal_root(Real x) { return reciprocal(hn::Sqrt(x)); }
 
-  /// 2^-q is a power of two times a Taylor series in the rest, good to 1e-14 or 2e-7.
+  /// 2^-q is a power of two times a Taylor series in the rest, good to the last two digits.
   static HWY_INLINE Real add_term(Real sum, Real x, Real y, Real weight) {
     constexpr int kMantissaBits = kSingle ? 23 : 52;
-    constexpr int kDegree = kSingle ? 6 : 11;
-    // float32 stops well short of its subnormal numbers, which are slow.
-    constexpr double kLargest = kSingle ? 80 : 1021;
+    constexpr int kDegree = kSingle ? 7 : 11;
+    constexpr int kBias = kSingle ? 127 : 1023;
     // Adding this rounds to a whole number, and leaves its biased exponent in the low bits.
-    constexpr double kRounder = (Index{1} << kMantissaBits) + (kSingle ? 127 : 1023);
+    constexpr double kRounder = (Index{1} << kMantissaBits) + kBias;
     static constexpr auto kSeries = [] {
       std::array<double, kDegree + 1> series{1};
       for (int i = 1; i <= kDegree; ++i) series.at(i) = series.at(i - 1) * std::numbers::ln2 / i;
       return series;
     }();
-    const Real q = x * y;
-    const auto matters = q < constant(kLargest);
-    const Real bounded = hn::IfThenElseZero(matters, q);
-    const Real rounded = constant(kRounder) - bounded;
-    const Real rest = (constant(kRounder) - rounded) - bounded;
-    Real series = constant(kSeries[kDegree]);
+    // At the bias, the power below is exactly 0. float32 jumps there early, to avoid slow
+    // subnormals.
+    Real q = x * y;
+    q = kSingle ? hn::IfThenElse(q < constant(80), q, constant(kBias))
+                : hn::Min(q, constant(kBias));
+    const Real rounded = constant(kRounder) - q;
+    const Real rest = (constant(kRounder) - rounded) - q;
+    // Even and odd powers make two short chains instead of one long one.
+    const Real square = rest * rest;
+    std::array<Real, 2> halves{constant(kSeries[kDegree - 1]), constant(kSeries[kDegree])};
     GPUDIST_UNROLL
-    for (int i = kDegree - 1; i >= 0; --i) series = hn::MulAdd(series, rest, constant(kSeries[i]));
+    for (int i = kDegree - 2; i >= 0; --i) {
+      halves[i % 2] = hn::MulAdd(halves[i % 2], square, constant(kSeries[i]));
+    }
+    const Real series = hn::MulAdd(halves[1], rest, halves[0]);
     const auto bits = hn::BitCast(hn::RebindToUnsigned<Tag>(), rounded);
     const Real power = hn::BitCast(Tag(), hn::ShiftLeft<kMantissaBits>(bits));
-    return hn::MulAdd(hn::IfThenElseZero(matters, power) * weight, series, sum);
+    return hn::MulAdd(power * weight, series, sum);
   }
 };
 
@@ -79,7 +85,7 @@ class UnitSum {
   }
 
   void write(double* out) {
-    visit(kLevels - 1, unit_.first_b_tile(), unit_.end_b_tile());
+    visit(unit_.top_level(), unit_.first_b_tile(), unit_.end_b_tile());
     unit_.recentre<K>(totals_);
     std::ranges::copy(totals_, out);
   }
@@ -96,7 +102,7 @@ class UnitSum {
   HWY_NOINLINE void visit(int level, int first_tile, int end_tile) {
     const int step = tiles_under(level);
     for (int box = first_tile / step; box * step < end_tile; ++box) {
-      if (unit_.has_level(level) && !unit_.may_reach<K>(level, box)) continue;
+      if (!unit_.may_reach<K::kDimensions>(level, box)) continue;
       if (level == 0) {
         add_tile(box);
       } else {
@@ -113,7 +119,7 @@ class UnitSum {
   }
 
   HWY_NOINLINE void add_tile(int tile) {
-    const int count = std::min(kTilePoints, unit_.b().count - tile * kTilePoints);
+    const int count = std::min(kTilePoints, unit_.b_points() - tile * kTilePoints);
     std::array<Site<K>, kTilePoints> b;
     for (int i = 0; i < count; ++i) b[i] = unit_.load_b<K>(tile, i);
 

@@ -35,7 +35,7 @@ struct PointSets {
 };
 
 // Within these limits no intermediate result leaves the range of a double.
-inline constexpr double kLargestCoordinate = 1e30;
+inline constexpr double kLargestCoordinate = 1e24;
 inline constexpr double kSmallestVariance = 1e-48;
 inline constexpr double kLargestVariance = 1e48;
 inline constexpr Index kMostPoints = 1'000'000'000;

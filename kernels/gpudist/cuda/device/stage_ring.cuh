@@ -8,10 +8,6 @@
 
 namespace gpudist::cuda {
 
-__device__ inline unsigned shared_address(const void* pointer) {
-  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
-}
-
 /// An mbarrier in shared memory.
 class Barrier {
  public:

@@ -7,6 +7,10 @@ inline constexpr unsigned kAllLanes = 0xFFFFFFFF;
 
 __device__ inline int lane_index() { return threadIdx.x % kWarpThreads; }
 
+__device__ inline unsigned shared_address(const void* pointer) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
 /// The last of `count` indices whose key is at most `value`; keys ascend from one that is. The
 /// whole warp calls it, and looks in 32 places at a time.
 template <class KeyOf, class Value>

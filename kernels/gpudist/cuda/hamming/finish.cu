@@ -24,14 +24,10 @@ __device__ Leaders merge_lanes(Leaders leaders) {
 
 /// The smallest `value` among the lanes, in every lane.
 __device__ unsigned smallest(unsigned value) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_min_sync(kAllLanes, value);
-#else
   for (int lanes = 1; lanes < kWarpThreads; lanes *= 2) {
     value = min(value, __shfl_xor_sync(kAllLanes, value, lanes));
   }
   return value;
-#endif
 }
 
 /// A warp settles one query: its lanes merge the splits, then rescan a row of the window each.

@@ -45,8 +45,9 @@ class Math<double, kCopies> {
   __device__ void prepare() {
     for (int step = threadIdx.x; step < kSteps; step += blockDim.x) {
       const double power = exp2(static_cast<double>(step) / kSteps);
-      // add_term adds all of k to the exponent field, so take its fraction off beforehand.
-      const int2 entry{__double2loint(power), __double2hiint(power) - (step << kStepShift)};
+      // add_term adds all of k to the high word, so take its fraction and the bias off beforehand.
+      const int high = __double2hiint(power) - __double2hiint(1.0) - (step << kStepShift);
+      const int2 entry{__double2loint(power), high};
       for (int copy = 0; copy < kCopies; ++copy) table_[step][(copy + step) % kCopies] = entry;
     }
     __syncthreads();
@@ -75,23 +76,37 @@ class Math<double, kCopies> {
     // The quadratic coefficient absorbs most of the missing quartic term.
     constexpr double kQuadratic = kLn2 * kLn2 * (0.5 + 0.8284 * kHalfStep * kHalfStep / 24);
     constexpr double kCubic = kLn2 * kLn2 * kLn2 / 6;
-    // Adding this rounds to a multiple of 1 / 256, and leaves k in the low word.
-    constexpr double kRounder = 0x1.8p52 / kSteps;
+    // Adding this rounds to a multiple of 1 / 256, and leaves k, with the exponent's bias, in the
+    // low word. On underflow it borrows from the high word, and k = 0 then makes the power 0.
+    constexpr double kRounder = 0x1.8p52 / kSteps + 1023;
 
     const double rounded = fma(-x, y, kRounder);
     const double rest = fma(-x, y, kRounder - rounded);
-    const int k = __double2loint(rounded);
-    const int2 entry = table_[k & (kSteps - 1)][threadIdx.x % kCopies];
+    const int k = __double2hiint(rounded) < __double2hiint(kRounder) ? 0 : __double2loint(rounded);
+    const int2 entry = entry_of(k);
     const double power = __hiloint2double(entry.y + (k << kStepShift), entry.x);
     const double cubic = fma(rest, fma(rest, fma(rest, kCubic, kQuadratic), kLn2), 1.0);
-    // Comparing as integers keeps this off the float64 pipe.
-    const bool is_normal = __double_as_longlong(rounded) >= __double_as_longlong(kRounder - 1021);
-    return is_normal ? fma(power * weight, cubic, sum) : sum;
+    return fma(power * weight, cubic, sum);
   }
 
  private:
   static constexpr int kSteps = 256;
   static constexpr int kStepShift = 20 - 8;
+
+  /// table_[k % kSteps][lane % kCopies], in two integer instructions where the compiler takes four.
+  __device__ int2 entry_of(int k) const {
+    const unsigned column = shared_address(&table_[0][threadIdx.x % kCopies]);
+    int2 entry;
+    asm("{\n"
+        ".reg .b32 address;\n"
+        "prmt.b32 address, %2, 0, 0x4440;\n"
+        "mad.lo.u32 address, address, %4, %3;\n"
+        "ld.shared.v2.b32 {%0, %1}, [address];\n"
+        "}"
+        : "=r"(entry.x), "=r"(entry.y)
+        : "r"(k), "r"(column), "n"(sizeof(table_[0])));
+    return entry;
+  }
 
   int2 table_[kSteps][kCopies];
 };

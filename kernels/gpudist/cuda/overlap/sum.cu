@@ -45,26 +45,36 @@ struct alignas(16) SharedSite {
   Site<K> site;
 };
 
-/// Calls `use(tile)` for each of b's tiles within reach, in order.
-template <class K, int kLevel, class Use>
-__device__ __forceinline__ void visit(const Unit& unit, int first_tile, int end_tile, Use use) {
-  constexpr int kStep = tiles_under(kLevel);
-  const bool looks = unit.has_level(kLevel);
-  for (int first_box = first_tile / kStep; first_box * kStep < end_tile;
-       first_box += kWarpThreads) {
-    const int own_box = first_box + lane_index();
-    const bool is_near =
-        own_box * kStep < end_tile && (!looks || unit.may_reach<K>(kLevel, own_box));
-    for (unsigned near = __ballot_sync(kAllLanes, is_near); near != 0; near &= near - 1) {
-      const int box = first_box + __ffs(near) - 1;
-      if constexpr (kLevel == 0) {
-        use(box);
-      } else {
-        visit<K, kLevel - 1>(unit, max(box * kStep, first_tile), min((box + 1) * kStep, end_tile),
-                             use);
-      }
+/// Tile `first + i` is within reach if bit i of `lanes` is set.
+struct NearTiles {
+  int first;
+  unsigned lanes;
+};
+
+/// Finds the next tiles within reach, from `tile` on: up to 32 under one box, or none at the end.
+/// Where a level has nothing near, the search resumes at the top, past all that it has tested.
+template <int kDimensions>
+__device__ NearTiles find_near_tiles(const Unit& unit, int tile) {
+  const int end = unit.end_b_tile();
+  const int top = unit.top_level();
+  for (int level = top; tile < end;) {
+    const int shift = kFanOutBits * level;
+    const int first = (tile >> shift) / kFanOut * kFanOut;
+    const int box = first + lane_index();
+    const bool is_left = box >= tile >> shift && box <= (end - 1) >> shift;
+    const unsigned near =
+        __ballot_sync(kAllLanes, is_left && unit.may_reach<kDimensions>(level, box));
+    if (near == 0) {
+      tile = (first + kFanOut) << shift;
+      level = top;
+    } else if (level == 0) {
+      return {first, near};
+    } else {
+      tile = max(tile, (first + __ffs(near) - 1) << shift);
+      --level;
     }
   }
+  return {end, 0};
 }
 
 /// This lane's share of a unit's sums.
@@ -83,8 +93,16 @@ __device__ __forceinline__ std::array<double, K::kColumns> sum_unit(
   for (int i = 0; i < kHeld; ++i) held[i] = tile[lane_index() / kHeld * kHeld + i].site;
 
   std::array<double, K::kColumns> totals{};
-  visit<K, kLevels - 1>(unit, unit.first_b_tile(), unit.end_b_tile(), [&](int b_tile) {
-    fill_tile(unit.load_b<K>(b_tile, lane_index()));
+  const int end = unit.end_b_tile();
+  NearTiles near{};
+  for (int next = unit.first_b_tile(); near.lanes != 0 || next < end;
+       near.lanes &= near.lanes - 1) {
+    if (near.lanes == 0) {
+      near = find_near_tiles<K::kDimensions>(unit, next);
+      next = near.first + kFanOut;
+      if (near.lanes == 0) break;
+    }
+    fill_tile(unit.load_b<K>(near.first + __ffs(near.lanes) - 1, lane_index()));
     typename LaneTerms::Sums sums[2] = {};
 #pragma unroll Tuning < K> ::kUnrolled
     for (int j = 0; j < kTilePoints; j += kHeld) {
@@ -97,7 +115,7 @@ __device__ __forceinline__ std::array<double, K::kColumns> sum_unit(
     }
     for (int i = 0; i < K::kColumns; ++i)
       totals[i] += K::kGradient ? sums[0][i] : sums[0][i] + sums[1][i];
-  });
+  }
   return totals;
 }
 

@@ -11,13 +11,12 @@
 namespace gpudist::overlap {
 
 inline constexpr int kTilePoints = 32;
-inline constexpr int kFanOut = 32;
+inline constexpr int kFanOutBits = 5;
+inline constexpr int kFanOut = 1 << kFanOutBits;
 inline constexpr int kLevels = 3;
 
 /// The tiles under one box of a level.
-GPUDIST_HOST_DEVICE constexpr int tiles_under(int level) {
-  return level == 0 ? 1 : kFanOut * tiles_under(level - 1);
-}
+GPUDIST_HOST_DEVICE constexpr int tiles_under(int level) { return 1 << (kFanOutBits * level); }
 
 /// Sorts a set. Points far more uncertain than its typical one come last, so that they widen few
 /// tiles.

@@ -27,46 +27,55 @@ class Unit {
  public:
   /// `index` counts within the task.
   GPUDIST_HOST_DEVICE Unit(const Arrangement& points, const Task& task, int index)
-      : points_(points), task_(task), a_tile_(index / task.runs), run_(index % task.runs) {}
-
-  GPUDIST_HOST_DEVICE const SetLayout& b() const { return points_.sets[task_.b]; }
-  GPUDIST_HOST_DEVICE int a_points() const {
-    return std::min(points_.sets[task_.a].count - a_tile_ * kTilePoints, int{kTilePoints});
+      : points_(points), task_(task) {
+    const SetLayout& a = points.sets[task.a];
+    const SetLayout& b = points.sets[task.b];
+    const int a_tile = index / task.runs;
+    a_box_ = points.boxes[0] + a.first_box[0] + a_tile;
+    a_ = {points.record(a.first_point + Index{a_tile} * kTilePoints),
+          a.count - a_tile * kTilePoints};
+    b_ = {points.record(b.first_point), b.count};
+    first_b_tile_ = index % task.runs * task.run_tiles;
   }
-  GPUDIST_HOST_DEVICE int first_b_tile() const { return run_ * task_.run_tiles; }
+
+  GPUDIST_HOST_DEVICE int a_points() const { return std::min(a_.count, int{kTilePoints}); }
+  GPUDIST_HOST_DEVICE int b_points() const { return b_.count; }
+  GPUDIST_HOST_DEVICE int first_b_tile() const { return first_b_tile_; }
   GPUDIST_HOST_DEVICE int end_b_tile() const {
-    return std::min(first_b_tile() + task_.run_tiles, b().tiles());
+    return std::min(first_b_tile_ + task_.run_tiles, (b_.count + kTilePoints - 1) / kTilePoints);
   }
 
-  /// Whether boxes of a level are worth a look; those that would hold a whole set are not made.
-  GPUDIST_HOST_DEVICE bool has_level(int level) const {
-    return level == 0 || b().tiles() > tiles_under(level);
+  /// The highest level of boxes worth a look; those that would hold a whole set are not made.
+  GPUDIST_HOST_DEVICE int top_level() const {
+    int level = 0;
+    while (level + 1 < kLevels && b_.count > kTilePoints * tiles_under(level + 1)) ++level;
+    return level;
   }
 
-  template <class K>
+  template <int kDimensions>
   GPUDIST_HOST_DEVICE bool may_reach(int level, int b_box) const {
-    return task_.may_reach<K::kDimensions>(a_box(),
-                                           points_.boxes[level][b().first_box[level] + b_box]);
+    const Box* boxes = points_.boxes[level] + points_.sets[task_.b].first_box[level];
+    return task_.may_reach<kDimensions>(*a_box_, boxes[b_box]);
   }
 
   /// Past this width, in sigmas, rounding a coordinate to float32 would cost more than 1e-6.
-  GPUDIST_HOST_DEVICE bool is_wide() const { return a_box().widest() * task_.length_scale > 32; }
+  GPUDIST_HOST_DEVICE bool is_wide() const { return a_box_->widest() * task_.length_scale > 32; }
 
   /// float32 coordinates count from the centre of a's tile. Differences of float64 ones are best
   /// taken as they are.
   template <class K>
   GPUDIST_HOST_DEVICE double origin(int axis) const {
-    return K::kSingle ? a_box().centre(axis) : 0;
+    return K::kSingle ? a_box_->centre(axis) : 0;
   }
 
   template <class K>
   GPUDIST_HOST_DEVICE Site<K> load_a(int index) const {
-    return load<K, false>(points_.sets[task_.a], a_tile_ * kTilePoints + index);
+    return load<K, false>(a_, index);
   }
 
   template <class K>
   GPUDIST_HOST_DEVICE Site<K> load_b(int tile, int index) const {
-    return load<K, true>(b(), tile * kTilePoints + index);
+    return load<K, true>(b_, tile * kTilePoints + index);
   }
 
   /// Kernels take moments about the origin; this moves them to the pose's centre of rotation.
@@ -92,23 +101,24 @@ class Unit {
   }
 
  private:
-  GPUDIST_HOST_DEVICE const Box& a_box() const {
-    return points_.boxes[0][points_.sets[task_.a].first_box[0] + a_tile_];
-  }
+  struct Records {
+    const double* first;
+    int count;
+  };
 
   /// Points past a set's end lie so far out, each set's on its own side, that their terms are 0.
   template <class K, bool kMoves>
-  GPUDIST_HOST_DEVICE Site<K> load(const SetLayout& set, int index) const {
+  GPUDIST_HOST_DEVICE Site<K> load(const Records& set, int index) const {
     using Scalar = typename K::Scalar;
     constexpr int kDimensions = K::kDimensions;
     Site<K> site{};
     Scalar* variances = site.values.data() + Site<K>::kCoordinates;
     if (index >= set.count) {
-      site.values[0] = static_cast<Scalar>((K::kSingle ? 1e11 : 1e100) * (kMoves ? -1 : 1));
+      site.values[0] = static_cast<Scalar>((K::kSingle ? 1e11 : 1e40) * (kMoves ? -1 : 1));
       for (int i = 0; i < std::min(kDimensions, K::kVariances); ++i) variances[i] = 1;
       return site;
     }
-    const double* record = points_.record(set.first_point + index);
+    const double* record = set.first + Index{index} * (kDimensions + points_.variances);
     for (int i = 0; i < kDimensions; ++i) {
       double at = kMoves ? task_.pose.shift[i] : record[i];
       for (int j = 0; kMoves && j < kDimensions; ++j) at += task_.pose.rotation[i][j] * record[j];
@@ -150,8 +160,10 @@ class Unit {
 
   const Arrangement& points_;
   const Task& task_;
-  int a_tile_;
-  int run_;
+  const Box* a_box_;
+  Records a_{};
+  Records b_{};
+  int first_b_tile_;
 };
 
 }  // namespace gpudist::overlap
