@@ -6,10 +6,11 @@ import tempfile
 from pathlib import Path
 
 import expdist
+import featmatch
 import match2nn
 from harness import Machine, print_table
 
-JOBS = {"match2nn": match2nn.rows, "expdist": expdist.rows}
+JOBS = {"match2nn": match2nn.rows, "featmatch": featmatch.rows, "expdist": expdist.rows}
 
 
 def cpu_name() -> str:

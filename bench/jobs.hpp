@@ -30,6 +30,7 @@ void report_median(const std::function<Timings()>& run, double Timings::*phase =
 void report_limits();
 
 // Each times one job on random data, and throws if its result is wrong.
+void time_featmatch(const Arguments& arguments);
 void time_match2nn(const Arguments& arguments);
 void time_expdist(const Arguments& arguments);
 void time_expdist_matrix(const Arguments& arguments);

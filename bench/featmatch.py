@@ -1,0 +1,154 @@
+"""featmatch on images of 8,192 x 128, beside PyTorch, FAISS and OpenCV."""
+
+import os
+import sys
+from collections.abc import Iterator
+from functools import partial
+from math import comb
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from harness import Gpu, Machine, Row, median_seconds, peer, torch_on_gpu
+from numpy.typing import NDArray
+
+ROWS = 8192
+COLUMNS = 128
+SHARED = ROWS // 10
+# float16 multiply-adds in a cycle of one multiprocessor's tensor cores; bytes go twice as fast.
+HALVES_PER_CYCLE = {80: 1024, 86: 256, 87: 1024, 89: 256, 90: 2048}
+RULES = {"ratio": (0, 0), "nearest": (1, 0), "mutual": (0, 1)}
+
+Images = NDArray[Any]  # images x ROWS x COLUMNS
+
+
+def random_images(count: int, dtype: type) -> Images:
+    """A tenth of each image's rows are noisy views of the same features, and pass the ratio."""
+    random = np.random.default_rng(1)
+    features = random.standard_normal((SHARED, COLUMNS), np.float32)
+    images: Images = np.empty((count, ROWS, COLUMNS), dtype)
+    for image in images:
+        values = random.standard_normal((ROWS, COLUMNS), np.float32)
+        values[:SHARED] = 0.95 * features + 0.3 * values[:SHARED]
+        image[:] = random.permutation(
+            (40 * values + 128).clip(0, 255) if dtype is np.uint8 else values
+        )
+    return images
+
+
+def root_sift_images(count: int, real_data: Path) -> Images:
+    """Real RootSIFT. The views are small, so each image reorders the cells and directions of its
+    rows, in its own ways except for the shared tenth; that keeps the distances within a view."""
+    with h5py.File(real_data / "descriptors/plain.h5") as file:
+        sift = np.vstack([view[:] for view in file["sift_f32"].values()])
+    roots = np.sqrt(sift / sift.sum(axis=1, keepdims=True)).reshape(-1, 16, 8)
+    random = np.random.default_rng(1)
+    images: Images = np.empty((count, ROWS, COLUMNS), np.float32)
+    for image in images:
+        parts = [roots[:SHARED] * random.uniform(0.8, 1.2, (SHARED, 16, 8))]
+        while sum(map(len, parts)) < ROWS:
+            parts.append(roots[:, random.permutation(16)][:, :, random.permutation(8)])
+        values = np.vstack(parts)[:ROWS].reshape(ROWS, COLUMNS)
+        image[:] = random.permutation(values / np.linalg.norm(values, axis=1, keepdims=True))
+    return images
+
+
+def collections(count: int) -> Iterator[tuple[str, Images]]:
+    yield "uint8", random_images(count, np.uint8)
+    yield "float32", random_images(count, np.float32)
+    if real_data := os.environ.get("GPUDIST_REAL_DATA"):
+        yield "RootSIFT", root_sift_images(count, Path(real_data))
+    else:
+        print("SKIPPED featmatch on RootSIFT: GPUDIST_REAL_DATA is not set", file=sys.stderr)
+
+
+def time_pair(machine: Machine, images: Images, rule: str, **where: object) -> tuple[str, float]:
+    """The kernel, and the seconds for each pair when all pairs are matched."""
+    file = machine.scratch / "images.raw"
+    images.tofile(file)
+    nearest, mutual = RULES[rule]
+    kernel, seconds = machine.time_library(
+        job="featmatch",
+        file=file,
+        type=images.dtype,
+        rows=ROWS,
+        columns=COLUMNS,
+        nearest=nearest,
+        mutual=mutual,
+        **where,
+    )
+    return f"gpudist {kernel}", seconds / comb(len(images), 2)
+
+
+def time_torch(torch: Any, images: Images, dtype: Any) -> float:
+    """The two best of |t|^2 - 2 q.t, which is not exact; the ratio test is not timed."""
+    query, train = (torch.from_numpy(image).cuda().float() for image in images[:2])
+    query, train = ((rows / train.abs().max()).to(dtype) for rows in (query, train))
+
+    def run() -> None:
+        scores = torch.addmm(train.square().sum(dim=1), query, train.T, alpha=-2)
+        best = scores.min(dim=1, keepdim=True)
+        scores.scatter_(1, best.indices, torch.inf).min(dim=1)
+        torch.cuda.synchronize()
+
+    return median_seconds(run)
+
+
+def gpu_rows(machine: Machine, gpu: Gpu) -> Iterator[Row]:
+    torch = torch_on_gpu()
+    for kind, images in collections(128):
+        floor = None
+        if per_cycle := HALVES_PER_CYCLE.get(gpu.capability):
+            floor = ROWS**2 * COLUMNS / (gpu.cycles * per_cycle * (2 if kind == "uint8" else 1))
+        for rule in RULES:
+            row = partial(Row, f"featmatch {kind} {rule}, a pair, GPU", work=ROWS**2)
+            yield row(*time_pair(machine, images, rule, device="cuda"), floor=floor)
+            if torch and rule == "ratio":
+                for dtype in (torch.float32, torch.float16):
+                    yield row(
+                        f"PyTorch {torch.__version__} {dtype}", time_torch(torch, images, dtype)
+                    )
+
+
+def cpu_peers(images: Images) -> Iterator[tuple[str, float]]:
+    """Both search in float32, which is OpenCV's faster type and the only one of FAISS."""
+    query, train = images[:2].astype(np.float32)
+    if faiss := peer("faiss"):
+        faiss.omp_set_num_threads(1)
+        yield f"FAISS {faiss.__version__}", median_seconds(partial(faiss.knn, query, train, 2))
+    if cv2 := peer("cv2"):
+        cv2.setNumThreads(1)
+        run = partial(cv2.batchDistance, query, train, cv2.CV_32F, normType=cv2.NORM_L2, K=2)
+        yield f"OpenCV {cv2.__version__}", median_seconds(run)
+
+
+def cpu_rows(machine: Machine) -> Iterator[Row]:
+    for kind, images in collections(2):
+        for rule in RULES:
+            row = partial(Row, f"featmatch {kind} {rule}, a pair, 1 thread", work=ROWS**2)
+            yield row(*time_pair(machine, images, rule, device="cpu", threads=1))
+            if rule == "ratio":
+                yield from (row(*timed) for timed in cpu_peers(images))
+
+
+def command_row(machine: Machine, count: int) -> Row:
+    source, result = machine.scratch / "features.h5", machine.scratch / "matches.h5"
+    with h5py.File(source, "w") as file:
+        file["descriptors"] = random_images(count, np.uint8).reshape(-1, COLUMNS)
+        file["offsets"] = ROWS * np.arange(count + 1)
+    seconds = machine.time_command("featmatch", "--in", source, "--mutual", "--out", result)
+    with h5py.File(result) as file:
+        matches = np.diff(file["offsets"])
+        if len(matches) != comb(count, 2) or np.abs(matches - SHARED).max() > SHARED / 100:
+            raise RuntimeError("featmatch did not find the shared features of every pair")
+        kernel = file["timings"].attrs["kernel"]
+    job = f"featmatch {count} images mutual, whole command"
+    return Row(job, f"gpudist {kernel}", seconds, comb(count, 2) * ROWS**2)
+
+
+def rows(machine: Machine) -> Iterator[Row]:
+    yield from cpu_rows(machine)
+    if machine.gpu:
+        yield from gpu_rows(machine, machine.gpu)
+        yield command_row(machine, 500)
