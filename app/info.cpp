@@ -52,6 +52,11 @@ Arguments match2nn_arguments(const io::FileSummary& summary) {
   return "--query " + shell_word(largest->source) + " --train OTHER";
 }
 
+Arguments expdist_arguments(const io::FileSummary& summary) {
+  if (!summary.holds_points) return std::nullopt;
+  return "--in " + shell_word(summary.source) + (summary.needs_sigma ? " --sigma S" : "");
+}
+
 Arguments compare_arguments(const io::FileSummary& summary) {
   const auto is_comparable = [](const io::ArraySummary& array) {
     return array.info.type || array.info.is_text;
@@ -68,6 +73,7 @@ struct Reader {
 };
 
 constexpr std::array kReaders{Reader{"match2nn", match2nn_arguments},
+                              Reader{"expdist", expdist_arguments},
                               Reader{"compare", compare_arguments}};
 
 void list_arrays(const io::FileSummary& summary, std::vector<std::string>& lines) {

@@ -8,6 +8,7 @@ import cv2
 import h5py
 import numpy as np
 import skimage.data
+from numpy.typing import NDArray
 
 
 def write_descriptors(path: Path) -> None:
@@ -25,7 +26,40 @@ def write_descriptors(path: Path) -> None:
             file[f"{name}_keypoints"] = np.array([point.pt for point in keypoints], np.float32)
 
 
+def localize_ring(
+    random: np.random.Generator, angle: float, shift: tuple[float, float]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Localizations (nm) and their sigmas, of a ring of eight sites that lacks two of them."""
+    turns = angle + np.pi / 4 * random.choice([0, 1, 2, 3, 4, 6], random.integers(100, 160))
+    sites = 50 * np.c_[np.cos(turns), np.sin(turns)] + shift
+    sigma = random.uniform(2, 6, len(sites))
+    return sites + sigma[:, None] * random.normal(size=sites.shape), sigma
+
+
+def write_pair(path: Path) -> None:
+    """Two views of one ring, and poses of which the middle one brings b onto a."""
+    random = np.random.default_rng(1)
+    with h5py.File(path, "w") as file:
+        file.attrs["units"] = "nm"
+        file["a/points"], file["a/sigma"] = localize_ring(random, 0.5, (12, -7))
+        file["b/points"], file["b/sigma"] = localize_ring(random, 0, (0, 0))
+        file["poses"] = [(angle, 12, -7) for angle in np.linspace(0.1, 0.9, 9)]
+
+
+def write_rings(path: Path) -> None:
+    """A collection of twelve such rings, each in a pose of its own."""
+    random = np.random.default_rng(2)
+    poses = random.uniform((-np.pi, -10, -10), (np.pi, 10, 10), (12, 3))
+    points, sigma = zip(*(localize_ring(random, a, (x, y)) for a, x, y in poses), strict=True)
+    with h5py.File(path, "w") as file:
+        file.attrs["units"] = "nm"
+        file["points"] = np.concatenate(points)
+        file["sigma"] = np.concatenate(sigma)
+        file["offsets"] = np.cumsum([0, *map(len, points)])
+
+
 SAMPLES = {"descriptors.h5": write_descriptors}
+SAMPLES |= {"pair.h5": write_pair, "rings.h5": write_rings}
 
 
 def main() -> None:

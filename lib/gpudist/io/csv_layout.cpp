@@ -1,6 +1,7 @@
 #include "gpudist/io/csv_layout.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "gpudist/core/text.hpp"
@@ -102,6 +103,21 @@ std::vector<std::string> header_names(const Sample& sample, char delimiter) {
   return names;
 }
 
+bool is_unit(std::string_view cell) {
+  constexpr std::array kUnits{"nm",  "um",      "\u00b5m", "\u03bcm", "\xb5m",  "mm",
+                              "m",   "px",      "pixel",   "pixels",  "micron", "microns",
+                              "rad", "radians", "deg",     "degrees", "a.u.",   "-"};
+  return cell.starts_with('[') || cell.starts_with('(') ||
+         std::ranges::count(kUnits, lower_case(cell)) > 0;
+}
+
+/// Whether a row of text describes the names above it. Names do not repeat, and units often do.
+bool holds_units(const Sample& sample) {
+  return std::ranges::any_of(sample.cells, [&](std::string_view cell) {
+    return is_unit(cell) || (!cell.empty() && std::ranges::count(sample.cells, cell) > 1);
+  });
+}
+
 }  // namespace
 
 std::optional<CsvRecord> CsvCursor::next(CsvCells& cells) {
@@ -148,12 +164,19 @@ CsvLayout detect_layout(std::string_view text) {
     layout.columns = first_row->width;
     layout.defining_line = first_row->line;
   }
-  // The header is the nearest record above the data that is as wide as they are.
+  // The header is the nearest record above the data that is as wide as they are, unless that
+  // holds the units of another.
   for (auto above = std::make_reverse_iterator(first_row); above != samples.rend(); ++above) {
     std::vector<std::string> names = header_names(*above, start.delimiter);
     const Index width = std::ssize(names);
-    if (has_rows && (width < first_row->width || width > std::ssize(first_row->cells))) continue;
-    return {std::move(names), width, above->line, layout.rows};
+    const bool fits =
+        !has_rows || (width >= first_row->width && width <= std::ssize(first_row->cells));
+    const bool is_nearest = above.base() == first_row;
+    if (fits) layout = {std::move(names), width, above->line, layout.rows};
+    if (fits && !is_nearest && holds_units(first_row[-1])) {
+      layout.units = header_names(first_row[-1], start.delimiter);
+    }
+    if (fits && !(is_nearest && holds_units(*above))) break;
   }
   return layout;
 }

@@ -30,8 +30,9 @@ Index filled_width(const CsvCells& cells);
 struct CsvLayout {
   std::vector<std::string> header;  ///< empty if there is none
   Index columns = 0;
-  Index defining_line = 0;  ///< the line that `columns` comes from
-  CsvCursor rows;           ///< at the first row of data
+  Index defining_line = 0;         ///< the line that `columns` comes from
+  CsvCursor rows;                  ///< at the first row of data
+  std::vector<std::string> units;  ///< the row under the header, if that names units
 };
 
 CsvLayout detect_layout(std::string_view text);

@@ -46,12 +46,6 @@ void check_marks(const CsvTable& table, const MarkEvidence& point, const MarkEvi
   }
 }
 
-std::string header_key(std::string_view name) {
-  std::string key = lower_case(name);
-  std::erase_if(key, [](char letter) { return letter == ' ' || letter == '\t' || letter == '_'; });
-  return key;
-}
-
 /// A cell as a message can show it: short, and on one line.
 std::string shown(std::string_view cell) {
   constexpr std::size_t kLongest = 40;
@@ -67,6 +61,7 @@ CsvTable read_csv(const InputFile& file) {
   const auto text = std::make_shared<const std::string>(read_text(file));
   CsvLayout layout = detect_layout(*text);
   CsvTable table{file.name, text, layout.rows.delimiter, std::move(layout.header), layout.columns};
+  table.units = std::move(layout.units);
   MarkEvidence point;
   MarkEvidence comma;
   CsvCells cells;
@@ -87,6 +82,12 @@ CsvTable read_csv(const InputFile& file) {
 void split_row(const CsvTable& table, const CsvRecord& row, CsvCells& cells) {
   split_record(row.text, table.delimiter, cells);
   cells.resize(table.columns);
+}
+
+std::string header_key(std::string_view name) {
+  std::string key = lower_case(name);
+  std::erase_if(key, [](char letter) { return letter == ' ' || letter == '\t' || letter == '_'; });
+  return key;
 }
 
 std::optional<Index> find_column(const CsvTable& table, std::string_view name) {

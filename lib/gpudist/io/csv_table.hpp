@@ -18,12 +18,16 @@ struct CsvTable {
   std::vector<std::string> header;  ///< empty if there is none
   Index columns = 0;
   std::vector<CsvRecord> rows;
+  std::vector<std::string> units;  ///< the row under the header, if that names units
 };
 
 CsvTable read_csv(const InputFile& file);
 
 /// Splits a row into `cells`, whose memory serves from row to row.
 void split_row(const CsvTable& table, const CsvRecord& row, CsvCells& cells);
+
+/// A name without its letter case and spacing.
+std::string header_key(std::string_view name);
 
 /// The first column of that name, whatever its letter case and spacing.
 std::optional<Index> find_column(const CsvTable& table, std::string_view name);

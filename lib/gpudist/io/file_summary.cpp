@@ -3,6 +3,8 @@
 #include "gpudist/io/csv_table.hpp"
 #include "gpudist/io/matrix_source.hpp"
 #include "gpudist/io/npy_header.hpp"
+#include "gpudist/io/point_collection.hpp"
+#include "gpudist/io/record.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -47,6 +49,26 @@ void summarise_csv(FileSummary& summary) {
   }
 }
 
+void note_points(FileSummary& summary) {
+  std::string fault;
+  for (const bool needs_uncertainty : {true, false}) {
+    try {
+      for (const PointCollection& side : read_points(summary.file, summary.source.path,
+                                                     {.needs_uncertainty = needs_uncertainty})) {
+        summary.notes.push_back(side.description);
+      }
+      if (!fault.empty()) summary.notes.push_back(fault);
+      summary.holds_points = true;
+      summary.needs_sigma = !needs_uncertainty;
+      return;
+    } catch (const InputError& error) {
+      fault = error.what();
+    }
+  }
+  // Nothing else here can say what such a file holds.
+  if (is_mat5(summary.file)) summary.notes.push_back(fault);
+}
+
 }  // namespace
 
 FileSummary summarise(const Source& source) {
@@ -57,6 +79,7 @@ FileSummary summarise(const Source& source) {
     const NpyHeader header = read_npy_header(summary.file);
     summary.arrays.push_back({source, numbers(header.shape, header.type)});
   }
+  if (!summary.is_result) note_points(summary);
   return summary;
 }
 

@@ -23,6 +23,8 @@ struct FileSummary {
   std::vector<std::string> notes;  ///< a table's header, the subcommand that wrote a result
   std::vector<ArraySummary> arrays;
   bool is_result = false;  ///< gpudist wrote all of it
+  bool holds_points = false;
+  bool needs_sigma = false;  ///< the points' uncertainties are missing or unsound
 };
 
 FileSummary summarise(const Source& source);

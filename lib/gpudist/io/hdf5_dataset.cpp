@@ -154,6 +154,13 @@ void DatasetReader::read_numbers(const Slab& part, std::uint8_t* out) const {
   read(part, hdf5::reading_type(Handle(H5Dget_type(dataset_->id())), *info_.type), out);
 }
 
+void DatasetReader::read_column(const Slab& part, const std::string& column, double* out) const {
+  hdf5::prepare();
+  const Handle type(H5Tcreate(H5T_COMPOUND, sizeof(double)));
+  H5Tinsert(type.id(), column.c_str(), 0, H5T_NATIVE_DOUBLE);
+  read(part, type, out);
+}
+
 std::vector<std::string> DatasetReader::read_strings(const Slab& part) const {
   hdf5::prepare();
   if (!info_.is_text) throw InputError(object_.name(), " holds ", info_.type_name, ", not text");

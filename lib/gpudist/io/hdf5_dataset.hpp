@@ -46,6 +46,8 @@ class DatasetReader {
 
   /// Fills `out` densely with values of `info().type`.
   void read_numbers(const Slab& part, std::uint8_t* out) const;
+  /// Fills `out` with one numeric column of a compound table.
+  void read_column(const Slab& part, const std::string& column, double* out) const;
   std::vector<std::string> read_strings(const Slab& part) const;
 
   /// Where the numbers lie in a file, which stays open as long as this reader.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -50,6 +51,18 @@ Handle open_attribute(const Handle& object, const char* name) {
   Handle attribute(H5Aopen(object.id(), name, H5P_DEFAULT));
   const Handle space(H5Aget_space(attribute.id()));
   return H5Sget_simple_extent_npoints(space.id()) == 1 ? std::move(attribute) : Handle();
+}
+
+std::vector<std::string> links_of(const Hdf5Object& group) {
+  std::vector<std::string> links;
+  const auto keep = [](hid_t /*group*/, const char* link, const H5L_info_t* /*info*/, void* list) {
+    static_cast<std::vector<std::string>*>(list)->emplace_back(link);
+    return 0;
+  };
+  if (H5Literate(group.open().id(), H5_INDEX_NAME, H5_ITER_INC, nullptr, keep, &links) < 0) {
+    group.refuse_damaged();
+  }
+  return links;
 }
 
 }  // namespace
@@ -125,15 +138,7 @@ void Hdf5Object::collect(Walk& walk) const {
   const std::array identity{place.fileno[0], place.fileno[1], place.objno[0], place.objno[1]};
   if (!walk.seen_groups.insert(identity).second) return;
 
-  std::vector<std::string> links;
-  const auto keep = [](hid_t /*group*/, const char* link, const H5L_info_t* /*info*/, void* list) {
-    static_cast<std::vector<std::string>*>(list)->emplace_back(link);
-    return 0;
-  };
-  if (H5Literate(group.id(), H5_INDEX_NAME, H5_ITER_INC, nullptr, keep, &links) < 0) {
-    refuse_damaged();
-  }
-  for (const std::string& link : links) {
+  for (const std::string& link : links_of(*this)) {
     if (link == "#refs#" || link == "#subsystem#") continue;  // MATLAB's own bookkeeping
     if (const std::optional<Hdf5Object> child = follow(link)) child->collect(walk);
   }
@@ -143,6 +148,32 @@ std::vector<Hdf5Object> Hdf5Object::datasets() const {
   Walk walk;
   collect(walk);
   return std::move(walk.datasets);
+}
+
+std::vector<Hdf5Object> Hdf5Object::matlab_cells() const {
+  std::vector<hobj_ref_t> addresses(element_count(describe(*this).shape, name()));
+  if (addresses.empty()) return {};
+  if (H5Dread(open().id(), H5T_STD_REF_OBJ, H5S_ALL, H5S_ALL, H5P_DEFAULT, addresses.data()) < 0) {
+    refuse_damaged();
+  }
+  // HDF5 would search the whole file for the name of each cell.
+  Hdf5Object store = *this;
+  store.path_ = "/#refs#";
+  const Handle group = store.open();
+  std::map<hobj_ref_t, std::string> links;
+  for (const std::string& link : links_of(store)) {
+    H5G_stat_t place{};
+    if (H5Gget_objinfo(group.id(), link.c_str(), true, &place) < 0) refuse_damaged();
+    links[place.objno[0]] = link;
+  }
+  std::vector<Hdf5Object> cells;
+  for (const hobj_ref_t address : addresses) {
+    std::optional<Hdf5Object> cell =
+        links.contains(address) ? store.follow(links[address]) : std::nullopt;
+    if (!cell) throw InputError(name(), " refers to data that is not there; save the file again");
+    cells.push_back(std::move(*cell));
+  }
+  return cells;
 }
 
 std::optional<std::string> Hdf5Object::text_attribute(const char* attribute) const {

@@ -36,6 +36,9 @@ class Hdf5Object {
   /// nowhere, or to a group already seen, are passed over.
   std::vector<Hdf5Object> datasets() const;
 
+  /// What this dataset of references points to, in a file that MATLAB wrote: a cell array's cells.
+  std::vector<Hdf5Object> matlab_cells() const;
+
   /// Empty if there is no such attribute, or it is not one value of that kind.
   std::optional<std::string> text_attribute(const char* attribute) const;
   std::optional<Index> integer_attribute(const char* attribute) const;

@@ -1,0 +1,135 @@
+#include "point_options.hpp"
+
+#include <array>
+#include <utility>
+
+#include "log.hpp"
+#include "option_values.hpp"
+
+namespace gpudist::app {
+namespace {
+
+// In the order of their enumerations.
+constexpr std::array kFormulas{"plain", "fusion2d", "fusion3d", "gauss"};
+constexpr std::array kNormalizations{"none", "count", "self"};
+constexpr std::array kPrecisions{"float64", "float32"};
+
+template <class Enum>
+auto one_named(std::span<const char* const> names) {
+  std::vector<std::pair<std::string, Enum>> choices;
+  for (const char* name : names) choices.emplace_back(name, static_cast<Enum>(choices.size()));
+  return one_of<Enum>(choices);
+}
+
+template <class Enum>
+std::string name_in(std::span<const char* const> names, Enum value) {
+  return names[static_cast<std::size_t>(value)];
+}
+
+/// Picked particles are also one field of view, and that is what a side of a pair stands for.
+void pool(io::PointCollection& side) {
+  if (side.sets() > 1) {
+    log::warning(side.name, " holds ", side.sets(), " sets, which count as one here; --in alone ",
+                 "gives the cost of every pair of them");
+  }
+  side.offsets = {0, side.count()};
+}
+
+}  // namespace
+
+void PointOptions::declare(Subcommand& subcommand) {
+  subcommand.heading("Input (a source is FILE, FILE:/path, or - for standard input)")
+      .option("--in", "SOURCE", into(sources.in, as_source),
+              "Groups a and b, or a collection: HDF5, Picasso, ThunderSTORM, SMAP, MATLAB or CSV")
+      .option("--a", "SOURCE", into(sources.a, as_source), "The set that stays in place")
+      .option("--b", "SOURCE", into(sources.b, as_source), "The set that poses move")
+      .option("--group-by", "COLUMN", into(reading.group_by, as_text),
+              "The column that splits a table into sets (default: group)")
+      .option("--pixel-size", "NM", into(reading.pixel_size, as_positive),
+              "A camera pixel in nm, for input that mixes units (default: from Picasso's .yaml)")
+      .flag("--ignore-z", reading.ignore_z, "Read 3D points as 2D")
+      .excludes("--group-by", {"--a", "--b"});
+  subcommand.heading("Uncertainty (S is a standard deviation, never a variance)")
+      .option("--sigma", "S", into(reading.sigma, as_positive), "Give every point this one")
+      .option("--sigma-z", "S", into(reading.sigma_z, as_positive), "The same, along z only")
+      .option("--min-sigma", "S", into(reading.min_sigma, as_positive),
+              "Raise smaller ones, and zero, to S")
+      .option("--max-sigma", "S", into(reading.max_sigma, as_positive),
+              "Drop points above S on any axis");
+}
+
+std::vector<io::PointCollection> PointOptions::read(Formula formula) const {
+  if (!sources.in && !sources.a && !sources.b) {
+    throw InputError("no input; give --in FILE, or --a and --b");
+  }
+  if (reading.min_sigma && reading.max_sigma && *reading.min_sigma > *reading.max_sigma) {
+    throw InputError("--min-sigma is above --max-sigma; swap them");
+  }
+  io::PointReading how = reading;
+  how.needs_uncertainty = formula != Formula::gauss;
+  return io::read_points(sources, how);
+}
+
+void announce(std::vector<io::PointCollection>& sides) {
+  for (io::PointCollection& side : sides) {
+    log::info(side.description);
+    if (sides.size() > 1) pool(side);
+  }
+}
+
+void PointOptions::record(const io::PointCollection& points, io::Hdf5Result& result) const {
+  const std::array<std::pair<const char*, std::optional<double>>, 5> numbers{
+      {{"sigma", reading.sigma},
+       {"sigma_z", reading.sigma_z},
+       {"min_sigma", reading.min_sigma},
+       {"max_sigma", reading.max_sigma},
+       {"pixel_size", reading.pixel_size}}};
+  for (const auto& [name, value] : numbers) {
+    if (value) result.attribute(name, *value);
+  }
+  if (reading.group_by) result.attribute("group_by", *reading.group_by);
+  result.attribute("dimensions", points.dimensions);
+}
+
+void CostOptions::declare(Subcommand& subcommand) {
+  subcommand.heading("Cost (d is two points' difference, S their summed covariance, q = d' S^-1 d)")
+      .option("--formula", "NAME", into(formula, one_named<Formula>(kFormulas)),
+              "plain: exp(-q); fusion2d: exp(-q/2) / sqrt(det S); fusion3d: exp(-q) / sqrt(det S); "
+              "gauss: exp(-|d|^2 / W^2) / (m n)")
+      .option("--width", "W", into(width, as_positive), "The width for gauss")
+      .option("--normalize", "NAME", into(normalization, one_named<Normalization>(kNormalizations)),
+              "Divide by none (default), count: m n, or self: sqrt(cost(a,a) cost(b,b))")
+      .option("--precision", "NAME", into(precision, one_named<Precision>(kPrecisions)),
+              "float64 (default; relative error 1e-12) or float32 (1e-5)")
+      .flag("--dense", dense, "Skip no pair of points, however far apart");
+}
+
+OverlapSettings CostOptions::settings(Formula usual) const {
+  const Formula chosen = formula.value_or(usual);
+  if (chosen == Formula::gauss && !width) throw InputError("--formula gauss needs --width W");
+  if (chosen != Formula::gauss && width) {
+    throw InputError("--width is for --formula gauss; the other formulas take --sigma");
+  }
+  return {chosen, width.value_or(0), normalization, precision, dense};
+}
+
+std::string describe(const OverlapSettings& settings) {
+  std::vector<std::string> parts{name_in(kFormulas, settings.formula)};
+  if (settings.formula == Formula::gauss) parts.push_back("width " + shortest_text(settings.width));
+  if (settings.normalization != Normalization::none) {
+    parts.push_back("normalized by " + name_in(kNormalizations, settings.normalization));
+  }
+  parts.push_back(name_in(kPrecisions, settings.precision));
+  if (settings.dense) parts.emplace_back("dense");
+  return join(parts, ", ");
+}
+
+void record(const OverlapSettings& settings, io::Hdf5Result& result) {
+  result.attribute("formula", name_in(kFormulas, settings.formula));
+  if (settings.formula == Formula::gauss) result.attribute("width", settings.width);
+  result.attribute("normalize", name_in(kNormalizations, settings.normalization));
+  result.attribute("precision", name_in(kPrecisions, settings.precision));
+  result.attribute("dense", settings.dense);
+}
+
+}  // namespace gpudist::app

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "command_line.hpp"
+#include "gpudist/io/hdf5_result.hpp"
+#include "gpudist/io/point_collection.hpp"
+#include "gpudist/problems/overlap.hpp"
+
+namespace gpudist::app {
+
+/// The options that say which point sets to read, and how.
+struct PointOptions {
+  io::PointSources sources;
+  io::PointReading reading;
+
+  void declare(Subcommand& subcommand);
+
+  /// One collection, or the two sides a and b.
+  std::vector<io::PointCollection> read(Formula formula) const;
+
+  /// Stores the options that changed the points as attributes.
+  void record(const io::PointCollection& points, io::Hdf5Result& result) const;
+};
+
+/// Logs what was taken from each file, and makes each of two sides one set. Call it once all input
+/// has been accepted, so that an error stays the only message.
+void announce(std::vector<io::PointCollection>& sides);
+
+/// The options that choose the cost.
+struct CostOptions {
+  std::optional<Formula> formula;
+  std::optional<double> width;
+  Normalization normalization = Normalization::none;
+  Precision precision = Precision::float64;
+  bool dense = false;
+
+  void declare(Subcommand& subcommand);
+
+  /// `usual` is the formula if none was asked for.
+  OverlapSettings settings(Formula usual) const;
+};
+
+/// "gauss, width 2, float64", for the summary.
+std::string describe(const OverlapSettings& settings);
+
+/// Stores the settings as attributes.
+void record(const OverlapSettings& settings, io::Hdf5Result& result);
+
+}  // namespace gpudist::app
