@@ -72,8 +72,8 @@ template <class T>
 void Coding::choose_frame(DescriptorRows train) {
   std::vector<double> sample(std::min(kSampleRows, train.rows));
   const auto value = [&](Index pick, Index column) {
-    return static_cast<double>(
-        elements<T>(train.row(pick * train.rows / std::ssize(sample)))[column]);
+    const T* row = elements<T>(train.row(pick * train.rows / std::ssize(sample)));
+    return static_cast<double>(row[column]);
   };
   centre_.assign(format_.columns, 0);
   for (Index column = 0; column < format_.columns && format_.metric == Metric::l2; ++column) {
