@@ -52,6 +52,10 @@ Arguments match2nn_arguments(const io::FileSummary& summary) {
   return "--query " + shell_word(largest->source) + " --train OTHER";
 }
 
+Arguments featmatch_arguments(const io::FileSummary& summary) {
+  return summary.holds_images ? Arguments("--in " + shell_word(summary.source)) : std::nullopt;
+}
+
 Arguments expdist_arguments(const io::FileSummary& summary) {
   if (!summary.holds_points) return std::nullopt;
   return "--in " + shell_word(summary.source) + (summary.needs_sigma ? " --sigma S" : "");
@@ -72,9 +76,9 @@ struct Reader {
   Arguments (*arguments)(const io::FileSummary&);  ///< empty if it cannot read the file
 };
 
-constexpr std::array kReaders{Reader{"match2nn", match2nn_arguments},
-                              Reader{"expdist", expdist_arguments},
-                              Reader{"compare", compare_arguments}};
+constexpr std::array kReaders{
+    Reader{"match2nn", match2nn_arguments}, Reader{"featmatch", featmatch_arguments},
+    Reader{"expdist", expdist_arguments}, Reader{"compare", compare_arguments}};
 
 void list_arrays(const io::FileSummary& summary, std::vector<std::string>& lines) {
   constexpr std::size_t kWidestColumn = 50;

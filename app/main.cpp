@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
     CommandLine program;
     add_match2nn(program);
+    add_featmatch(program);
     add_expdist(program);
     add_compare(program);
     add_info(program);

@@ -6,6 +6,7 @@ namespace gpudist::app {
 
 // Each declares its options on a new subcommand of `program`.
 void add_match2nn(CommandLine& program);
+void add_featmatch(CommandLine& program);
 void add_expdist(CommandLine& program);
 void add_compare(CommandLine& program);
 void add_info(CommandLine& program);

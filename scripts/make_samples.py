@@ -26,6 +26,29 @@ def write_descriptors(path: Path) -> None:
             file[f"{name}_keypoints"] = np.array([point.pt for point in keypoints], np.float32)
 
 
+def write_collection(path: Path) -> None:
+    """SIFT descriptors of four warped views of a photograph, as one matrix with offsets."""
+    picture = cv2.cvtColor(skimage.data.astronaut(), cv2.COLOR_RGB2GRAY)
+    turns = {"front": (0, 1.0), "left": (20, 0.9), "right": (-35, 0.8), "near": (5, 1.3)}
+    homographies, points, descriptors = [], [], []
+    for number, (degrees, scale) in enumerate(turns.values()):
+        turn = cv2.getRotationMatrix2D((256, 256), degrees, scale)
+        homographies.append(np.vstack([turn, [5e-5 * number, 0, 1]]))
+        view = cv2.warpPerspective(picture, homographies[-1], picture.shape[::-1])
+        keypoints, rows = cv2.SIFT.create(nfeatures=300 + 20 * number).detectAndCompute(view, None)
+        points += [point.pt for point in keypoints]
+        descriptors.append(np.asarray(rows, np.uint8))
+    with h5py.File(path, "w") as file:
+        file.attrs["source"] = (
+            "SIFT features of a NASA photograph of Eileen Collins (public domain)"
+        )
+        file["descriptors"] = np.concatenate(descriptors)
+        file["offsets"] = np.cumsum([0, *map(len, descriptors)])
+        file["names"] = list(turns)
+        file["keypoints"] = np.array(points, np.float32)
+        file["homographies"] = homographies
+
+
 def localize_ring(
     random: np.random.Generator, angle: float, shift: tuple[float, float]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -58,7 +81,7 @@ def write_rings(path: Path) -> None:
         file["offsets"] = np.cumsum([0, *map(len, points)])
 
 
-SAMPLES = {"descriptors.h5": write_descriptors}
+SAMPLES = {"descriptors.h5": write_descriptors, "collection.h5": write_collection}
 SAMPLES |= {"pair.h5": write_pair, "rings.h5": write_rings}
 
 

@@ -1,5 +1,6 @@
 #include "gpudist/io/file_summary.hpp"
 
+#include "gpudist/io/collection.hpp"
 #include "gpudist/io/csv_table.hpp"
 #include "gpudist/io/matrix_source.hpp"
 #include "gpudist/io/npy_header.hpp"
@@ -28,6 +29,23 @@ void summarise_hdf5(FileSummary& summary) {
     if (path.ends_with(kMark)) {
       note_result(root.at(path.substr(0, path.size() - kMark.size())), summary);
     }
+  }
+}
+
+void note_collection(FileSummary& summary) {
+  try {
+    const Collection collection = open_collection(summary.source, false);
+    if (collection.images.size() < 2) return;
+    Index rows = 0;
+    for (const MatrixSource& image : collection.images) rows += image.rows.rows;
+    const MatrixSource& widest = collection.widest_image();
+    summary.holds_images = true;
+    summary.notes.push_back(
+        concat("Read as ", collection.layout, ", it has ", collection.images.size(), " images and ",
+               counted(rows, "descriptor"), " of ", widest.columns, " x ", name(widest.type), "."));
+  } catch (const InputError& error) {
+    // An HDF5 file may be many other things.
+    if (summary.file.kind != FileKind::hdf5) summary.notes.emplace_back(error.what());
   }
 }
 
@@ -80,6 +98,9 @@ FileSummary summarise(const Source& source) {
     summary.arrays.push_back({source, numbers(header.shape, header.type)});
   }
   if (!summary.is_result) note_points(summary);
+  const bool may_hold_images =
+      summary.file.kind == FileKind::hdf5 || summary.file.description == kSqliteDescription;
+  if (may_hold_images && !summary.is_result && !summary.holds_points) note_collection(summary);
   return summary;
 }
 

@@ -24,7 +24,8 @@ struct FileSummary {
   std::vector<ArraySummary> arrays;
   bool is_result = false;  ///< gpudist wrote all of it
   bool holds_points = false;
-  bool needs_sigma = false;  ///< the points' uncertainties are missing or unsound
+  bool needs_sigma = false;   ///< the points' uncertainties are missing or unsound
+  bool holds_images = false;  ///< the descriptors of several
 };
 
 FileSummary summarise(const Source& source);

@@ -36,7 +36,7 @@ constexpr std::array kSignatures{
     Signature{"MATLAB 5", FileKind::other, "a MATLAB v5 to v7 file", "save it again with -v7.3"},
     Signature{"PK\3\4", FileKind::other, "a zip archive (.npz, .xlsx, .pt)",
               "unzip an .npz and name one of its .npy files, or save the data as HDF5 or CSV"},
-    Signature{"SQLite format 3\0"sv, FileKind::other, "an SQLite database", kConvert},
+    Signature{"SQLite format 3\0"sv, FileKind::other, kSqliteDescription, kConvert},
     Signature{"\x1f\x8b", FileKind::other, "a gzip-compressed file", kUnpack},
     Signature{"BZh9", FileKind::other, "a bzip2-compressed file", kUnpack},
     Signature{"\3757zXZ", FileKind::other, "an xz-compressed file", kUnpack},

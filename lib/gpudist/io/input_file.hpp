@@ -12,6 +12,8 @@ namespace gpudist::io {
 
 enum class FileKind { hdf5, npy, text, other };
 
+inline constexpr std::string_view kSqliteDescription = "an SQLite database";
+
 /// An open file that can be read at any offset; a pipe has been copied to a nameless file.
 struct InputFile {
   std::string name;  ///< for messages

@@ -1,6 +1,7 @@
 #include "gpudist/io/stored_matrix.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 #include <vector>
@@ -13,14 +14,52 @@ constexpr Index kTransposeBytes = kMiB;
 /// Wide rows get larger blocks, since each stored row of a block costs a system call.
 constexpr Index kLeastTransposeRows = 256;
 
-template <Index kSize>
+/// Turns a square of as many rows as 16 bytes have elements. Each round interleaves the rows of
+/// its upper half with those of the lower, which moves one bit of the row number into the column.
+template <class T, std::size_t... kLane>
+void transpose_square(const std::uint8_t* in, Index in_stride, std::uint8_t* out, Index out_stride,
+                      std::index_sequence<kLane...> /*lanes*/) {
+  constexpr Index kSide = sizeof...(kLane);
+  using Lanes [[gnu::vector_size(16)]] = T;
+  struct Row {
+    Lanes lanes;
+  };
+  std::array<Row, kSide> rows;
+  (std::memcpy(&rows[kLane], in + kLane * in_stride, sizeof(Row)), ...);
+#pragma GCC unroll 4
+  for (Index moved = 1; moved < kSide; moved *= 2) {
+    const std::array<Row, kSide> old = rows;
+#pragma GCC unroll 8
+    for (Index i = 0; i < kSide / 2; ++i) {
+      const Lanes upper = old[i].lanes;
+      const Lanes lower = old[i + kSide / 2].lanes;
+      rows[2 * i] = {__builtin_shufflevector(upper, lower, (kLane / 2 + kLane % 2 * kSide)...)};
+      rows[2 * i + 1] = {
+          __builtin_shufflevector(upper, lower, ((kSide + kLane) / 2 + kLane % 2 * kSide)...)};
+    }
+  }
+  (std::memcpy(out + kLane * out_stride, &rows[kLane], sizeof(Row)), ...);
+}
+
+template <class T>
 void transpose_block(const std::uint8_t* in, Index rows, Index columns, std::uint8_t* out) {
+  constexpr Index kSize = kBytesOf<T>;
+  constexpr Index kSide = 16 / kSize;
   constexpr Index kTile = 64;
+  const auto from = [&](Index row, Index column) { return in + (row * columns + column) * kSize; };
+  const auto to = [&](Index row, Index column) { return out + (column * rows + row) * kSize; };
   for (Index first = 0; first < columns; first += kTile) {
-    for (Index row = 0; row < rows; ++row) {
-      for (Index column = first; column < std::min(first + kTile, columns); ++column) {
-        std::memcpy(out + (column * rows + row) * kSize, in + (row * columns + column) * kSize,
-                    kSize);
+    const Index end = std::min(first + kTile, columns);
+    const Index square_rows = end - first == kTile ? rows / kSide * kSide : 0;
+    for (Index row = 0; row < square_rows; row += kSide) {
+      for (Index column = first; column < end; column += kSide) {
+        transpose_square<T>(from(row, column), columns * kSize, to(row, column), rows * kSize,
+                            std::make_index_sequence<kSide>());
+      }
+    }
+    for (Index row = square_rows; row < rows; ++row) {
+      for (Index column = first; column < end; ++column) {
+        std::memcpy(to(row, column), from(row, column), kSize);
       }
     }
   }
@@ -29,10 +68,10 @@ void transpose_block(const std::uint8_t* in, Index rows, Index columns, std::uin
 void read_columns(const StoredMatrix& stored, Index first, Index count, std::uint8_t* out) {
   const Index size = bytes_of(stored.type);
   const Index height = stored.shape[0];
-  const auto turn = size == 1   ? transpose_block<1>
-                    : size == 2 ? transpose_block<2>
-                    : size == 4 ? transpose_block<4>
-                                : transpose_block<8>;
+  const auto turn = size == 1   ? transpose_block<std::uint8_t>
+                    : size == 2 ? transpose_block<std::uint16_t>
+                    : size == 4 ? transpose_block<std::uint32_t>
+                                : transpose_block<std::uint64_t>;
   const Index step =
       std::min(count, std::max(kLeastTransposeRows, kTransposeBytes / (height * size)));
   std::vector<std::uint8_t> block(step * height * size);
