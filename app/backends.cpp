@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "gpudist/cuda/descriptors.hpp"
 #include "gpudist/cuda/hamming.hpp"
 #include "log.hpp"
 #include "option_values.hpp"
@@ -70,7 +71,10 @@ void print_gpus() {
         cuda::Context context(ordinal);
         std::vector<std::string> kernels;
         for (const cuda::Kernel kernel : cuda::kKernels) {
-          if (is_supported(context, kernel, 1)) kernels.emplace_back(name(kernel));
+          if (is_supported(context, kernel, 1) ||
+              is_supported(context, kernel, DescriptorFormat{.columns = 1})) {
+            kernels.emplace_back(name(kernel));
+          }
         }
         const cuda::Device& device = context.device();
         std::cout << "cuda:" << ordinal << ": " << device.name << ", sm_" << device.capability

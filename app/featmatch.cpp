@@ -1,9 +1,10 @@
-#include <limits>
 #include <memory>
 #include <utility>
 
 #include "gpudist/cpu/collection_matcher.hpp"
 #include "gpudist/cpu/descriptors.hpp"
+#include "gpudist/cuda/collection_matcher.hpp"
+#include "gpudist/cuda/descriptors.hpp"
 #include "gpudist/io/collection.hpp"
 #include "gpudist/io/pair_file.hpp"
 #include "gpudist/stream/collection.hpp"
@@ -96,7 +97,12 @@ void match_with(const Input& input, Index memory_limit, BackEndOptions options,
 void match_on(BackEnd back_end, const Input& input, const PairSink& sink, const Progress& progress,
               Timings& timings) {
   back_end.cpu_options.progress = back_end.gpu_options.progress = progress;
-  if (back_end.gpu) throw InputError("featmatch runs on the CPU only; use --device cpu");
+  if constexpr (cuda::kBuilt) {
+    if (back_end.gpu) {
+      return match_with<cuda::CollectionMatcher>(input, back_end.memory_limit, back_end.gpu_options,
+                                                 sink, timings, *back_end.gpu);
+    }
+  }
   match_with<cpu::CollectionMatcher>(input, back_end.memory_limit, back_end.cpu_options, sink,
                                      timings);
 }
@@ -104,7 +110,7 @@ void match_on(BackEnd back_end, const Input& input, const PairSink& sink, const 
 /// The reverse search of the mutual test covers only the few rows that matched.
 Estimate estimate_of(double comparisons, const DescriptorFormat& format) {
   return {.cpu = comparisons / cpu::estimated_rate(format),
-          .gpu = std::numeric_limits<double>::infinity()};
+          .gpu = comparisons / cuda::estimated_rate(format)};
 }
 
 std::string rule_name(Distance distance) { return distance == Distance::hloc ? "hloc" : "colmap"; }

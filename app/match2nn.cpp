@@ -4,6 +4,7 @@
 
 #include "gpudist/cpu/descriptors.hpp"
 #include "gpudist/cpu/hamming.hpp"
+#include "gpudist/cuda/descriptors.hpp"
 #include "gpudist/cuda/hamming.hpp"
 #include "gpudist/io/descriptors.hpp"
 #include "gpudist/stream/match.hpp"
@@ -96,18 +97,12 @@ void with_scanner(BackEnd& back_end, const DescriptorFormat& format, Timings& ti
   const bool are_bits = format.metric == Metric::hamming;
   if constexpr (cuda::kBuilt) {
     if (back_end.gpu) {
-      if (!are_bits) throw InputError("the L2 metric runs on the CPU only; use --device cpu");
-      return use(cuda::HammingScanner(*back_end.gpu, back_end.gpu_options, timings));
+      if (are_bits) return use(cuda::HammingScanner(*back_end.gpu, back_end.gpu_options, timings));
+      return use(cuda::DescriptorScanner(*back_end.gpu, back_end.gpu_options, timings, {format}));
     }
   }
   if (are_bits) return use(cpu::HammingScanner(back_end.cpu_options, timings));
   use(cpu::DescriptorScanner(back_end.cpu_options, timings, {format}));
-}
-
-Estimate estimate_of(double pairs, const DescriptorFormat& format) {
-  const double gpu_rate =
-      format.metric == Metric::hamming ? cuda::estimated_hamming_rate(format.columns) : 1;
-  return {pairs / cpu::estimated_rate(format), pairs / gpu_rate};
 }
 
 int run(const Options& options) {
@@ -129,7 +124,8 @@ int run(const Options& options) {
 
   const double pairs =
       static_cast<double>(queries) * static_cast<double>(input.train.rows) * (rule.mutual ? 2 : 1);
-  const Estimate estimate = estimate_of(pairs, input.format);
+  const Estimate estimate{pairs / cpu::estimated_rate(input.format),
+                          pairs / cuda::estimated_rate(input.format)};
   BackEnd back_end =
       timed(timings.setup, [&] { return choose_back_end(options.job.back_end, estimate); });
   const stream::Plan plan = stream::plan_search(input.query.row_bytes, back_end.memory_limit);

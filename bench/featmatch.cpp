@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "gpudist/cpu/collection_matcher.hpp"
+#include "gpudist/cuda/collection_matcher.hpp"
 #include "jobs.hpp"
 #include "support/descriptors.hpp"
 
@@ -51,11 +52,12 @@ void check_last_pair(const Collection& images, const test::NaiveRule& rule,
   }
 }
 
-/// Times holding and matching together, by the wall clock.
-template <class Matcher, class... BackEnd>
-void time_matcher(const Collection& images, const test::NaiveRule& rule, BackEnd&&... back_end) {
+/// Times holding and matching together, by the wall clock, so the upload counts.
+template <class Matcher, class Options, class... Context>
+void time_matcher(const Collection& images, const test::NaiveRule& rule, const Options& options,
+                  Context&... context) {
   Timings timings;
-  Matcher matcher(format_of(rule.recipe, images.rows), rule_of(rule), back_end..., timings);
+  Matcher matcher(context..., format_of(rule.recipe, images.rows), rule_of(rule), options, timings);
   std::vector<test::Neighbour> last;
   const auto keep_last = [&](const PairMatches& found) {
     const Index pairs = std::ssize(found.offsets) - 1;
@@ -79,8 +81,12 @@ void time_featmatch(const Arguments& arguments) {
   const Collection images = read_collection(arguments);
   test::NaiveRule rule{.mutual = arguments.number("mutual") != 0};
   if (arguments.number("nearest") == 0) rule.ratio_percent = 80;
-  if (arguments.on_gpu()) throw std::runtime_error("featmatch runs on the CPU only");
-  time_matcher<cpu::CollectionMatcher>(images, rule, arguments.cpu_options());
+  if (!arguments.on_gpu()) {
+    time_matcher<cpu::CollectionMatcher>(images, rule, arguments.cpu_options());
+  } else if constexpr (cuda::kBuilt) {
+    cuda::Context context;
+    time_matcher<cuda::CollectionMatcher>(images, rule, arguments.gpu_options(), context);
+  }
 }
 
 }  // namespace gpudist::bench

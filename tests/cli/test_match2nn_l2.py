@@ -6,13 +6,6 @@ import pytest
 
 
 @pytest.fixture
-def device(device):
-    if device == "cuda":
-        pytest.skip("the L2 metric runs on the CPU only")
-    return device
-
-
-@pytest.fixture
 def save(tmp_path):
     """Writes two sets, and returns the command that matches them."""
 

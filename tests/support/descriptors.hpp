@@ -5,9 +5,11 @@
 #include <span>
 #include <vector>
 
+#include "gpudist/cuda/descriptors.hpp"
 #include "gpudist/problems/match_rule.hpp"
 #include "gpudist/stream/rows.hpp"
 #include "reference/number_sets.hpp"
+#include "support/paths.hpp"
 
 namespace gpudist::test {
 
@@ -29,6 +31,18 @@ inline DescriptorFormat format_of(Recipe recipe, const NumberSet& set) {
                               ScalarType::float32, ScalarType::float64};
   return {metric_of(rule_of({recipe}).distance), kTypes.at(static_cast<std::size_t>(set.element)),
           set.columns};
+}
+
+inline std::vector<Path> paths_for(const DescriptorFormat& format) {
+  std::vector<Path> suitable = paths();
+  if constexpr (cuda::kBuilt) {
+    // The automatic choice is one of the kernels.
+    std::erase_if(suitable, [&](const Path& path) {
+      return path.gpu != nullptr &&
+             !(path.cuda.kernel && is_supported(*path.gpu, *path.cuda.kernel, format));
+    });
+  }
+  return suitable;
 }
 
 /// The matches of one pair, as naive_matches gives them.

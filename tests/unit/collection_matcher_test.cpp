@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "gpudist/core/error.hpp"
+#include "gpudist/cuda/collection_matcher.hpp"
 #include "support/catch.hpp"
 #include "support/descriptors.hpp"
 #include "support/paths.hpp"
@@ -12,18 +13,16 @@
 namespace gpudist::test {
 namespace {
 
-std::vector<Path> matcher_paths() {
-  std::vector<Path> suitable = paths();
-  std::erase_if(suitable, [](const Path& path) { return path.gpu != nullptr; });
-  return suitable;
-}
-
 /// Hands `use` the matcher of this path.
 template <class Use>
 void with_matcher(const Path& path, const DescriptorFormat& format, const MatchRule& rule,
                   Use use) {
   Timings timings;
-  use(cpu::CollectionMatcher(format, rule, path.cpu, timings));
+  if (path.gpu == nullptr) {
+    use(cpu::CollectionMatcher(format, rule, path.cpu, timings));
+  } else if constexpr (cuda::kBuilt) {
+    use(cuda::CollectionMatcher(*path.gpu, format, rule, path.cuda, timings));
+  }
 }
 
 struct Images {
@@ -80,7 +79,7 @@ Index require_naive(const NaiveRule& rule, const Images& images,
     if (a != b) matches += images.size(a) - std::ranges::count(expected.back(), Neighbour{});
   }
   const DescriptorFormat format = format_of(rule.recipe, images.rows);
-  for (Path path : matcher_paths()) {
+  for (Path path : paths_for(format)) {
     CAPTURE(seed(), path.name, rule.recipe, rule.mutual, name(format.type), format.columns);
     path.cpu.scratch_bytes = path.cuda.scratch_bytes = scratch_bytes;
     Matches found;
@@ -97,7 +96,8 @@ Index require_naive(const NaiveRule& rule, const Images& images,
 
 }  // namespace
 
-TEST_CASE("Every rule picks its matches in a collection with images of 0, 1 and 2 rows") {
+TEST_CASE("Every rule picks its matches in a collection with images of 0, 1 and 2 rows",
+          "[descriptors]") {
   struct Case {
     Recipe recipe;
     Element element;
@@ -124,7 +124,8 @@ TEST_CASE("Every rule picks its matches in a collection with images of 0, 1 and 
   }
 }
 
-TEST_CASE("Collections of every type match rightly, however the values are spread") {
+TEST_CASE("Collections of every type match rightly, however the values are spread",
+          "[descriptors]") {
   std::mt19937 random(seed());
   for (const Element element : kElements) {
     for (const Spread spread : kSpreads) {
@@ -139,7 +140,7 @@ TEST_CASE("Collections of every type match rightly, however the values are sprea
   }
 }
 
-TEST_CASE("Images around every tile edge match rightly") {
+TEST_CASE("Images around every tile edge match rightly", "[descriptors]") {
   std::mt19937 random(seed());
   const std::vector<Index> sizes{20, 63, 64, 127, 129, 255, 256, 257, 511, 513, 1024, 1025, 1601};
   std::vector<ImagePair> pairs{{6, 9}};
@@ -156,7 +157,7 @@ TEST_CASE("Images around every tile edge match rightly") {
   }
 }
 
-TEST_CASE("Many small images go through in batches, in the order of their pairs") {
+TEST_CASE("Many small images go through in batches, in the order of their pairs", "[descriptors]") {
   std::mt19937 random(seed());
   const Images images(Element::uint8, std::vector<Index>(300, 20), 16, Spread::plain, random);
   std::vector<ImagePair> pairs(1000);
@@ -167,14 +168,14 @@ TEST_CASE("Many small images go through in batches, in the order of their pairs"
   REQUIRE(require_naive({.ratio_percent = 80, .mutual = true}, images, pairs, 256 * kKiB) > 0);
 }
 
-TEST_CASE("A matcher can hold other images, and survives a sink that throws") {
+TEST_CASE("A matcher can hold other images, and survives a sink that throws", "[descriptors]") {
   std::mt19937 random(seed());
   const NaiveRule rule{.ratio_percent = 80};
   const Images first(Element::float32, {90, 40, 30}, 8, Spread::shifted, random);
   const Images second(Element::float32, {30, 50}, 8, Spread::plain, random);
   const Images empty(Element::float32, {0, 0}, 8, Spread::plain, random);
   const std::vector<ImagePair> pair{{0, 1}};
-  for (const Path& path : matcher_paths()) {
+  for (const Path& path : paths_for(format_of(rule.recipe, first.rows))) {
     CAPTURE(path.name);
     with_matcher(path, format_of(rule.recipe, first.rows), rule_of(rule), [&](auto&& matcher) {
       for (const Images* images : {&first, &empty, &second}) {

@@ -10,15 +10,13 @@
 namespace gpudist::test {
 namespace {
 
-std::vector<Path> search_paths() {
-  std::vector<Path> suitable = paths();
-  std::erase_if(suitable, [](const Path& path) { return path.gpu != nullptr; });
-  return suitable;
-}
-
 std::vector<TwoMeasured> solve_on(const Path& path, const DescriptorSearch& search) {
   std::vector<TwoMeasured> found(search.query.rows, {{7, 7}, {7, 7}});
-  cpu::solve(search, found, path.cpu);
+  if (path.gpu == nullptr) {
+    cpu::solve(search, found, path.cpu);
+  } else if constexpr (cuda::kBuilt) {
+    cuda::solve(*path.gpu, search, found, path.cuda);
+  }
   return found;
 }
 
@@ -26,8 +24,13 @@ void stream_on(Path path, const DescriptorFormat& format, const stream::MatchJob
                const stream::MatchSink<TwoMeasured>& sink) {
   path.cpu.scratch_bytes = path.cuda.scratch_bytes = job.plan.scratch_bytes;
   Timings timings;
-  cpu::DescriptorScanner scanner(path.cpu, timings, {format});
-  stream::match(scanner, job, sink, timings);
+  if (path.gpu == nullptr) {
+    cpu::DescriptorScanner scanner(path.cpu, timings, {format});
+    stream::match(scanner, job, sink, timings);
+  } else if constexpr (cuda::kBuilt) {
+    cuda::DescriptorScanner scanner(*path.gpu, path.cuda, timings, {format});
+    stream::match(scanner, job, sink, timings);
+  }
 }
 
 Neighbour neighbour(const TwoMeasured& found, int rank) {
@@ -37,7 +40,7 @@ Neighbour neighbour(const TwoMeasured& found, int rank) {
 void require_on_all_paths(Recipe recipe, const NumberSet& query, const NumberSet& train,
                           const std::vector<Neighbours>& expected) {
   const DescriptorFormat format = format_of(recipe, query);
-  for (const Path& path : search_paths()) {
+  for (const Path& path : paths_for(format)) {
     CAPTURE(seed(), path.name, format.metric, name(format.type), query.rows(), train.rows(),
             format.columns);
     const std::vector<TwoMeasured> found = solve_on(path, {format, view(query), view(train)});
@@ -82,7 +85,8 @@ NumberSet filled(Element element, Index rows, Index columns, double value) {
 
 }  // namespace
 
-TEST_CASE("L2 and dot neighbours are right for row counts around every tile edge") {
+TEST_CASE("L2 and dot neighbours are right for row counts around every tile edge",
+          "[descriptors]") {
   std::mt19937 random(seed());
   for (const Index edge : {1, 4, 6, 16, 32, 64, 128, 192, 256, 512, 768, 1024, 1536}) {
     for (const Index size : {edge - 1, edge, edge + 1}) {
@@ -94,7 +98,7 @@ TEST_CASE("L2 and dot neighbours are right for row counts around every tile edge
   }
 }
 
-TEST_CASE("L2 and dot neighbours are right in every dimension") {
+TEST_CASE("L2 and dot neighbours are right in every dimension", "[descriptors]") {
   std::mt19937 random(seed());
   for (Index columns = 1; columns <= 300; ++columns) require_naive({13, 70, columns}, random);
   for (const Index columns : {511, 512, 513, 960, 2049, 4096}) {
@@ -104,7 +108,8 @@ TEST_CASE("L2 and dot neighbours are right in every dimension") {
   }
 }
 
-TEST_CASE("L2 and dot neighbours are right for every type, however the values are spread") {
+TEST_CASE("L2 and dot neighbours are right for every type, however the values are spread",
+          "[descriptors]") {
   std::mt19937 random(seed());
   for (const Recipe recipe : {Recipe::euclidean, Recipe::hloc}) {
     for (const Element element : kElements) {
@@ -116,7 +121,16 @@ TEST_CASE("L2 and dot neighbours are right for every type, however the values ar
   }
 }
 
-TEST_CASE("Queries need not resemble the training rows") {
+TEST_CASE("L2 neighbours are right among more rows than one split holds", "[descriptors][large]") {
+  std::mt19937 random(seed());
+  for (const Element element : {Element::uint8, Element::float32}) {
+    for (const Spread spread : {Spread::plain, Spread::duplicated}) {
+      require_naive(Recipe::euclidean, element, spread, {20, 70'001, 8}, random);
+    }
+  }
+}
+
+TEST_CASE("Queries need not resemble the training rows", "[descriptors]") {
   std::mt19937 random(seed());
   for (const Element element : {Element::float16, Element::float32, Element::float64}) {
     for (const Spread of_queries : kSpreads) {
@@ -131,7 +145,7 @@ TEST_CASE("Queries need not resemble the training rows") {
   }
 }
 
-TEST_CASE("Sums over long rows of bytes do not overflow") {
+TEST_CASE("Sums over long rows of bytes do not overflow", "[descriptors]") {
   for (const Element element : {Element::uint8, Element::int8}) {
     for (const Index columns : {32'768, 70'000}) {
       NumberSet set = filled(element, 14, columns, -1000);
@@ -142,7 +156,8 @@ TEST_CASE("Sums over long rows of bytes do not overflow") {
   }
 }
 
-TEST_CASE("The last row is searched, padding never wins, and ties go to the lowest index") {
+TEST_CASE("The last row is searched, padding never wins, and ties go to the lowest index",
+          "[descriptors]") {
   for (const Element element : kElements) {
     for (const Index rows : {3, 33, 65, 129, 257, 901}) {
       const NumberSet query = filled(element, 5, 4, 0);
@@ -154,7 +169,7 @@ TEST_CASE("The last row is searched, padding never wins, and ties go to the lowe
   }
 }
 
-TEST_CASE("Large values do not cancel, and a row is at exactly 0 from itself") {
+TEST_CASE("Large values do not cancel, and a row is at exactly 0 from itself", "[descriptors]") {
   NumberSet train = filled(Element::float32, 40, 1, 0);
   train.append({512'804, 512'805});
   require_on_all_paths(Recipe::euclidean, filled(Element::float32, 5, 1, 512'695), train,
@@ -162,14 +177,14 @@ TEST_CASE("Large values do not cancel, and a row is at exactly 0 from itself") {
 
   std::mt19937 random(seed());
   const NumberSet set = random_numbers(Element::float32, 200, 16, Spread::shifted, random);
-  for (const Path& path : search_paths()) {
+  for (const Path& path : paths_for(format_of(Recipe::euclidean, set))) {
     const auto found = solve_on(path, {format_of(Recipe::euclidean, set), view(set), view(set)});
     REQUIRE(
         std::ranges::all_of(found, [](const TwoMeasured& one) { return one.distance[0] == 0; }));
   }
 }
 
-TEST_CASE("L2 matches keep their bits whatever the passes and blocks") {
+TEST_CASE("L2 matches keep their bits whatever the passes and blocks", "[descriptors]") {
   std::mt19937 random(seed());
   const NaiveRule rule{.ratio_percent = 80, .mutual = true};
   for (const Element element : kElements) {
@@ -177,7 +192,7 @@ TEST_CASE("L2 matches keep their bits whatever the passes and blocks") {
     const NumberSet query = all.slice(0, 150);
     const NumberSet train = all.slice(150, 300);
     const std::vector<Neighbour> expected = naive_matches(rule, query, train);
-    for (const Path& path : search_paths()) {
+    for (const Path& path : paths_for(format_of(rule.recipe, all))) {
       for (const Index memory_limit : {32 * kKiB, 256 * kKiB, kGiB}) {
         CAPTURE(seed(), path.name, element, memory_limit);
         std::vector<Neighbour> found;
@@ -196,9 +211,9 @@ TEST_CASE("L2 matches keep their bits whatever the passes and blocks") {
   }
 }
 
-TEST_CASE("A malformed L2 search is refused") {
+TEST_CASE("A malformed L2 search is refused", "[descriptors]") {
   const NumberSet set = filled(Element::float32, 2, 4, 1);
-  for (const Path& path : search_paths()) {
+  for (const Path& path : paths_for(format_of(Recipe::euclidean, set))) {
     for (const DescriptorFormat& format : {DescriptorFormat{Metric::l2, ScalarType::float32, 5},
                                            {Metric::l2, ScalarType::int32, 4},
                                            {Metric::hamming, ScalarType::float32, 4}}) {

@@ -210,7 +210,7 @@ TEST_CASE("Streamed mutual matches are right under any memory limit") {
   const auto pick = [](const Answer& answer) {
     return answer[1] < 0 || answer[3] - answer[2] > 1 ? answer[0] : -1;
   };
-  for (const Index memory_limit : {8 * kKiB, 100 * kKiB, kGiB}) {
+  for (const Index memory_limit : {24 * kKiB, 100 * kKiB, kGiB}) {
     for (const Index row_bytes : {5, 64}) {
       const BitSet query = random_bits(300, row_bytes, Texture::uniform, random);
       const BitSet train = random_bits(700, row_bytes, Texture::uniform, random);

@@ -12,14 +12,15 @@ namespace gpudist::cuda {
 /// The instructions that a search computes its products with.
 enum class Kernel {
   wgmma,    ///< Hopper's asynchronous tensor cores
-  mma,      ///< the tensor cores of sm_80 to sm_90
-  popcount  ///< any GPU
+  mma,      ///< the tensor cores of sm_80 and later
+  mma75,    ///< the tensor cores of any GPU; not for match2nn's Hamming search
+  popcount  ///< any GPU; for that search only
 };
 
-inline constexpr std::array kKernels{Kernel::wgmma, Kernel::mma, Kernel::popcount};
+inline constexpr std::array kKernels{Kernel::wgmma, Kernel::mma, Kernel::mma75, Kernel::popcount};
 
 constexpr std::string_view name(Kernel kernel) {
-  constexpr std::array kNames{"wgmma", "mma", "popcount"};
+  constexpr std::array kNames{"wgmma", "mma", "mma75", "popcount"};
   return kNames.at(static_cast<std::size_t>(kernel));
 }
 

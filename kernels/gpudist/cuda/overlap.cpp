@@ -2,7 +2,6 @@
 
 #include "gpudist/cuda/context_state.hpp"
 #include "gpudist/cuda/overlap/kernels.hpp"
-#include "gpudist/cuda/parcel.hpp"
 #include "gpudist/problems/overlap/driver.hpp"
 
 namespace gpudist::cuda {
@@ -12,12 +11,13 @@ using overlap::Catalogue;
 using overlap::SetLayout;
 using overlap::Task;
 
-// Up to here, summarising host points on the host beats a round trip to the GPU.
-constexpr Index kMostParcelPoints = 16384;
-
 struct Kept {
-  Parcel sets;
-  Parcel tasks;
+  Buffer staged_points{Buffer::Place::pinned_host};
+  Buffer staged_sets{Buffer::Place::pinned_host};
+  Buffer sets;
+  Buffer tasks;
+  Buffer counter;
+  unsigned* units_taken = nullptr;
   std::array<Buffer, 4> inputs;
   Buffer scratch;
   Buffer records;
@@ -59,47 +59,40 @@ class GpuEngine {
   GpuEngine(Context::State& context, Catalogue& catalogue, const Options& options, Timings& timings)
       : context_(context), kept_(context.keep<Kept>()), catalogue_(catalogue), options_(options) {
     if (catalogue.points == 0) return;
-    bool fits_parcel = catalogue.points <= kMostParcelPoints;
-    Index parcel_bytes = std::ssize(catalogue.sets) * kBytesOf<SetLayout>;
-    with_arrays_moved(catalogue, [&](const double* values, Index count) {
-      fits_parcel = fits_parcel && !is_on_device(values);
-      parcel_bytes += count * kBytesOf<double>;
-      return values;
-    });
-
-    Inputs inputs;
-    if (fits_parcel) {
-      catalogue.summarise_on_host(1);
-      kept_.sets.start(parcel_bytes);
-      inputs = with_arrays_moved(catalogue, [&](const double* values, Index count) {
-        return kept_.sets.add(values, count);
-      });
-    } else {
-      inputs = timed(timings.upload, [&] { return upload(); });
-      summarise_on_device(inputs);
-      kept_.sets.start(std::ssize(catalogue.sets) * kBytesOf<SetLayout>);
-    }
-    catalogue.plan_sorting(fault_wherever_it_lies);
-    points_.sets = kept_.sets.add(catalogue.sets.data(), std::ssize(catalogue.sets));
-    kept_.sets.send(context.stream);
     reserve_points();
+    if (is_small_and_on_host()) {
+      // The host summarises while the GPU sorts.
+      arrange_from_host();
+      catalogue.summarise_on_host(1);
+      catalogue.plan_sorting();
+      return;
+    }
+    const Inputs inputs = timed(timings.upload, [&] { return upload(); });
+    summarise_on_device(inputs);
+    catalogue.plan_sorting(fault_wherever_it_lies);
+    context.stream.copy(points_.sets, catalogue.sets.data(), std::ssize(catalogue.sets));
     arrange(inputs, catalogue, points_, kept_.scratch, context.stream);
   }
 
   void evaluate(const overlap::Variant& variant, std::span<const Task> tasks,
                 std::span<double> sums) {
     const Index units = tasks.back().first_unit + tasks.back().units;
-    const unsigned none_taken = 0;
-    kept_.tasks.start(std::ssize(tasks) * kBytesOf<Task>);
+    const Stream& stream = context_.stream;
+    if (kept_.units_taken == nullptr) {
+      kept_.units_taken = kept_.counter.reserve<unsigned>(1);
+      stream.fill_bytes(kept_.units_taken, 0, 1);
+    }
     const SumJob job{.points = points_,
-                     .tasks = kept_.tasks.add(tasks.data(), std::ssize(tasks)),
+                     .tasks = tasks.size() == 1
+                                  ? nullptr
+                                  : stream.on_device(tasks.data(), std::ssize(tasks), kept_.tasks),
+                     .only_task = tasks[0],
                      .task_count = static_cast<int>(tasks.size()),
                      .units = static_cast<unsigned>(units),
-                     .units_taken = kept_.tasks.add(&none_taken, 1),
+                     .units_taken = kept_.units_taken,
                      .unit_sums = kept_.unit_sums.reserve<double>(units * variant.columns()),
                      .task_sums = kept_.results.reserve<double>(std::ssize(sums))};
-    kept_.tasks.send(context_.stream);
-    sum_tasks(variant, job, context_.device.multiprocessors, context_.stream);
+    sum_tasks(variant, job, context_.device.multiprocessors, stream);
     context_.stream.wait();
     std::copy_n(job.task_sums, sums.size(), sums.begin());
     if (!options_.progress) return;
@@ -111,6 +104,38 @@ class GpuEngine {
   }
 
  private:
+  /// Such a job is bound by launches and round trips, and takes a route with fewer.
+  bool is_small_and_on_host() const {
+    constexpr Index kMostHostPoints = 8192;
+    bool is_so =
+        catalogue_.points <= kMostHostPoints &&
+        std::ranges::max(catalogue_.sets, {}, &SetLayout::count).count <= kMostSmallSetPoints;
+    with_arrays_moved(catalogue_, [&](const double* values, Index /*count*/) {
+      is_so = is_so && !is_on_device(values);
+      return values;
+    });
+    return is_so;
+  }
+
+  void arrange_from_host() {
+    // A call with nothing to sum, or a refused one, may have left its kernel reading the staging
+    // memory.
+    context_.stream.wait();
+    const Index values = (3 + 9) * catalogue_.points;
+    auto* pinned = kept_.staged_points.reserve<double>(values);
+    auto* fetched = kept_.inputs[0].reserve<double>(values);
+    const Inputs staged = with_arrays_moved(catalogue_, [&](const double* array, Index count) {
+      return std::exchange(pinned, std::copy_n(array, count, pinned));
+    });
+    const Inputs inputs = with_arrays_moved(catalogue_, [&](const double* /*array*/, Index count) {
+      return std::exchange(fetched, fetched + count);
+    });
+    const auto sets = static_cast<int>(catalogue_.sets.size());
+    auto* layouts = kept_.staged_sets.reserve<SetLayout>(sets);
+    std::ranges::copy(catalogue_.sets, layouts);
+    arrange_small(staged, inputs, layouts, sets, points_, context_.stream);
+  }
+
   Inputs upload() {
     auto* buffer = kept_.inputs.begin();
     const Inputs inputs = with_arrays_moved(catalogue_, [&](const double* values, Index count) {
@@ -139,6 +164,7 @@ class GpuEngine {
   }
 
   void reserve_points() {
+    points_.sets = kept_.sets.reserve<SetLayout>(std::ssize(catalogue_.sets));
     points_.dimensions = catalogue_.dimensions();
     points_.variances = catalogue_.variances;
     points_.records =
@@ -166,12 +192,11 @@ Timings solve_on_gpu(Context& context, const Job& job, Catalogue catalogue, cons
   Context::State& state = context.activate();
   Timings timings{.device = state.device.name, .kernel = "tiles"};
   GpuEngine gpu(state, catalogue, options, timings);
-  const overlap::Engine engine{.shortest_run = 8,
+  const overlap::Engine engine{.shortest_run = 4,
                                .wanted_units = 65536,
                                .scratch_bytes = options.scratch_bytes,
                                .evaluate = std::bind_front(&GpuEngine::evaluate, &gpu)};
   overlap::run(job, catalogue, engine, results...);
-  state.stream.wait();
   timings.total = stopwatch.seconds();
   timings.compute = timings.total - timings.upload;
   return timings;

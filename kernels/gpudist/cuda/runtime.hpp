@@ -57,6 +57,13 @@ class Stream {
     copy_bytes(to, from, count * kBytesOf<T>);
   }
 
+  /// Queues the setting of every byte of an array on the device.
+  template <class T>
+  void fill_bytes(T* values, int byte, Index count) const {
+    if (count == 0) return;
+    check(cudaMemsetAsync(values, byte, count * sizeof(T), get()), "queue work on the GPU");
+  }
+
   /// `values` if it is on the device already, else a copy of it in `buffer`.
   template <class T>
   const T* on_device(const T* values, Index count, Buffer& buffer) const {

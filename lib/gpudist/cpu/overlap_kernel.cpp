@@ -121,7 +121,8 @@ class UnitSum {
   HWY_NOINLINE void add_tile(int tile) {
     const int count = std::min(kTilePoints, unit_.b_points() - tile * kTilePoints);
     std::array<Site<K>, kTilePoints> b;
-    for (int i = 0; i < count; ++i) b[i] = unit_.load_b<K>(tile, i);
+    const auto placed = unit_.placement_of_b<K>();
+    for (int i = 0; i < count; ++i) b[i] = unit_.load_b<K>(tile, i, placed);
 
     const M math;
     std::array<typename VectorTerms::Sums, 2> sums;

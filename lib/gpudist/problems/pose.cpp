@@ -40,7 +40,7 @@ Pose Pose::relative_to(const Pose& frame) const {
       for (int j = 0; j < 3; ++j) relative.rotation[i][j] += frame.rotation[k][i] * rotation[k][j];
     }
   }
-  if (rotation == frame.rotation) relative.rotation = kNoRotation;
+  if (rotation == frame.rotation) relative.rotation = Pose{}.rotation;
   return relative;
 }
 

@@ -11,9 +11,8 @@ namespace gpudist {
 struct Pose {
   using Vector = std::array<double, 3>;
   using Rotation = std::array<Vector, 3>;
-  static constexpr Rotation kNoRotation{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
 
-  Rotation rotation = kNoRotation;
+  Rotation rotation{{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
   Vector shift{};
 
   /// Reads `angle, tx, ty` (radians, counter-clockwise) or `qw, qx, qy, qz, tx, ty, tz`, whose

@@ -84,13 +84,6 @@ void finish(const ScanJob& job, Index first_row, TwoNearest* nearest, const Stre
   check_launch();
 }
 
-void clear(TwoNearest* nearest, Index count, const Stream& stream) {
-  if (count == 0) return;
-  // Every field is -1.
-  check(cudaMemsetAsync(nearest, 0xFF, count * sizeof(TwoNearest), stream.get()),
-        "queue work on the GPU");
-}
-
 PaddedRows pad(BitRows rows, Buffer& buffer, const Stream& stream) {
   const int count = static_cast<int>(rows.rows);
   const int steps = static_cast<int>(divide_up(rows.columns, kStepBytes));

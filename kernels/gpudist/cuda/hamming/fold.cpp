@@ -54,7 +54,7 @@ bool can_run(const Device& device, Kernel kernel, Index row_bytes) {
   if (kernel == Kernel::wgmma) {
     return device.capability == 90 && row_bytes <= Index{kMaxWgmmaSteps} * kStepBytes;
   }
-  return kernel == Kernel::popcount || device.capability >= 80;
+  return kernel == Kernel::popcount || (kernel == Kernel::mma && device.capability >= 80);
 }
 
 Kernel choose_kernel(const Device& device, const Options& options, Index queries, Index row_bytes) {

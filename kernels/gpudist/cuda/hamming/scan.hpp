@@ -89,9 +89,6 @@ inline constexpr int kMaxWgmmaSteps = 4;
 /// `nearest`.
 void finish(const ScanJob& job, Index first_row, TwoNearest* nearest, const Stream& stream);
 
-/// Sets `count` results to "no neighbour".
-void clear(TwoNearest* nearest, Index count, const Stream& stream);
-
 /// `rows`, which are on the device, as they are if they suit a scan, or else copied to `buffer`.
 PaddedRows pad(BitRows rows, Buffer& buffer, const Stream& stream);
 

@@ -7,6 +7,7 @@
 
 #include <climits>
 
+#include "gpudist/cuda/device/mma.cuh"
 #include "gpudist/cuda/hamming/leaders.cuh"
 
 namespace gpudist::cuda::hamming {
@@ -27,13 +28,8 @@ struct QueryFragment {
   uint2 lower;
 };
 
-/// Adds popcount(query AND train) to `sums`: upper query by two rows, then lower query by two rows.
 __device__ void multiply(int (&sums)[4], QueryFragment query, uint2 train) {
-  asm("mma.sync.aligned.m16n8k256.row.col.s32.b1.b1.s32.and.popc"
-      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
-      : "r"(query.upper.x), "r"(query.lower.x), "r"(query.upper.y), "r"(query.lower.y),
-        "r"(train.x), "r"(train.y));
+  mma::count_shared_bits(sums, query.upper, query.lower, train);
 }
 
 __device__ uint2 load_step(const PaddedRows& rows, int row, int step) {

@@ -1,5 +1,6 @@
 // Summarises, sorts and boxes point sets. After the summary, a warp handles one tile or one box.
 
+#include <cub/block/block_radix_sort.cuh>
 #include <cub/block/block_reduce.cuh>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/warp/warp_reduce.cuh>
@@ -99,7 +100,79 @@ __global__ void __launch_bounds__(kThreads) merge_boxes(const __grid_constant__ 
       index < set.boxes(below) ? above.points.boxes[below][set.first_box[below] + index] : Box{});
 }
 
+/// The block copies a set's rows of one array.
+__device__ void fetch(const double* to, const double* from, const SetLayout& set, int columns) {
+  if (from == nullptr) return;
+  const Index first = set.first_row * columns;
+  for (int i = threadIdx.x; i < set.count * columns; i += blockDim.x) {
+    const_cast<double*>(to)[first + i] = __ldg(from + first + i);
+  }
+}
+
+/// A block takes a set, and a thread a point.
+__global__ void __launch_bounds__(kMostSmallSetPoints)
+    arrange_set(const __grid_constant__ Inputs staged, const __grid_constant__ Inputs inputs,
+                const SetLayout* layouts, const __grid_constant__ Arrangement points) {
+  constexpr int kRowBits = 10;
+  static_assert(kMostSmallSetPoints == 1 << kRowBits &&
+                kMostSmallSetPoints <= kTilePoints * kFanOut);
+  using Summarise = cub::BlockReduce<Summary, kMostSmallSetPoints>;
+  using Sort = cub::BlockRadixSort<unsigned, kMostSmallSetPoints, 1>;
+  using Reduce = cub::WarpReduce<Box>;
+  __shared__ union {
+    Summarise::TempStorage summarising;
+    Sort::TempStorage sorting;
+    double extents[4][kMostSmallSetPoints];
+  } shared;
+  __shared__ Reduce::TempStorage reducing[kMostSmallSetPoints / kWarpThreads];
+  __shared__ short rank_of[kMostSmallSetPoints];
+
+  const SetLayout set = layouts[blockIdx.x];
+  const int own = threadIdx.x;
+  if (own == 0) points.sets[blockIdx.x] = set;
+  if (set.count == 0) return;
+  const PointSets& input = inputs[set.input].sets;
+  fetch(input.points, staged[set.input].sets.points, set, input.dimensions);
+  fetch(input.variances, staged[set.input].sets.variances, set,
+        variance_columns(input.spread, input.dimensions));
+  __syncthreads();
+
+  const bool exists = own < set.count;
+  const Point point = exists ? inputs[set.input].at(set.first_row + own) : Point{};
+  const Summary summary =
+      Summarise(shared.summarising).Reduce(exists ? Summary::of(point, own) : Summary{}, Merge{});
+  __shared__ cub::Uninitialized<Curve> fitted;
+  if (own == 0) fitted.Alias() = Curve::fit(summary, set.count, points.dimensions);
+  __syncthreads();
+
+  const Curve& curve = fitted.Alias();
+  const unsigned key = exists ? curve.key(point, points.dimensions) : ~0U;
+  unsigned sorted[1] = {key << kRowBits | own};
+  Sort(shared.sorting).Sort(sorted, kRowBits, kRowBits + curve.key_bits(points.dimensions));
+  rank_of[sorted[0] % kMostSmallSetPoints] = own;
+  __syncthreads();
+
+  const int rank = rank_of[own];
+  if (exists) points.store(set.first_point + rank, point);
+  for (int i = 0; i < 3; ++i) shared.extents[i][rank] = point.at[i];
+  shared.extents[3][rank] = point.most_variance;
+  __syncthreads();
+
+  const std::array<double, 3> at{shared.extents[0][own], shared.extents[1][own],
+                                 shared.extents[2][own]};
+  const int tile = own / kTilePoints;
+  const Box box =
+      Reduce(reducing[tile]).Reduce(exists ? Box{at, at, shared.extents[3][own]} : Box{}, Merge{});
+  if (exists && lane_index() == 0) points.boxes[0][set.first_box[0] + tile] = box;
+}
+
 }  // namespace
+
+void arrange_small(const Inputs& staged, const Inputs& inputs, const SetLayout* layouts, int sets,
+                   const Arrangement& points, const Stream& stream) {
+  arrange_set<<<sets, kMostSmallSetPoints, 0, stream.get()>>>(staged, inputs, layouts, points);
+  check_launch();
+}
 
 void summarise_ranges(const Inputs& inputs, const RowRange* ranges, Index count, Summary* summaries,
                       const Stream& stream) {

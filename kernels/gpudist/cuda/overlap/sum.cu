@@ -24,7 +24,6 @@ using namespace overlap;
 
 constexpr int kThreads = 256;
 constexpr int kWarps = kThreads / kWarpThreads;
-constexpr int kBlocksPerMultiprocessor = 2;
 
 template <class K>
 struct Tuning {
@@ -32,13 +31,16 @@ struct Tuning {
   // Four points of a halve the shared-memory loads of two, where the registers allow.
   static constexpr int kHeld =
       kFactors || (!K::kSingle && K::kDimensions == 3 && K::kGradient) ? 2 : 4;
-  static constexpr int kUnrolled = kFactors ? 1
-                                   : K::kSpread == Spread::isotropic && !K::kGradient && !K::kWide
-                                       ? 8
-                                       : 2;
+  static constexpr bool kIsLight =
+      K::kDimensions == 2 && K::kSpread == Spread::isotropic && !K::kGradient && !K::kWide;
+  static constexpr int kUnrolled = kIsLight ? 8 : kFactors ? 1 : 2;
   // Full covariances need the shared memory, and lean less on the table.
   using BlockMath = Math<typename K::Scalar, kFactors ? 8 : 16>;
 };
+
+// A float32 tile is summed sooner than the next one is fetched, so more warps must take turns.
+template <class K>
+constexpr int kResidentBlocks = K::kSingle&& Tuning<K>::kIsLight ? 3 : 2;
 
 template <class K>
 struct alignas(16) SharedSite {
@@ -93,34 +95,42 @@ __device__ __forceinline__ std::array<double, K::kColumns> sum_unit(
   for (int i = 0; i < kHeld; ++i) held[i] = tile[lane_index() / kHeld * kHeld + i].site;
 
   std::array<double, K::kColumns> totals{};
+  // Only light kernels have the registers to hold this; the others read it again for each tile.
+  const auto placed = unit.placement_of_b<K>();
   const int end = unit.end_b_tile();
   NearTiles near{};
-  for (int next = unit.first_b_tile(); near.lanes != 0 || next < end;
-       near.lanes &= near.lanes - 1) {
+  for (int next = unit.first_b_tile(); near.lanes != 0 || next < end;) {
     if (near.lanes == 0) {
       near = find_near_tiles<K::kDimensions>(unit, next);
       next = near.first + kFanOut;
-      if (near.lanes == 0) break;
     }
-    fill_tile(unit.load_b<K>(near.first + __ffs(near.lanes) - 1, lane_index()));
+    // Eight tiles' terms are few enough to add in float32.
     typename LaneTerms::Sums sums[2] = {};
+#pragma unroll 1
+    for (int run = 0; run < 8 && near.lanes != 0; ++run, near.lanes >>= 1, ++near.first) {
+      if (near.lanes % 2 == 0) continue;
+      fill_tile(unit.load_b<K>(near.first, lane_index(),
+                               Tuning<K>::kIsLight ? placed : unit.placement_of_b<K>()));
 #pragma unroll Tuning < K> ::kUnrolled
-    for (int j = 0; j < kTilePoints; j += kHeld) {
-      const SharedSite<K> b = tile[j + lane_index() % kHeld];
+      for (int j = 0; j < kTilePoints; j += kHeld) {
+        const SharedSite<K> b = tile[j + lane_index() % kHeld];
 #pragma unroll
-      for (int i = 0; i < kHeld; i += 2) {
-        // A gradient has chains enough to overlap, and too few registers for a second set.
-        LaneTerms(math).add_two(sums[0], sums[K::kGradient ? 0 : 1], held[i], held[i + 1], b.site);
+        for (int i = 0; i < kHeld; i += 2) {
+          // A gradient has chains enough to overlap, and too few registers for a second set.
+          LaneTerms(math).add_two(sums[0], sums[K::kGradient ? 0 : 1], held[i], held[i + 1],
+                                  b.site);
+        }
       }
     }
-    for (int i = 0; i < K::kColumns; ++i)
+    for (int i = 0; i < K::kColumns; ++i) {
       totals[i] += K::kGradient ? sums[0][i] : sums[0][i] + sums[1][i];
+    }
   }
   return totals;
 }
 
 template <class K>
-__global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
+__global__ void __launch_bounds__(kThreads, kResidentBlocks<K>)
     sum_units(const __grid_constant__ SumJob job) {
   using Widest = std::conditional_t<K::kSingle, typename K::Wide, K>;
   using Reduce = cub::WarpReduce<double>;
@@ -135,7 +145,7 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     unsigned next = 0;
     if (lane_index() == 0) next = kWarps * gridDim.x + atomicAdd(job.units_taken, 1);
     const auto first_unit_of = [&](int task) { return job.tasks[task].first_unit; };
-    const Task& task = job.tasks[find_last_at_most(job.task_count, first_unit_of, index)];
+    const Task& task = job.task(find_last_at_most(job.task_count, first_unit_of, index));
     const Unit unit(job.points, task, static_cast<int>(index - task.first_unit));
 
     std::array<double, K::kColumns> totals;
@@ -155,26 +165,32 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
 }
 
 /// A block adds one column of one task's units.
-__global__ void __launch_bounds__(kThreads) add_units(SumJob job) {
+__global__ void __launch_bounds__(kThreads) add_units(const __grid_constant__ SumJob job) {
   using Reduce = cub::BlockReduce<double, kThreads>;
   __shared__ Reduce::TempStorage storage;
-  const Task& task = job.tasks[blockIdx.x];
+  const Task& task = job.task(blockIdx.x);
   const double* column = job.unit_sums + task.first_unit * gridDim.y + blockIdx.y;
   double sum = 0;
 #pragma unroll 8
   for (Index unit = threadIdx.x; unit < task.units; unit += kThreads)
     sum += column[unit * gridDim.y];
   sum = Reduce(storage).Sum(sum);
-  if (threadIdx.x == 0) job.task_sums[Index{blockIdx.x} * gridDim.y + blockIdx.y] = sum;
+  if (threadIdx.x != 0) return;
+  job.task_sums[Index{blockIdx.x} * gridDim.y + blockIdx.y] = sum;
+  *job.units_taken = 0;
+}
+
+template <class K>
+void launch(const SumJob& job, int multiprocessors, const Stream& stream) {
+  const Index blocks = std::min<Index>(job.units, kResidentBlocks<K> * multiprocessors);
+  sum_units<K><<<blocks, kThreads, 0, stream.get()>>>(job);
 }
 
 }  // namespace
 
 void sum_tasks(const Variant& variant, const SumJob& job, int multiprocessors,
                const Stream& stream) {
-  const auto kernel = with_kind(variant, []<class K>(K) { return &sum_units<K>; });
-  const Index blocks = std::min<Index>(job.units, kBlocksPerMultiprocessor * multiprocessors);
-  kernel<<<blocks, kThreads, 0, stream.get()>>>(job);
+  with_kind(variant, [&]<class K>(K) { launch<K>(job, multiprocessors, stream); });
   add_units<<<dim3(job.task_count, variant.columns()), kThreads, 0, stream.get()>>>(job);
   check_launch();
 }

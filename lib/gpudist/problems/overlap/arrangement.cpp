@@ -4,26 +4,13 @@
 #include "gpudist/core/parallel.hpp"
 
 namespace gpudist::overlap {
-namespace {
-
-Curve fit_curve(const Summary& summary, int count, int dimensions) {
-  // With the class and a million sets' numbers, a key then fits in 64 bits.
-  constexpr int kMostCurveBits = 42;
-  // Short keys sort sooner. A large set gets spare bits, lest a stray point make its cells coarse.
-  const int spare_bits = count <= 4096 ? 0 : 8;
-  const int count_bits = static_cast<int>(std::bit_width(static_cast<unsigned>(count)));
-  const int bits = std::min(count_bits / dimensions + spare_bits, kMostCurveBits / dimensions);
-  return {.origin = summary.box.low,
-          .cells_per_unit = (1 << bits) / std::max(summary.box.widest(), kSmallestVariance),
-          .bits = bits,
-          .typical_exponent = static_cast<int>(summary.exponent_sum / count)};
-}
-
-}  // namespace
 
 Catalogue::Catalogue(std::vector<PointReader> readers) : inputs(std::move(readers)) {
   for (int input = 0; input < std::ssize(inputs); ++input) {
     const PointSets& given = inputs[input].sets;
+    if (given.variances != nullptr) {
+      variances = std::max(variances, kept_variances(given.spread, dimensions()));
+    }
     for (Index set = 0; set < given.sets(); ++set) {
       const SetLayout& layout = sets.emplace_back(SetLayout{
           input, static_cast<int>(given.size_of(set)), given.first_of(set), points, boxes});
@@ -51,9 +38,8 @@ void Catalogue::plan_sorting(std::string (*fault)(const PointSets&, Index)) {
                        fault(inputs[set.input].sets, summary.first_fault));
     }
     if (set.count == 0) continue;
-    set.curve = fit_curve(summary, set.count, dimensions());
+    set.curve = Curve::fit(summary, set.count, dimensions());
     key_bits = std::max(key_bits, set.curve.key_bits(dimensions()));
-    variances = std::max(variances, kept_variances(summary.spread, dimensions()));
   }
 }
 

@@ -28,6 +28,20 @@ struct Curve {
   int bits = 0;  ///< for each axis
   int typical_exponent = 0;
 
+  /// For a set that is not empty.
+  GPUDIST_HOST_DEVICE static Curve fit(const Summary& summary, int count, int dimensions) {
+    // With the class and a million sets' numbers, a key then fits in 64 bits.
+    constexpr int kMostCurveBits = 42;
+    // Short keys sort sooner. A large set gets spare bits, lest a stray point make its cells
+    // coarse.
+    const int spare_bits = count <= 4096 ? 0 : count <= 131072 ? 2 : 8;
+    const int axis_bits =
+        std::min((exponent_of(count) + 1) / dimensions + spare_bits, kMostCurveBits / dimensions);
+    return {summary.box.low,
+            (1 << axis_bits) / std::max(summary.box.widest(), double{kSmallestVariance}), axis_bits,
+            static_cast<int>(summary.exponent_sum / count)};
+  }
+
   GPUDIST_HOST_DEVICE int key_bits(int dimensions) const { return kClassBits + dimensions * bits; }
 
   GPUDIST_HOST_DEVICE std::uint64_t key(const Point& point, int dimensions) const {
@@ -81,7 +95,7 @@ struct SetLayout {
 struct Arrangement {
   int dimensions = 2;
   int variances = 1;  ///< kept with each point, after its coordinates
-  const SetLayout* sets = nullptr;
+  SetLayout* sets = nullptr;
   double* records = nullptr;
   std::array<Box*, kLevels> boxes{};
 

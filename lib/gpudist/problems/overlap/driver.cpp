@@ -25,7 +25,7 @@ PointReader reader_of(PointSets sets, const OverlapSettings& settings) {
 void validate_poses(std::span<const Pose> poses, int dimensions) {
   for (std::size_t index = 0; index < poses.size(); ++index) {
     const auto& [rotation, shift] = poses[index];
-    bool is_rigid = dimensions == 3 || (rotation[2] == Pose::kNoRotation[2] && shift[2] == 0);
+    bool is_rigid = dimensions == 3 || (rotation[2] == Pose{}.rotation[2] && shift[2] == 0);
     for (int i = 0; i < 3; ++i) {
       if (!(std::abs(shift[i]) <= kLargestCoordinate)) {
         throw InputError("pose ", index, " has a shift that is NaN or beyond ", kLargestCoordinate);

@@ -68,14 +68,38 @@ class Unit {
     return K::kSingle ? a_box_->centre(axis) : 0;
   }
 
+  /// Takes a point of a, or of b, to where the kernel has it.
   template <class K>
-  GPUDIST_HOST_DEVICE Site<K> load_a(int index) const {
-    return load<K, false>(a_, index);
+  struct Placement {
+    std::array<std::array<double, K::kDimensions>, K::kDimensions> matrix;
+    std::array<double, K::kDimensions> shift;
+    double variance_scale;
+  };
+
+  template <class K>
+  GPUDIST_HOST_DEVICE Placement<K> placement(const Pose& pose) const {
+    const double scale = K::kSingle ? task_.length_scale : 1;
+    Placement<K> placed{.variance_scale = task_.variance_scale};
+    for (int i = 0; i < K::kDimensions; ++i) {
+      placed.shift[i] = (pose.shift[i] - origin<K>(i)) * scale;
+      for (int j = 0; j < K::kDimensions; ++j) placed.matrix[i][j] = pose.rotation[i][j] * scale;
+    }
+    return placed;
   }
 
   template <class K>
-  GPUDIST_HOST_DEVICE Site<K> load_b(int tile, int index) const {
-    return load<K, true>(b_, tile * kTilePoints + index);
+  GPUDIST_HOST_DEVICE Placement<K> placement_of_b() const {
+    return placement<K>(task_.pose);
+  }
+
+  template <class K>
+  GPUDIST_HOST_DEVICE Site<K> load_a(int index) const {
+    return load<K, false>(a_, index, placement<K>(Pose{}));
+  }
+
+  template <class K>
+  GPUDIST_HOST_DEVICE Site<K> load_b(int tile, int index, const Placement<K>& placed) const {
+    return load<K, true>(b_, tile * kTilePoints + index, placed);
   }
 
   /// Kernels take moments about the origin; this moves them to the pose's centre of rotation.
@@ -108,7 +132,8 @@ class Unit {
 
   /// Points past a set's end lie so far out, each set's on its own side, that their terms are 0.
   template <class K, bool kMoves>
-  GPUDIST_HOST_DEVICE Site<K> load(const Records& set, int index) const {
+  GPUDIST_HOST_DEVICE Site<K> load(const Records& set, int index,
+                                   const Placement<K>& placed) const {
     using Scalar = typename K::Scalar;
     constexpr int kDimensions = K::kDimensions;
     Site<K> site{};
@@ -120,9 +145,8 @@ class Unit {
     }
     const double* record = set.first + Index{index} * (kDimensions + points_.variances);
     for (int i = 0; i < kDimensions; ++i) {
-      double at = kMoves ? task_.pose.shift[i] : record[i];
-      for (int j = 0; kMoves && j < kDimensions; ++j) at += task_.pose.rotation[i][j] * record[j];
-      if constexpr (K::kSingle) at = (at - origin<K>(i)) * task_.length_scale;
+      double at = placed.shift[i];
+      for (int j = 0; j < kDimensions; ++j) at += placed.matrix[i][j] * record[j];
       site.values[i] = static_cast<Scalar>(at);
       if constexpr (K::kWide)
         site.values[kDimensions + i] = static_cast<Scalar>(at - site.values[i]);
@@ -132,7 +156,7 @@ class Unit {
       const double variance = is_kept           ? record[kDimensions + i]
                               : i < kDimensions ? record[kDimensions]
                                                 : 0;
-      variances[i] = static_cast<Scalar>(variance * task_.variance_scale);
+      variances[i] = static_cast<Scalar>(variance * placed.variance_scale);
     }
     if constexpr (kMoves && K::kSpread == Spread::full) turn_covariance(site);
     return site;

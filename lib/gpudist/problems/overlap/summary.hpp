@@ -171,6 +171,16 @@ struct Summary {
   Index exponent_sum = 0;  ///< of the points' largest variances
   Index first_fault = kNoRow;
 
+  GPUDIST_HOST_DEVICE static Summary of(const Point& point, Index row) {
+    const int exponent = exponent_of(point.most_variance);
+    return {Box::of(point),
+            point.least_variance,
+            exponent - exponent_of(point.least_variance),
+            point.spread,
+            exponent,
+            point.fault == Fault::none ? Index{kNoRow} : row};
+  }
+
   GPUDIST_HOST_DEVICE void merge(const Summary& other) {
     box.merge(other.box);
     least_variance = std::min(least_variance, other.least_variance);
@@ -184,12 +194,8 @@ struct Summary {
 GPUDIST_HOST_DEVICE inline Summary summarise(const PointReader& reader, Index first, Index end,
                                              Index step = 1) {
   Summary summary;
-  reader.for_each(first, end, step, [&](const Point& point, Index row) {
-    const int exponent = exponent_of(point.most_variance);
-    summary.merge({Box::of(point), point.least_variance,
-                   exponent - exponent_of(point.least_variance), point.spread, exponent,
-                   point.fault == Fault::none ? Summary::kNoRow : row});
-  });
+  reader.for_each(first, end, step,
+                  [&](const Point& point, Index row) { summary.merge(Summary::of(point, row)); });
   return summary;
 }
 

@@ -72,7 +72,7 @@ class Summer {
 
   Spread spread_for(const Request& request) const {
     const Spread of_b = summary(request.b).spread;
-    const bool turns = of_b != Spread::isotropic && request.pose.rotation != Pose::kNoRotation;
+    const bool turns = of_b != Spread::isotropic && request.pose.rotation != Pose{}.rotation;
     return turns ? Spread::full : std::max(summary(request.a).spread, of_b);
   }
 
