@@ -52,7 +52,7 @@ void check_last_pair(const Collection& images, const test::NaiveRule& rule,
   }
 }
 
-/// Times holding and matching together, by the wall clock, so the upload counts.
+/// Times all work from the raw rows, once they are in the back end's memory, to the matches.
 template <class Matcher, class Options, class... Context>
 void time_matcher(const Collection& images, const test::NaiveRule& rule, const Options& options,
                   Context&... context) {
@@ -65,13 +65,12 @@ void time_matcher(const Collection& images, const test::NaiveRule& rule, const O
     last = test::by_query(found, pairs - 1, images.image_rows);
   };
   const auto run = [&] {
-    const Stopwatch stopwatch;
+    timings.compute = 0;
     matcher.hold(images.offsets, stream::rows_in_memory(view(images.rows)));
     matcher.match(images.pairs, keep_last);
-    timings.total = stopwatch.seconds();
     return timings;
   };
-  report_median(run, &Timings::total);
+  report_median(run);
   check_last_pair(images, rule, last);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "gpudist/cuda/descriptors/searcher.hpp"
 #include "gpudist/stream/rows.hpp"
@@ -16,14 +17,14 @@ using descriptors::Searcher;
 constexpr Index kMostBatchQueries = kMiB;
 constexpr Index kMostBatchPairs = 32 * kKiB;
 
-/// A batch on its way. The GPU writes its results straight to pinned memory.
+/// A batch on its way.
 struct Flight {
   Index first_pair = 0;
   std::span<const ImagePair> pairs;
-  Buffer match_buffer{Buffer::Place::pinned_host};
+  Buffer match_buffer;
   Buffer count_buffer{Buffer::Place::pinned_host};
-  Match* matches = nullptr;
-  int* counts = nullptr;  ///< for each pair with rows on both sides
+  Match* matches = nullptr;  ///< on the device
+  int* counts = nullptr;     ///< in pinned memory, for each pair with rows on both sides
   Event started;
   Event ended;
 };
@@ -100,7 +101,7 @@ class CollectionMatcher::State {
 
   /// How many of the first pairs to match at once.
   Index batch_size(std::span<const ImagePair> pairs) const {
-    constexpr Index kSlotBytes = 2 * kBytesOf<Match> + kBytesOf<descriptors::Survivor>;
+    constexpr Index kSlotBytes = 3 * kBytesOf<Match> + kBytesOf<descriptors::Survivor>;
     Index count = 0;
     Index queries = 0;
     Index bytes = 0;
@@ -157,6 +158,17 @@ class CollectionMatcher::State {
             .survivor_counts = counts + searches};
   }
 
+  /// Runs beside the next batch.
+  std::span<const Match> download(const Match* matches, Index count) {
+    const PhaseTimer timer(timings_.download);
+    // Growing pinned memory waits for the GPU, so it grows in few steps.
+    const auto room = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(count)));
+    auto* downloaded = staging_.reserve<Match>(room);
+    downloads_.copy(downloaded, matches, count);
+    downloads_.wait();
+    return {downloaded, static_cast<std::size_t>(count)};
+  }
+
   void deliver(const Flight& flight, const PairSink& sink) {
     timings_.compute += flight.ended.seconds_since(flight.started);
     std::vector<Index> offsets{0};
@@ -166,7 +178,7 @@ class CollectionMatcher::State {
       offsets.push_back(offsets.back() + (has_work(pair) ? *count++ : 0));
       comparisons += static_cast<double>(searcher_.rows_of(pair.a) * searcher_.rows_of(pair.b));
     }
-    sink({flight.first_pair, offsets, {flight.matches, static_cast<std::size_t>(offsets.back())}});
+    sink({flight.first_pair, offsets, download(flight.matches, offsets.back())});
     if (options_.progress) options_.progress(comparisons);
   }
 
@@ -178,6 +190,7 @@ class CollectionMatcher::State {
   Timings& timings_;
   Index image_count_ = 0;
   Searcher searcher_;
+  Stream downloads_;
   Buffer staging_{Buffer::Place::pinned_host};
   Buffer rows_;
   Buffer slots_;

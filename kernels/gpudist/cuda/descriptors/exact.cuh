@@ -110,20 +110,23 @@ __device__ double measure_stored(const T* query, const T* train, int columns, in
 }
 
 /// The measure between a query and row `first_row + lane`; infinite if there is no such row.
-__device__ inline double measure_group(const PackedImages& packed, const OpenSearch& open,
-                                       int query_row, int first_row) {
+template <bool kRounded>
+__device__ double measure_group(const PackedImages& packed, const OpenSearch& open, int query_row,
+                                int first_row) {
   const int row = first_row + lane_index();
-  const auto stored = [&]<class T>(const T* train) {
-    const int columns = static_cast<int>(packed.format.columns);
-    const T* query = reinterpret_cast<const T*>(open.query.rows) + Index{query_row} * columns;
-    const int last_row = open.train.count - 1;
-    return packed.format.metric == Metric::l2
-               ? measure_stored<Metric::l2>(query, train, columns, first_row, last_row)
-               : measure_stored<Metric::dot>(query, train, columns, first_row, last_row);
-  };
-  const double measure = packed.code == Code::halves
-                             ? with_elements(packed.format.type, open.train.rows, stored)
-                             : measure_codes(packed, open, query_row, row);
+  double measure = 0;
+  if constexpr (kRounded) {
+    measure = with_elements(packed.format.type, open.train.rows, [&]<class T>(const T* train) {
+      const int columns = static_cast<int>(packed.format.columns);
+      const T* query = reinterpret_cast<const T*>(open.query.rows) + Index{query_row} * columns;
+      const int last_row = open.train.count - 1;
+      return packed.format.metric == Metric::l2
+                 ? measure_stored<Metric::l2>(query, train, columns, first_row, last_row)
+                 : measure_stored<Metric::dot>(query, train, columns, first_row, last_row);
+    });
+  } else {
+    measure = measure_codes(packed, open, query_row, row);
+  }
   return row < open.train.count ? measure : INFINITY;
 }
 

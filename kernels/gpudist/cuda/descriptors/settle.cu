@@ -137,7 +137,7 @@ struct MatchGoal {
 };
 
 /// The whole warp measures one query's groups until the goal is met.
-template <class Goal>
+template <bool kRounded, class Goal>
 __device__ TwoMeasured search_groups(const PackedImages& packed, const OpenSearch& open,
                                      const Goal& goal, int query, const Shortlist& list) {
   constexpr int kLast = kListedGroups - 1;
@@ -157,14 +157,15 @@ __device__ TwoMeasured search_groups(const PackedImages& packed, const OpenSearc
       if (turn == kLast) found = goal.start(open, query);
     }
     if (first_row >= open.train.count) break;
-    offer_group(measure_group(packed, open, query_row, first_row), goal.first_row + first_row,
-                found);
+    offer_group(measure_group<kRounded>(packed, open, query_row, first_row),
+                goal.first_row + first_row, found);
   }
   return found;
 }
 
-template <class Goal>
-__global__ void __launch_bounds__(kThreads, 8)
+// Warps mostly wait for memory, so as many as the registers allow should be resident.
+template <bool kRounded, class Goal>
+__global__ void __launch_bounds__(kThreads, kRounded ? 8 : 14)
     settle(const __grid_constant__ Batch batch, const __grid_constant__ Goal goal) {
   __shared__ Shortlist shortlists[kWarps][kWarpThreads];
   const int warp = threadIdx.x / kWarpThreads;
@@ -189,8 +190,8 @@ __global__ void __launch_bounds__(kThreads, 8)
   TwoMeasured own;  // stays empty if the query is dismissed
   for (unsigned left = __ballot_sync(kAllLanes, is_open); left != 0; left &= left - 1) {
     const int lane = __ffs(left) - 1;
-    const TwoMeasured found =
-        search_groups(batch.packed, open, goal, first_query + lane, shortlists[warp][lane]);
+    const TwoMeasured found = search_groups<kRounded>(batch.packed, open, goal, first_query + lane,
+                                                      shortlists[warp][lane]);
     if (lane == lane_index()) own = found;
   }
   if (has_query) goal.finish(open, query, own);
@@ -198,7 +199,8 @@ __global__ void __launch_bounds__(kThreads, 8)
 
 template <class Goal>
 void launch(const Batch& batch, const Goal& goal, const Stream& stream) {
-  settle<<<divide_up(batch.settlers, kWarps), kThreads, 0, stream.get()>>>(batch, goal);
+  const auto kernel = batch.packed.code == Code::halves ? settle<true, Goal> : settle<false, Goal>;
+  kernel<<<divide_up(batch.settlers, kWarps), kThreads, 0, stream.get()>>>(batch, goal);
   check_launch();
 }
 

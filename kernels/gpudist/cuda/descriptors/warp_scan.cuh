@@ -43,6 +43,7 @@ __global__ void __launch_bounds__(kThreads, 2) scan(const __grid_constant__ Batc
   for (unsigned tile = 0; tile < 2 * share.rounds; ++tile) {
     const uint2* rows = lane_bytes(packed, {share.first_tile + tile, quad_index()});
     Sum sums[kOctets][kQueryTiles][4] = {};
+#pragma unroll 2
     for (int offset = 0; offset < packed.steps * kStepStride; offset += kStepStride) {
       uint2 query[2 * kQueryTiles];
       for (int i = 0; i < 2 * kQueryTiles; ++i) query[i] = __ldg(queries[i] + offset);

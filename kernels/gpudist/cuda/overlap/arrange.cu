@@ -109,6 +109,39 @@ __device__ void fetch(const double* to, const double* from, const SetLayout& set
   }
 }
 
+/// The curve of a set whose points the block's threads hold. Two rounds of warp reductions are
+/// several times quicker than BlockReduce, which merges the warps one by one.
+__device__ const Curve& fit_curve(const Summary& own, int count, int dimensions) {
+  static_assert(kMostSmallSetPoints == kWarpThreads * kWarpThreads);
+  // Only these decide the curve.
+  struct Extent {
+    Box box;
+    int exponent_sum;
+
+    __device__ void merge(const Extent& other) {
+      box.merge(other.box);
+      exponent_sum += other.exponent_sum;
+    }
+  };
+  using Reduce = cub::WarpReduce<Extent>;
+  __shared__ Reduce::TempStorage storage[kWarpThreads];
+  __shared__ cub::Uninitialized<Extent[kWarpThreads]> of_warps;
+  __shared__ cub::Uninitialized<Curve> curve;
+  const int warp = threadIdx.x / kWarpThreads;
+  const Extent of_warp =
+      Reduce(storage[warp]).Reduce(Extent{own.box, static_cast<int>(own.exponent_sum)}, Merge{});
+  if (lane_index() == 0) of_warps.Alias()[warp] = of_warp;
+  __syncthreads();
+  if (warp == 0) {
+    const Extent all = Reduce(storage[0]).Reduce(of_warps.Alias()[lane_index()], Merge{});
+    if (threadIdx.x == 0)
+      curve.Alias() =
+          Curve::fit({.box = all.box, .exponent_sum = all.exponent_sum}, count, dimensions);
+  }
+  __syncthreads();
+  return curve.Alias();
+}
+
 /// A block takes a set, and a thread a point.
 __global__ void __launch_bounds__(kMostSmallSetPoints)
     arrange_set(const __grid_constant__ Inputs staged, const __grid_constant__ Inputs inputs,
@@ -116,11 +149,9 @@ __global__ void __launch_bounds__(kMostSmallSetPoints)
   constexpr int kRowBits = 10;
   static_assert(kMostSmallSetPoints == 1 << kRowBits &&
                 kMostSmallSetPoints <= kTilePoints * kFanOut);
-  using Summarise = cub::BlockReduce<Summary, kMostSmallSetPoints>;
   using Sort = cub::BlockRadixSort<unsigned, kMostSmallSetPoints, 1>;
   using Reduce = cub::WarpReduce<Box>;
   __shared__ union {
-    Summarise::TempStorage summarising;
     Sort::TempStorage sorting;
     double extents[4][kMostSmallSetPoints];
   } shared;
@@ -139,13 +170,8 @@ __global__ void __launch_bounds__(kMostSmallSetPoints)
 
   const bool exists = own < set.count;
   const Point point = exists ? inputs[set.input].at(set.first_row + own) : Point{};
-  const Summary summary =
-      Summarise(shared.summarising).Reduce(exists ? Summary::of(point, own) : Summary{}, Merge{});
-  __shared__ cub::Uninitialized<Curve> fitted;
-  if (own == 0) fitted.Alias() = Curve::fit(summary, set.count, points.dimensions);
-  __syncthreads();
-
-  const Curve& curve = fitted.Alias();
+  const Curve& curve =
+      fit_curve(exists ? Summary::of(point, own) : Summary{}, set.count, points.dimensions);
   const unsigned key = exists ? curve.key(point, points.dimensions) : ~0U;
   unsigned sorted[1] = {key << kRowBits | own};
   Sort(shared.sorting).Sort(sorted, kRowBits, kRowBits + curve.key_bits(points.dimensions));

@@ -58,6 +58,7 @@ struct NearTiles {
 template <int kDimensions>
 __device__ NearTiles find_near_tiles(const Unit& unit, int tile) {
   const int end = unit.end_b_tile();
+  if (unit.is_dense()) return {tile, kAllLanes >> max(tile + kFanOut - end, 0)};
   const int top = unit.top_level();
   for (int level = top; tile < end;) {
     const int shift = kFanOutBits * level;
@@ -171,7 +172,7 @@ __global__ void __launch_bounds__(kThreads) add_units(const __grid_constant__ Su
   const Task& task = job.task(blockIdx.x);
   const double* column = job.unit_sums + task.first_unit * gridDim.y + blockIdx.y;
   double sum = 0;
-#pragma unroll 8
+#pragma unroll 32
   for (Index unit = threadIdx.x; unit < task.units; unit += kThreads)
     sum += column[unit * gridDim.y];
   sum = Reduce(storage).Sum(sum);

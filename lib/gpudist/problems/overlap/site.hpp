@@ -45,6 +45,8 @@ class Unit {
     return std::min(first_b_tile_ + task_.run_tiles, (b_.count + kTilePoints - 1) / kTilePoints);
   }
 
+  GPUDIST_HOST_DEVICE bool is_dense() const { return task_.reach == kInfinity; }
+
   /// The highest level of boxes worth a look; those that would hold a whole set are not made.
   GPUDIST_HOST_DEVICE int top_level() const {
     int level = 0;
@@ -143,7 +145,10 @@ class Unit {
       for (int i = 0; i < std::min(kDimensions, K::kVariances); ++i) variances[i] = 1;
       return site;
     }
-    const double* record = set.first + Index{index} * (kDimensions + points_.variances);
+    const auto record_bytes = static_cast<unsigned>(kDimensions + points_.variances) * 8U;
+    const auto* record =
+        reinterpret_cast<const double*>(reinterpret_cast<const char*>(set.first) +
+                                        std::uint64_t{record_bytes} * static_cast<unsigned>(index));
     for (int i = 0; i < kDimensions; ++i) {
       double at = placed.shift[i];
       for (int j = 0; j < kDimensions; ++j) at += placed.matrix[i][j] * record[j];
