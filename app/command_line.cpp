@@ -54,6 +54,35 @@ class ConfigReader : public CLI::ConfigTOML {
   const CLI::App& program_;
 };
 
+/// CLI11 would list all the words that it did not expect, backwards; the first is the mistake.
+std::string unexpected_word_text(const CLI::App& program) {
+  const std::string word = program.remaining(true).at(0);
+  const std::vector<CLI::App*> running = program.get_subcommands();
+  if (running.empty()) {
+    std::vector<std::string> names;
+    for (const CLI::App* app : program.get_subcommands({})) names.push_back(app->get_name());
+    return concat("expected a subcommand (", join(names, ", "), "), not '", word, "'");
+  }
+  if (word.size() > 1 && word.starts_with('-')) {
+    if (program.remaining_size() > 0) return "the subcommand comes first, before " + word;
+    return concat(running[0]->get_name(), " has no option ", word);
+  }
+  const CLI::Option* in = running[0]->get_option_no_throw("--in");
+  return concat("'", word, "' belongs to no option",
+                in != nullptr && in->empty() ? concat("; an input is given as --in ", word) : "");
+}
+
+std::string mismatch_text(const CLI::App& program, const CLI::ParseError& error) {
+  for (const CLI::App* app : program.get_subcommands()) {
+    for (const CLI::Option* option : app->get_options()) {
+      if (option->count() > 1 && option->get_items_expected_max() == 1) {
+        return option->get_name() + " is given more than once, and takes one value";
+      }
+    }
+  }
+  return error.what();
+}
+
 }  // namespace
 
 Subcommand& Subcommand::heading(const std::string& title) {
@@ -147,6 +176,10 @@ int CommandLine::run(int argc, const char* const* argv) {
     program.parse(argc, argv);
   } catch (const CLI::Success& request) {
     return program.exit(request);
+  } catch (const CLI::ExtrasError&) {
+    throw InputError(unexpected_word_text(program), "; ", state_->usage_hint());
+  } catch (const CLI::ArgumentMismatch& error) {
+    throw InputError(mismatch_text(program, error), "; ", state_->usage_hint());
   } catch (const CLI::ParseError& error) {
     throw InputError(error.what(), "; ", state_->usage_hint());
   }
