@@ -54,9 +54,15 @@ PairList choose_pairs(const Options& options, const io::Collection& first,
 
 MatchRule choose_rule(const Options& options, const io::Collection& collection) {
   const MatchOptions& matching = options.matching;
-  if (options.rule == Distance::hloc) return hloc_rule(matching.tests);
+  if (!options.rule) return matching.rule_for(matching.metric_for(collection.images));
   const io::MatrixSource& widest = collection.widest_image();
-  if (!options.rule) return matching.rule_for(matching.metric_for(widest.type, widest.columns));
+  if (options.rule == Distance::hloc) {
+    if (!is_float(widest.type) && widest.rows.rows > 0) {
+      log::warning("--rule hloc is for descriptors of length 1, but ", widest.name, " holds ",
+                   name(widest.type), "; --ratio 0.8 --mutual suits any descriptors");
+    }
+    return hloc_rule(matching.tests);
+  }
   if (widest.type != ScalarType::uint8) {
     throw InputError("--rule colmap is for COLMAP's uint8 SIFT, but ", widest.name, " holds ",
                      name(widest.type), "; use --ratio 0.8 --mutual instead");

@@ -31,9 +31,9 @@ std::string shell_word(const io::Source& source) {
 }
 
 bool holds_both_sets(const io::FileSummary& summary) {
-  if (summary.file.kind != io::FileKind::hdf5) return false;
+  if (summary.arrays.size() < 2) return false;
   try {
-    io::as_packed_bits(io::open_descriptors({.in = summary.source}));
+    io::open_descriptors({.in = summary.source});
     return true;
   } catch (const InputError&) {
     return false;
@@ -42,13 +42,15 @@ bool holds_both_sets(const io::FileSummary& summary) {
 
 Arguments match2nn_arguments(const io::FileSummary& summary) {
   if (holds_both_sets(summary)) return "--in " + shell_word(summary.source);
-  const auto bit_cells = [](const io::ArraySummary& array) {
+  if (summary.is_result || summary.arrays.empty()) return std::nullopt;
+  // A bare array of two or three columns may be either.
+  if (summary.holds_points && !summary.needs_sigma) return std::nullopt;
+  const auto cells = [](const io::ArraySummary& array) {
     const io::DatasetInfo& info = array.info;
-    const bool fits = info.shape.size() == 2 && info.type && !is_float(*info.type);
-    return fits ? info.shape[0] * info.shape[1] : 0;
+    return info.shape.size() == 2 && info.type ? info.shape[0] * info.shape[1] : 0;
   };
-  const auto largest = std::ranges::max_element(summary.arrays, {}, bit_cells);
-  if (summary.is_result || summary.arrays.empty() || bit_cells(*largest) == 0) return std::nullopt;
+  const auto largest = std::ranges::max_element(summary.arrays, {}, cells);
+  if (cells(*largest) == 0) return std::nullopt;
   return "--query " + shell_word(largest->source) + " --train OTHER";
 }
 

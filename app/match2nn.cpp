@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <memory>
 
@@ -35,8 +36,7 @@ struct Input {
 
 Input open_sets(const Options& options) {
   const io::DescriptorSets sets = io::open_descriptors(options.sources);
-  const ScalarType type = is_float(sets.train.type) ? sets.train.type : sets.query.type;
-  if (options.matching.metric_for(type, sets.query.columns) == MatchMetric::l2) {
+  if (options.matching.metric_for(std::array{sets.query, sets.train}) == MatchMetric::l2) {
     const auto [query, train, format] = io::as_numbers(sets);
     return {query, train, format, MatchMetric::l2,
             concat(format.columns, " x ", name(format.type))};
@@ -162,7 +162,8 @@ void add_match2nn(CommandLine& program) {
   subcommand.heading("Input (a source is FILE, FILE:/path, or - for standard input)")
       .option("--in", "SOURCE", into(sources.in, as_source),
               "An HDF5 file or group with datasets query (or test) and train")
-      .option("--query", "SOURCE", into(sources.query, as_source), "The queries: HDF5, .npy or CSV")
+      .option("--query", "SOURCE", into(sources.query, as_source),
+              "The queries: HDF5, MATLAB, .npy or CSV")
       .option("--train", "SOURCE", into(sources.train, as_source), "The training set")
       .flag("--transpose", sources.transpose, "Read columns as descriptors");
   options->matching.declare(subcommand);

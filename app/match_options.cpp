@@ -1,5 +1,6 @@
 #include "match_options.hpp"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -52,10 +53,13 @@ void MatchOptions::declare(Subcommand& subcommand) {
       .excludes("--ratio", {"--confidence"});
 }
 
-MatchMetric MatchOptions::metric_for(ScalarType type, Index columns) const {
-  const bool looks_like_sift = type == ScalarType::uint8 && columns == 128;
-  return metric.value_or(is_float(type) || looks_like_sift ? MatchMetric::l2
-                                                           : MatchMetric::hamming);
+MatchMetric MatchOptions::metric_for(std::span<const io::MatrixSource> sets) const {
+  const auto [narrowest, widest] = std::ranges::minmax_element(sets, {}, &io::MatrixSource::type);
+  const auto has_sift_width = [](const io::MatrixSource& set) { return set.columns == 128; };
+  const bool looks_like_sift =
+      narrowest->type == ScalarType::uint8 && std::ranges::all_of(sets, has_sift_width);
+  return metric.value_or(is_float(widest->type) || looks_like_sift ? MatchMetric::l2
+                                                                   : MatchMetric::hamming);
 }
 
 MatchRule MatchOptions::rule_for(MatchMetric chosen) const {

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "command_line.hpp"
-#include "gpudist/core/scalar_type.hpp"
 #include "gpudist/io/hdf5_result.hpp"
+#include "gpudist/io/matrix_source.hpp"
 #include "gpudist/problems/match_rule.hpp"
 
 namespace gpudist::app {
@@ -20,8 +21,8 @@ struct MatchOptions {
 
   void declare(Subcommand& subcommand);
 
-  /// The metric that was asked for, or the usual one for such descriptors.
-  MatchMetric metric_for(ScalarType type, Index columns) const;
+  /// The metric that was asked for, or the usual one for these sets in any order.
+  MatchMetric metric_for(std::span<const io::MatrixSource> sets) const;
   /// The tests that were asked for, or the metric's usual one.
   MatchRule rule_for(MatchMetric chosen) const;
 };

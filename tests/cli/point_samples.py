@@ -84,7 +84,8 @@ def mat5_element(kind, data):
 
 
 def mat5_matrix(value, name=""):
-    """A list is a cell array, a dict a struct, a tuple a struct array, and all else is double."""
+    """A list is a cell array, a dict a struct, a tuple a struct array, and an array double,
+    unless it is uint8 or logical."""
     if isinstance(value, list):
         kind, shape, body = 1, (1, len(value)), b"".join(map(mat5_matrix, value))
     elif isinstance(value, dict | tuple):
@@ -94,8 +95,10 @@ def mat5_matrix(value, name=""):
         body += b"".join(mat5_matrix(field) for one in structs for field in one.values())
         kind, shape = 2, (1, len(structs))
     else:
-        array = np.atleast_2d(value).astype("<f8")
-        kind, shape, body = 6, array.shape, mat5_element(9, array.tobytes("F"))
+        array = np.atleast_2d(value)
+        kind, stored = {"uint8": (9, 2), "bool": (0x209, 2)}.get(array.dtype.name, (6, 9))
+        data = array.astype("<f8" if kind == 6 else "u1").tobytes("F")
+        shape, body = array.shape, mat5_element(stored, data)
     head = mat5_element(6, struct.pack("<II", kind, 0))
     head += mat5_element(5, np.int32(shape).tobytes()) + mat5_element(1, name.encode())
     return mat5_element(14, head + body)

@@ -3,6 +3,8 @@
 import shlex
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import h5py
@@ -62,6 +64,32 @@ def test_layouts_are_recognised(gpudist, match, tmp_path, write):
     assert shlex.split(command)[2:] == ["--in", "in put?#%41"]
 
 
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_groups_without_keypoints_lie_either_way(match, tmp_path, turn):
+    datasets = {f"{name}/descriptors": turn(rows) for name, rows in IMAGES.items()}
+    assert_same(match(write_datasets(tmp_path / "in.h5", datasets)), expected(IMAGES))
+
+
+def test_the_rule_of_hloc_warns_of_integers(gpudist, tmp_path):
+    for images, warns in [(IMAGES, True), (FLOATS, False)]:
+        path = write_plain(tmp_path / "in.h5", images)
+        log = gpudist("featmatch", "--in", path, "--rule", "hloc").stderr
+        assert ("descriptors of length 1" in log) == warns
+
+
+def test_many_datasets_take_little_memory(program, tmp_path):
+    if b"__asan_init" in program.read_bytes():
+        pytest.skip("AddressSanitizer holds on to freed memory")
+    write_datasets(tmp_path / "in.h5", {str(n): IMAGES[A][:1] for n in range(8000)})
+    (tmp_path / "pairs.txt").write_text("0 1")
+    command = [program, "featmatch", "--in", "in.h5", "--pairs", "pairs.txt", "--out", "m.csv"]
+    # A child's peak includes its parent's, so a small process has to start it.
+    measure = "import os, sys; print(os.wait4(os.spawnv(1, sys.argv[1], sys.argv[1:]), 0)[2][2])"
+    peak = subprocess.check_output([sys.executable, "-c", measure, *command], cwd=tmp_path)
+    assert (tmp_path / "m.csv").exists()
+    assert int(peak) < 32 * 1024
+
+
 def test_running_totals_and_columns(match, refused, tmp_path):
     totals = np.cumsum([len(rows) for rows in IMAGES.values()], dtype=float)
     columns = np.concatenate(list(IMAGES.values())).T
@@ -94,10 +122,11 @@ def test_nested_names_come_in_byte_order_without_earlier_results(gpudist, tmp_pa
     ("change", "words"),
     [
         ({"offsets": None}, "neither /offsets nor"),
-        ({"offsets": [4, 10]}, "does not start with 0"),
-        ({"offsets": [0, 6, 4]}, "offsets, entry 2"),
-        ({"offsets": [0, 4.5, 10]}, "offsets, entry 1"),
-        ({"offsets": [0, 4, 11]}, "ends at 11"),
+        ({"offsets": [4, 10]}, "offsets, row 0 (from 0) is 4"),
+        ({"offsets": [0, 6, 4]}, "offsets, row 2 (from 0) is 4"),
+        ({"offsets": [0, 4.5, 10]}, "offsets, row 1 (from 0) is 4.5"),
+        ({"offsets": [0, 4, 11]}, "is 11; offsets are"),
+        ({"offsets": None, "cumNumDescriptors": [4, 6]}, "is 6; it needs one running total"),
         ({"names": ["a"]}, "1 name for 2 images"),
     ],
 )

@@ -44,3 +44,10 @@ def test_other_formats(gpudist, refused, tmp_path):
     assert "Header: name, y" in gpudist("info", "-", stdin="name,y\nfirst,2\n").stdout
     assert "No subcommand can read it" in gpudist("info", "-", stdin=b"\x1f\x8b\0").stdout
     assert "missing.h5" in refused("info", "missing.h5")
+
+
+def test_floats_are_descriptors_too(gpudist, tmp_path):
+    np.save(tmp_path / "a.npy", QUERY / 2)
+    assert "gpudist match2nn --query a.npy" in gpudist("info", "a.npy").stdout
+    write_hdf5(tmp_path / "a.h5", {"test": QUERY / 2, "train": TRAIN / 2})
+    assert "gpudist match2nn --in a.h5" in gpudist("info", "a.h5").stdout

@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 import pytest
 from input_samples import QUERY, RANDOM, TRAIN, matches, reference, write_hdf5, write_matlab
+from point_samples import write_mat5
 
 PAIR = {"query": QUERY, "train": TRAIN}
 BITS = {name: np.unpackbits(data, axis=1).astype(bool) for name, data in PAIR.items()}
@@ -206,7 +207,7 @@ def test_cut_files(refused, path, length):
     [
         (lambda path: path.touch(), "is empty"),
         (lambda path: path.write_bytes(gzip.compress(b"1,2")), "gzip"),
-        (lambda path: path.write_bytes(b"MATLAB 5.0 MAT-file".ljust(200, b"\0")), "-v7.3"),
+        (lambda path: path.write_bytes(b"MATLAB 5.0 MAT-file".ljust(200, b"\0")), "damaged"),
         (lambda path: path.write_bytes(b"PK\3\4" + bytes(99)), ".npz"),
         (lambda path: path.write_bytes(bytes(range(256))), "unknown kind"),
         (lambda path: path.write_bytes(npy_bytes(np.array(["text"]))), "<U4"),
@@ -216,3 +217,24 @@ def test_cut_files(refused, path, length):
 def test_other_kinds_of_file(refused, path, write, words):
     write(path)
     assert words in refused("match2nn", "--query", path, "--train", path)
+
+
+@pytest.mark.parametrize("pair", [PAIR, BITS])
+def test_matlab_before_v73(gpudist, refused, tmp_path, pair):
+    write_mat5(tmp_path / "a.mat", pair | {"cells": [1]})
+    assert matches(gpudist, "--in", "a.mat") == reference()
+    assert "gpudist match2nn --in a.mat" in gpudist("info", "a.mat").stdout
+    write_mat5(tmp_path / "q.mat", {"only": pair["query"].T})
+    write_mat5(tmp_path / "t.mat", {"first": 1, "second": pair["train"].T})
+    turned = ["--transpose", "--query", "q.mat", "--train"]
+    assert matches(gpudist, *turned, "t.mat:/second") == reference()
+    assert "variables are first, second" in refused("match2nn", *turned, "t.mat")
+    assert "not one matrix" in refused("match2nn", *turned, "a.mat:/cells")
+    assert "no variable query or test" in refused("match2nn", "--in", "t.mat")
+
+
+def test_a_stored_result_does_not_hide_the_only_dataset(gpudist, tmp_path):
+    write_hdf5(tmp_path / "q.h5", {"rows": QUERY})
+    write_hdf5(tmp_path / "t.h5", {"rows": TRAIN})
+    gpudist("match2nn", "--query", "q.h5", "--train", "t.h5", "--out", "q.h5:/matches")
+    assert matches(gpudist, "--query", "q.h5", "--train", "t.h5") == reference()

@@ -142,3 +142,16 @@ def test_sift_neighbours_equal_opencv(match, real_data, kind):
             result, expected = match(views[kind][a][:], views[kind][b][:]), answers["sift"][a][b]
             np.testing.assert_array_equal(result["index"], expected["index"])
             np.testing.assert_allclose(result["distance"], expected["distance"], rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("other", "metric"),
+    [
+        (np.zeros((2, 128), np.int64), "l2"),
+        (np.zeros((2, 128), bool), "hamming"),
+        (np.zeros((2, 16), np.uint64), "hamming"),
+    ],
+)
+def test_the_default_metric_is_the_same_either_way_round(match, other, metric):
+    rows = np.ones((2, 128), np.uint8)
+    assert match(rows, other)["metric"] == match(other, rows)["metric"] == metric

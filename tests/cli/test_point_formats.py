@@ -65,6 +65,18 @@ def test_plain_layout(check, tmp_path, layout, write):
     check("in", [(points[rows], covariances[rows]) for rows in np.s_[:5, :0, 5:]])
 
 
+@pytest.mark.parametrize("write", [write_hdf5, write_mat5, write_mat73])
+def test_labels_beside_an_array_of_points(check, tmp_path, write):
+    write(tmp_path / "in", {"points": FLAT, "sigma": LATERAL, "group": GROUP})
+    check("in", [diagonal(FLAT[rows], LATERAL[rows]) for rows in np.equal.outer([2, 7, 10], GROUP)])
+
+
+def test_a_stored_result_does_not_hide_a_bare_array(gpudist, check, tmp_path):
+    write_hdf5(tmp_path / "a.h5", {"xy": FLAT})
+    gpudist("expdist", "--in", "a.h5", "--sigma", 1, "--out", "a.h5:/costs")
+    check("a.h5", [diagonal(FLAT, np.ones(12))], "--sigma", 1)
+
+
 def test_bare_arrays(check, refused, tmp_path):
     np.save(tmp_path / "a.npy", POINTS)
     check("a.npy", [diagonal(POINTS, [[0.5, 0.5, 2]])], "--sigma", 0.5, "--sigma-z", 2)

@@ -1,12 +1,12 @@
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <memory>
 #include <utility>
 
 #include "gpudist/io/collection.hpp"
 #include "gpudist/io/hdf5_dataset.hpp"
-#include "gpudist/io/scalars.hpp"
+#include "gpudist/io/offsets.hpp"
+#include "gpudist/io/stored_results.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -16,48 +16,21 @@ using Datasets = std::map<std::string, Hdf5Object>;
 
 constexpr std::string_view kHlocDescriptors = "/descriptors";
 
-/// Appends a list of row numbers, none below the one before it.
-void append_offsets(const Hdf5Object& dataset, std::vector<Index>& offsets) {
-  const MatrixSource list = hdf5_matrix(dataset, false);
-  if (list.columns > 1 && list.rows.rows > 1) {
-    throw InputError(list.name, " is ", shape_and_type(list), "; it must be a list of row numbers");
-  }
-  std::vector<std::uint8_t> bytes(list.rows.rows * list.rows.row_bytes);
-  list.rows.read(0, list.rows.rows, bytes.data());
-  for (Index i = 0; i < list.rows.rows * list.columns; ++i) {
-    const ExactNumber value = value_at(list.type, bytes.data(), i);
-    const Index least = offsets.empty() ? 0 : offsets.back();
-    if (value != std::floor(value) || value < least || value > 0x1p62) {
-      throw InputError(list.name, ", entry ", i, ": ", value, " is not a row number from ", least,
-                       " on; store running totals, not the size of each image");
-    }
-    offsets.push_back(static_cast<Index>(value));
-  }
-}
-
-std::vector<Index> read_offsets(const Hdf5Object& group, const MatrixSource& descriptors) {
-  std::vector<Index> offsets;
-  std::optional<Hdf5Object> list = group.find("offsets");
-  if (!list) {
-    list = group.find("cumNumDescriptors");
-    offsets.push_back(0);
-  }
-  if (!list) {
+std::vector<Index> image_offsets(const Hdf5Object& group, const MatrixSource& descriptors) {
+  const std::optional<Hdf5Object> offsets = group.find("offsets");
+  const std::optional<Hdf5Object> dataset = offsets ? offsets : group.find("cumNumDescriptors");
+  if (!dataset) {
     throw InputError(group.name(), " has /descriptors but neither /offsets nor ",
                      "/cumNumDescriptors; add one, to say where each image's rows start");
   }
-  append_offsets(*list, offsets);
-  if (offsets.empty() || offsets[0] != 0) {
-    throw InputError(list->name(), " does not start with 0; it needs one entry more than there ",
-                     "are images, from 0 to the number of descriptors");
+  const Record list = hdf5_record(*dataset);
+  const Index rows = descriptors.rows.rows;
+  const Index columns = descriptors.columns;
+  if (rows != columns && list.size() > 0 && list.read().back() == static_cast<double>(columns)) {
+    throw InputError(list.name, " ends at ", columns, ", but ", descriptors.name, " has ",
+                     counted(rows, "descriptor"), "; add or leave out --transpose");
   }
-  if (offsets.back() != descriptors.rows.rows) {
-    throw InputError(list->name(), " ends at ", offsets.back(), ", but ", descriptors.name, " has ",
-                     counted(descriptors.rows.rows, "descriptor"), "; ",
-                     offsets.back() == descriptors.columns ? "add or leave out --transpose"
-                                                           : "its last entry must be that number");
-  }
-  return offsets;
+  return read_offsets(list, rows, "descriptor", !offsets);
 }
 
 std::vector<std::string> read_names(const Hdf5Object& group, Index images) {
@@ -79,7 +52,7 @@ std::vector<std::string> read_names(const Hdf5Object& group, Index images) {
 
 Collection read_plain(const Hdf5Object& group, const Hdf5Object& dataset, bool transpose) {
   const auto all = std::make_shared<const MatrixSource>(hdf5_matrix(dataset, transpose));
-  const std::vector<Index> offsets = read_offsets(group, *all);
+  const std::vector<Index> offsets = image_offsets(group, *all);
   std::vector<std::string> names = read_names(group, std::ssize(offsets) - 1);
   Collection collection{group.name(), "one matrix with offsets"};
   for (std::size_t image = 0; image < names.size(); ++image) {
@@ -101,7 +74,8 @@ MatrixSource image_of(const Hdf5Object& dataset, bool transpose) {
   if (element_count(info.shape, dataset.file_name()) == 0) return {};
   if (!info.type || info.shape.size() != 2) {
     throw InputError(dataset.name(), " is ", shape_and_type(info), ", not a matrix of ",
-                     "descriptors; name a group that holds only images, as FILE:/group");
+                     "descriptors; name a group that holds only images, as FILE:/group, or ask ",
+                     "'gpudist info ", dataset.file_name(), "' what can read the file");
   }
   const Index columns = info.shape[transpose ? 0 : 1];
   const auto read = [dataset, transpose](Index first, Index count, std::uint8_t* out) {
@@ -112,20 +86,10 @@ MatrixSource image_of(const Hdf5Object& dataset, bool transpose) {
           .rows = {info.shape[transpose ? 1 : 0], columns * bytes_of(*info.type), read}};
 }
 
-/// Leaves out results that gpudist has put in the same file.
 Datasets datasets_below(const Hdf5Object& group) {
-  constexpr std::string_view kResultMark = "/timings/total";
   Datasets datasets;
-  std::vector<std::string> results;
-  for (Hdf5Object& dataset : group.datasets()) {
-    std::string path = dataset.path().substr(group.path().size() + 1);
-    if (path.ends_with(kResultMark)) {
-      results.push_back(path.substr(0, path.size() - kResultMark.size() + 1));
-    }
-    datasets.emplace(std::move(path), std::move(dataset));
-  }
-  for (const std::string& result : results) {
-    std::erase_if(datasets, [&](const auto& entry) { return entry.first.starts_with(result); });
+  for (const Hdf5Object& dataset : input_datasets(group)) {
+    datasets.emplace(dataset.path().substr(group.path().size() + 1), dataset);
   }
   return datasets;
 }
@@ -140,15 +104,18 @@ Datasets hloc_images(const Datasets& datasets) {
   return images;
 }
 
-/// hloc stores descriptors as columns, but some of its relatives store rows. The keypoints tell.
+/// hloc stores descriptors as columns, but some of its relatives store rows. The keypoints tell, or
+/// else the axis on which two images differ.
 bool has_descriptors_in_rows(const Datasets& images, const Datasets& datasets) {
+  Shape first;
   for (const auto& [name, descriptors] : images) {
-    const auto keypoints = datasets.find(name + "/keypoints");
-    if (keypoints == datasets.end()) continue;
     const Shape shape = describe(descriptors).shape;
-    const Shape points = describe(keypoints->second).shape;
-    if (shape.size() != 2 || points.empty() || points[0] == 0 || shape[0] == shape[1]) continue;
-    return points[0] == shape[0];
+    if (shape.size() != 2 || shape[0] == 0 || shape[1] == 0) continue;
+    const auto keypoints = datasets.find(name + "/keypoints");
+    const Shape points = keypoints != datasets.end() ? describe(keypoints->second).shape : Shape();
+    if (!points.empty() && points[0] > 0 && shape[0] != shape[1]) return points[0] == shape[0];
+    if (first.empty()) first = shape;
+    if (shape != first) return shape[1] == first[1];
   }
   return false;
 }

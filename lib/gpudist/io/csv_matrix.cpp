@@ -49,18 +49,6 @@ std::uint64_t encoded(ExactNumber value, ScalarType type) {
   return static_cast<std::int64_t>(value);
 }
 
-/// pandas names columns 0, 1, 2, ..., and nothing tells that from data.
-void refuse_numbered_header(const CsvTable& table) {
-  constexpr Index kLeastTellingColumns = 8;
-  if (!table.header.empty() || table.columns < kLeastTellingColumns) return;
-  CsvCells cells;
-  split_row(table, table.rows[0], cells);
-  if (!counts_from_zero(cells, 0)) return;
-  throw InputError(table.name, ", line ", table.rows[0].line, ": 0, 1, 2, ... could be column ",
-                   "names or data; remove the line if it is a header (header=False in pandas), ",
-                   "or else put a row of names above it");
-}
-
 }  // namespace
 
 MatrixSource csv_matrix(const CsvTable& table, bool transpose) {

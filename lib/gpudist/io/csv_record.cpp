@@ -95,6 +95,7 @@ Record csv_record(const InputFile& file) {
   const auto table = std::make_shared<CsvTable>(read_csv(file));
   adopt_commented_header(*table);
   const std::vector<std::string>& header = table->header;
+  refuse_numbered_header(*table);
   if (header.empty()) return block_record(table, 0, table->columns);
   // pandas numbers the columns of a bare array, after a column of row labels.
   if (header[0].empty() && counts_from_zero({header.begin(), header.end()}, 1)) {

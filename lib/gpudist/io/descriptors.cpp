@@ -4,6 +4,9 @@
 #include <utility>
 #include <vector>
 
+#include "gpudist/io/record.hpp"
+#include "gpudist/io/stored_results.hpp"
+
 namespace gpudist::io {
 namespace {
 
@@ -31,12 +34,21 @@ Hdf5Object find_dataset(const Hdf5Object& start, const Side& side) {
     if (found && found->is_dataset()) return std::move(*found);
   }
   if (side.own_source) {
-    const std::vector<Hdf5Object> datasets = start.datasets();
+    const std::vector<Hdf5Object> datasets = input_datasets(start);
     if (datasets.size() == 1) return datasets[0];
   }
   throw InputError(start.name(), " has no dataset /", join(side.default_names, " or /"), "; ",
                    contents_text(start), "; name one with ", side.option, " ", start.file_name(),
-                   ":/path");
+                   ":/path, or ask 'gpudist info ", start.file_name(), "' what can read it");
+}
+
+Record find_variable(const Record& start, const Side& side) {
+  for (const std::string& name : side.default_names) {
+    if (std::optional<Record> found = start.find(name)) return std::move(*found);
+  }
+  if (side.own_source || !start.member) return start;
+  throw InputError(start.name, " has no variable ", join(side.default_names, " or "), "; ",
+                   start.contents_or_shape(), "; name one with ", side.option, " FILE:/variable");
 }
 
 MatrixSource open_side(const Side& side, const DescriptorSources& sources) {
@@ -50,6 +62,11 @@ MatrixSource open_side(const Side& side, const DescriptorSources& sources) {
                      "/train; name two matrices with --query and --train");
   };
   const InputFile file = open_input(*source);
+  if (is_mat5(file)) {
+    const Record start = open_record(file, source->path);
+    if (start.numbers) refuse_for_both_sides(start.name);
+    return mat5_matrix(find_variable(start, side), sources.transpose);
+  }
   if (file.kind != FileKind::hdf5) {
     if (file.kind != FileKind::other) refuse_for_both_sides(file.name);
     return open_matrix(file, sources.transpose);

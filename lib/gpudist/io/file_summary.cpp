@@ -6,6 +6,7 @@
 #include "gpudist/io/npy_header.hpp"
 #include "gpudist/io/point_collection.hpp"
 #include "gpudist/io/record.hpp"
+#include "gpudist/io/stored_results.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -21,15 +22,11 @@ void note_result(const Hdf5Object& group, FileSummary& summary) {
 
 void summarise_hdf5(FileSummary& summary) {
   const Hdf5Object root(summary.file);
-  for (const Hdf5Object& dataset : root.at(summary.source.path).datasets()) {
-    const std::string& path = dataset.path();
-    summary.arrays.push_back({{summary.source.file, path}, describe(dataset)});
-    // Any group may hold a result, and each result has this dataset.
-    constexpr std::string_view kMark = "/timings/total";
-    if (path.ends_with(kMark)) {
-      note_result(root.at(path.substr(0, path.size() - kMark.size())), summary);
-    }
+  const std::vector<Hdf5Object> datasets = root.at(summary.source.path).datasets();
+  for (const Hdf5Object& dataset : datasets) {
+    summary.arrays.push_back({{summary.source.file, dataset.path()}, describe(dataset)});
   }
+  for (const std::string& path : result_paths(datasets)) note_result(root.at(path), summary);
 }
 
 void note_collection(FileSummary& summary) {
@@ -67,6 +64,17 @@ void summarise_csv(FileSummary& summary) {
   }
 }
 
+void summarise_mat5(FileSummary& summary) {
+  const auto list = [&](const Record& array, const std::string& path) {
+    if (!array.transposed) return;
+    summary.arrays.push_back(
+        {{summary.source.file, path}, numbers(array.shape, array.transposed->type)});
+  };
+  const Record start = open_record(summary.file, summary.source.path);
+  list(start, summary.source.path);
+  for (const std::string& variable : start.variables) list(start.at(variable), "/" + variable);
+}
+
 void note_points(FileSummary& summary) {
   std::string fault;
   for (const bool needs_uncertainty : {true, false}) {
@@ -84,7 +92,7 @@ void note_points(FileSummary& summary) {
     }
   }
   // Nothing else here can say what such a file holds.
-  if (is_mat5(summary.file)) summary.notes.push_back(fault);
+  if (is_mat5(summary.file) && summary.arrays.empty()) summary.notes.push_back(fault);
 }
 
 }  // namespace
@@ -97,6 +105,7 @@ FileSummary summarise(const Source& source) {
     const NpyHeader header = read_npy_header(summary.file);
     summary.arrays.push_back({source, numbers(header.shape, header.type)});
   }
+  if (is_mat5(summary.file)) summarise_mat5(summary);
   if (!summary.is_result) note_points(summary);
   const bool may_hold_images =
       summary.file.kind == FileKind::hdf5 || summary.file.description == kSqliteDescription;

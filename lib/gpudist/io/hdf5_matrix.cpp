@@ -3,12 +3,13 @@
 
 #include "gpudist/io/hdf5_dataset.hpp"
 #include "gpudist/io/stored_matrix.hpp"
+#include "gpudist/io/stored_results.hpp"
 
 namespace gpudist::io {
 namespace {
 
 Hdf5Object only_dataset(const Hdf5Object& object) {
-  const std::vector<Hdf5Object> datasets = object.datasets();
+  const std::vector<Hdf5Object> datasets = input_datasets(object);
   if (datasets.size() == 1) return datasets[0];
   throw InputError(object.name(), " is not one dataset: ", contents_text(object), "; name one as ",
                    object.file_name(), ":/path");

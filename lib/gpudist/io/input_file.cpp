@@ -115,7 +115,7 @@ InputFile open_input(const Source& source) {
   if (file.kind == FileKind::hdf5 && is_pipe) {
     throw InputError(file.name, " is HDF5, which cannot be read from a pipe; name the file itself");
   }
-  if (file.kind != FileKind::hdf5 && !source.path.empty()) {
+  if (file.kind != FileKind::hdf5 && !is_mat5(file) && !source.path.empty()) {
     if (file.kind == FileKind::other) refuse_kind(file);
     throw InputError(file.name, " is ", file.description,
                      " and has no datasets; leave out ':", source.path, "'");
@@ -147,6 +147,10 @@ void read_exactly(int descriptor, Index offset, Index count, void* out, const st
     }
     done += std::max<Index>(length, 0);
   }
+}
+
+bool is_mat5(const InputFile& file) {
+  return file.kind == FileKind::other && file.bytes(0, 8) == "MATLAB 5";
 }
 
 }  // namespace gpudist::io

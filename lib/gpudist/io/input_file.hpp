@@ -40,4 +40,7 @@ void refuse_shared_pipe(const Source& first, const Source& second);
 /// Fills all of `out`. `name` is for messages.
 void read_exactly(int descriptor, Index offset, Index count, void* out, const std::string& name);
 
+/// Whether it is a MATLAB file from before v7.3, which is not HDF5.
+bool is_mat5(const InputFile& file);
+
 }  // namespace gpudist::io

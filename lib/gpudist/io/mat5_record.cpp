@@ -67,6 +67,16 @@ std::optional<ScalarType> number_type(const matvar_t& variable) {
   // clang-format on
 }
 
+StoredMatrix stored_matrix(const Variable& variable, ScalarType type, const Record& record) {
+  const bool is_logical = variable->isLogical != 0 && type == ScalarType::uint8;
+  StoredMatrix stored{
+      record.name, is_logical ? ScalarType::boolean : type, {record.shape[1], record.shape[0]}};
+  read_from_bytes(stored, [variable](Index offset, Index count, std::uint8_t* out) {
+    std::copy_n(static_cast<const std::uint8_t*>(variable->data) + offset, count, out);
+  });
+  return stored;
+}
+
 Record variable_record(const Variable& variable, const std::string& name, const std::string& title);
 
 Record struct_record(const Variable& structs, Index element, Record record) {
@@ -115,6 +125,7 @@ Record variable_record(const Variable& variable, const std::string& name,
     record.numbers = [variable, stored = *type, count, shape = record.shape] {
       return from_column_major(as_doubles(stored, variable->data, count), shape);
     };
+    if (record.shape.size() == 2) record.transposed = stored_matrix(variable, *type, record);
   } else if (variable->class_type == MAT_C_STRUCT && count == 1) {
     return struct_record(variable, 0, record);
   } else if (variable->class_type == MAT_C_STRUCT || variable->class_type == MAT_C_CELL) {
@@ -144,7 +155,7 @@ Record mat5_record(const InputFile& file) {
     if (name != nullptr) names.emplace_back(name);
   }
 
-  Record record{.name = file.name, .row_text = row_from_one};
+  Record record{.name = file.name, .row_text = row_from_one, .variables = names};
   record.contents = [names] { return "its variables are " + join(names, ", "); };
   record.member = [mat, names, file_name = file.name](const std::string& name) {
     if (std::ranges::count(names, name) == 0) return std::optional<Record>();
@@ -155,6 +166,15 @@ Record mat5_record(const InputFile& file) {
     return std::optional(variable_record(variable, concat(file_name, ":/", name), name));
   };
   return record;
+}
+
+MatrixSource mat5_matrix(const Record& record, bool transpose) {
+  const Record array = record.variables.size() == 1 ? record.at(record.variables[0]) : record;
+  if (!array.transposed) {
+    throw InputError(array.name, " is not one matrix of real numbers: ", array.contents_or_shape(),
+                     "; name one as FILE:/variable");
+  }
+  return as_rows(*array.transposed, !transpose);
 }
 
 }  // namespace gpudist::io

@@ -1,9 +1,12 @@
 #include "gpudist/io/matrix_source.hpp"
 
+#include "gpudist/io/record.hpp"
+
 namespace gpudist::io {
 
 MatrixSource open_matrix(const Source& source, bool transpose) {
   const InputFile file = open_input(source);
+  if (is_mat5(file)) return mat5_matrix(open_record(file, source.path), transpose);
   if (source.path.empty()) return open_matrix(file, transpose);
   return hdf5_matrix(Hdf5Object(file).at(source.path), transpose);
 }

@@ -2,6 +2,7 @@
 #include <iterator>
 #include <numeric>
 
+#include "gpudist/io/offsets.hpp"
 #include "gpudist/io/stored_points.hpp"
 
 namespace gpudist::io {
@@ -132,7 +133,9 @@ StoredPoints array_points(const Record& record, const PointReading& reading) {
   if (reading.group_by) {
     split_by_labels(record.at(*reading.group_by), points);
   } else if (const std::optional<Record> offsets = record.find("offsets")) {
-    split_at_offsets(*offsets, points);
+    points.offsets = read_offsets(*offsets, points.count(), "point");
+  } else if (const std::optional<Record> group = record.find("group"); group && group->numbers) {
+    split_by_labels(*group, points);
   }
   return points;
 }

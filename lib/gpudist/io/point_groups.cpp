@@ -28,27 +28,6 @@ void gather(const std::vector<Label>& labels, const std::string& title, StoredPo
 
 }  // namespace
 
-void split_at_offsets(const Record& offsets, StoredPoints& points) {
-  const std::string rule = concat("; offsets are sets + 1 row numbers that rise from 0 to the ",
-                                  "number of points, ", points.count());
-  const std::vector<double> values = offsets.read();
-  if (values.empty() || !offsets.is_vector()) {
-    throw InputError(offsets.name, " has the shape ", shape_text(offsets.shape), rule);
-  }
-  const auto count = static_cast<double>(points.count());
-  points.offsets.clear();
-  for (Index row = 0; row < std::ssize(values); ++row) {
-    const double value = values[row];
-    const double least = row + 1 == std::ssize(values) ? count : row == 0 ? 0 : values[row - 1];
-    const double most = row == 0 ? 0 : count;
-    if (!(value >= least && value <= most) || value != std::trunc(value)) {
-      throw InputError(offsets.name, ", ", offsets.row_text(row), " is ", shortest_text(value),
-                       rule);
-    }
-    points.offsets.push_back(static_cast<Index>(value));
-  }
-}
-
 void split_by_labels(const Record& labels, StoredPoints& points) {
   if (!labels.is_vector() || labels.size() != points.count()) {
     throw InputError(labels.name, " has the shape ", shape_text(labels.shape), ", but there are ",

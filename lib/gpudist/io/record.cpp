@@ -4,6 +4,7 @@
 
 #include "gpudist/io/matrix_source.hpp"
 #include "gpudist/io/scalars.hpp"
+#include "gpudist/io/stored_results.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -23,7 +24,7 @@ Record npy_record(const InputFile& file) {
 Record open_hdf5(const InputFile& file, const std::string& path) {
   const Hdf5Object object = Hdf5Object(file).at(path);
   Record record = hdf5_record(object);
-  const std::vector<Hdf5Object> datasets = object.datasets();
+  const std::vector<Hdf5Object> datasets = input_datasets(object);
   if (datasets.size() != 1) return record;
   Record only = hdf5_record(datasets[0]);
   if (only.elements) return record;  // it may be a field of a struct array
@@ -52,12 +53,7 @@ std::string Record::contents_or_shape() const {
   return numbers ? "it is an array of " + shape_text(shape) : "it holds no plain numbers";
 }
 
-Record open_record(const Source& source) {
-  // Only here may a path lead into a file that is not HDF5.
-  const InputFile file = open_input({source.file, ""});
-  const bool has_paths = file.kind == FileKind::hdf5 || is_mat5(file);
-  return open_record(has_paths || source.path.empty() ? file : open_input(source), source.path);
-}
+Record open_record(const Source& source) { return open_record(open_input(source), source.path); }
 
 Record open_record(const InputFile& file, const std::string& path) {
   if (file.kind == FileKind::text) return csv_record(file);
@@ -69,10 +65,6 @@ Record open_record(const InputFile& file, const std::string& path) {
     if (!link.empty()) record = record.at(link);
   }
   return record;
-}
-
-bool is_mat5(const InputFile& file) {
-  return file.kind == FileKind::other && file.bytes(0, 8) == "MATLAB 5";
 }
 
 std::string row_from_zero(Index row) { return concat("row ", row, " (from 0)"); }

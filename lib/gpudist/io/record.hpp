@@ -11,6 +11,7 @@
 #include "gpudist/io/hdf5_object.hpp"
 #include "gpudist/io/input_file.hpp"
 #include "gpudist/io/shape.hpp"
+#include "gpudist/io/stored_matrix.hpp"
 
 namespace gpudist::io {
 
@@ -29,6 +30,10 @@ struct Record {
   std::function<std::string()> contents;  ///< "it holds ...", for messages
   /// "line 7", "row 5 (from 0)": a row as the file's user counts it.
   std::function<std::string(Index row)> row_text;
+
+  // In MATLAB files from before v7.3 only.
+  std::vector<std::string> variables;      ///< of the whole file
+  std::optional<StoredMatrix> transposed;  ///< a matrix as it is stored, in its own type
 
   std::optional<Record> find(const std::string& key) const {
     return member ? member(key) : std::nullopt;
@@ -52,8 +57,8 @@ Record hdf5_record(const Hdf5Object& object);
 Record mat5_record(const InputFile& file);
 Record csv_record(const InputFile& file);
 
-/// Whether it is a MATLAB file from before v7.3, which is not HDF5.
-bool is_mat5(const InputFile& file);
+/// A MAT v5 variable, or a file's only one, with the shape that MATLAB shows.
+MatrixSource mat5_matrix(const Record& record, bool transpose);
 
 // For those functions.
 std::string row_from_zero(Index row);

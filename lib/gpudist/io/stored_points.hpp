@@ -51,8 +51,7 @@ std::optional<StoredPoints> table_points(const Record& table, const PointReading
 StoredPoints array_points(const Record& record, const PointReading& reading);
 StoredPoints particle_points(const Record& particles, const PointReading& reading);
 
-// point_groups.cpp: these set `offsets`, and `order` if need be.
-void split_at_offsets(const Record& offsets, StoredPoints& points);
+// point_groups.cpp: sets `offsets` and `order`.
 void split_by_labels(const Record& labels, StoredPoints& points);
 
 // point_units.cpp
