@@ -41,7 +41,9 @@ def time_torch(torch: Any, bits: int) -> float:
 
     compiled = torch.compile(cost)
     blocks = [block.contiguous() for block in a.split(16_384, dim=1)]
-    return median_seconds(lambda: sum(compiled(block, b) for block in blocks).item())
+    return median_seconds(
+        lambda: torch.stack([compiled(block, b) for block in blocks]).sum().item()
+    )
 
 
 def dense_rows(machine: Machine, gpu: Gpu, bits: int) -> Iterator[Row]:

@@ -142,7 +142,9 @@ class Tile {
   }
 
   /// Planes are addressed by their first word, which x86 scales for free.
-  const std::uint64_t* words() const { return reinterpret_cast<const std::uint64_t*>(&planes_[0]); }
+  const std::uint64_t* words() const {
+    return reinterpret_cast<const std::uint64_t*>(planes_.data());
+  }
   static std::uint16_t address(Index plane) { return static_cast<std::uint16_t>(plane * kLanes); }
   /// No count of clear bits reaches the top digit.
   Index zero_plane() const { return bit_planes_ + 63; }
