@@ -63,6 +63,14 @@ Arguments expdist_arguments(const io::FileSummary& summary) {
   return "--in " + shell_word(summary.source) + (summary.needs_sigma ? " --sigma S" : "");
 }
 
+Arguments lasso_arguments(const io::FileSummary& summary) {
+  const auto is_weights = [](const io::ArraySummary& array) {
+    return array.info.type && is_float(*array.info.type) && array.info.shape.size() >= 2;
+  };
+  if (summary.is_result || std::ranges::none_of(summary.arrays, is_weights)) return std::nullopt;
+  return "--in " + shell_word(summary.source) + " --groups rows --report";
+}
+
 Arguments compare_arguments(const io::FileSummary& summary) {
   const auto is_comparable = [](const io::ArraySummary& array) {
     return array.info.type || array.info.is_text;
@@ -80,7 +88,8 @@ struct Reader {
 
 constexpr std::array kReaders{
     Reader{"match2nn", match2nn_arguments}, Reader{"featmatch", featmatch_arguments},
-    Reader{"expdist", expdist_arguments}, Reader{"compare", compare_arguments}};
+    Reader{"expdist", expdist_arguments}, Reader{"lasso", lasso_arguments},
+    Reader{"compare", compare_arguments}};
 
 void list_arrays(const io::FileSummary& summary, std::vector<std::string>& lines) {
   constexpr std::size_t kWidestColumn = 50;

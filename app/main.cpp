@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
     add_match2nn(program);
     add_featmatch(program);
     add_expdist(program);
+    add_lasso(program);
     add_compare(program);
     add_info(program);
     return program.run(argc, argv);

@@ -7,10 +7,16 @@ from pathlib import Path
 
 import expdist
 import featmatch
+import lasso
 import match2nn
 from harness import Machine, print_table
 
-JOBS = {"match2nn": match2nn.rows, "featmatch": featmatch.rows, "expdist": expdist.rows}
+JOBS = {
+    "match2nn": match2nn.rows,
+    "featmatch": featmatch.rows,
+    "expdist": expdist.rows,
+    "lasso": lasso.rows,
+}
 
 
 def cpu_name() -> str:

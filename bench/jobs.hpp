@@ -31,6 +31,7 @@ void report_limits();
 
 // Each times one job on random data, and throws if its result is wrong.
 void time_featmatch(const Arguments& arguments);
+void time_lasso(const Arguments& arguments);
 void time_match2nn(const Arguments& arguments);
 void time_expdist(const Arguments& arguments);
 void time_expdist_matrix(const Arguments& arguments);

@@ -50,6 +50,7 @@ int main(int argc, char** argv) try {
   const std::map<std::string, std::function<void(const Arguments&)>> jobs{
       {"limits", [](const Arguments&) { report_limits(); }},
       {"featmatch", time_featmatch},
+      {"lasso", time_lasso},
       {"match2nn", time_match2nn},
       {"expdist", time_expdist},
       {"expdist-matrix", time_expdist_matrix}};

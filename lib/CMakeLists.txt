@@ -5,6 +5,6 @@ gpudist_warnings(gpudist)
 target_compile_features(gpudist PUBLIC cxx_std_20)
 target_include_directories(gpudist PUBLIC .)
 target_link_libraries(gpudist PRIVATE
-  gpudist_deps::matio gpudist_deps::yaml
+  gpudist_deps::json gpudist_deps::matio gpudist_deps::yaml
   gpudist_deps::hdf5 gpudist_deps::highway gpudist_deps::lzf gpudist_deps::openmp
   gpudist_deps::sqlite)

@@ -2,6 +2,7 @@
 """Writes the sample inputs in data/. It needs the packages of requirements/samples.txt."""
 
 import argparse
+import json
 from pathlib import Path
 
 import cv2
@@ -81,8 +82,41 @@ def write_rings(path: Path) -> None:
         file["offsets"] = np.cumsum([0, *map(len, points)])
 
 
+def write_weights(path: Path) -> None:
+    """A fully connected layer in which every third column is dead."""
+    weights = np.random.default_rng(1).normal(0, 0.02, (456, 4096)).astype(np.float32)
+    weights[:, ::3] = 0
+    with h5py.File(path, "w") as file:
+        file["weights"] = weights
+
+
+def write_model(path: Path) -> None:
+    """A small convolutional network with random weights, some of them dead or nearly so."""
+    random = np.random.default_rng(1)
+    shapes = {"conv1": (8, 3, 3, 3), "conv2": (16, 8, 3, 3), "head": (10, 16)}
+    layers = {name: random.normal(0, 0.1, shape) for name, shape in shapes.items()}
+    layers["conv1"][[2, 5]] = 0
+    layers["conv2"][:, [2, 5]] = 0
+    layers["conv2"][::4] *= 1e-4
+    header: dict[str, object] = {"__metadata__": {"format": "pt"}}
+    data = b""
+    for name, weights in layers.items():
+        for kind, values in (("weight", weights), ("bias", random.normal(0, 0.1, len(weights)))):
+            stored = values.astype("<f2" if name == "head" else "<f4")
+            header[f"{name}.{kind}"] = {
+                "dtype": f"F{8 * stored.itemsize}",
+                "shape": stored.shape,
+                "data_offsets": [len(data), len(data) + stored.nbytes],
+            }
+            data += stored.tobytes()
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    path.write_bytes(len(text).to_bytes(8, "little") + text + data)
+
+
 SAMPLES = {"descriptors.h5": write_descriptors, "collection.h5": write_collection}
 SAMPLES |= {"pair.h5": write_pair, "rings.h5": write_rings}
+SAMPLES |= {"model.safetensors": write_model, "weights.h5": write_weights}
 
 
 def main() -> None:

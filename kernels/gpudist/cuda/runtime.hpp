@@ -47,6 +47,9 @@ class Buffer {
 class Stream {
  public:
   Stream();
+  /// Stands for a stream that the caller keeps.
+  explicit Stream(cudaStream_t borrowed)
+      : stream_(borrowed, [](cudaStream_t /*stream*/) { return cudaSuccess; }) {}
 
   cudaStream_t get() const { return stream_.get(); }
   void wait() const;

@@ -6,6 +6,7 @@
 #include "gpudist/io/npy_header.hpp"
 #include "gpudist/io/point_collection.hpp"
 #include "gpudist/io/record.hpp"
+#include "gpudist/io/safetensors.hpp"
 #include "gpudist/io/stored_results.hpp"
 
 namespace gpudist::io {
@@ -48,6 +49,15 @@ void note_collection(FileSummary& summary) {
 
 DatasetInfo numbers(const Shape& shape, ScalarType type) {
   return {.shape = shape, .type = type, .type_name = std::string(name(type))};
+}
+
+void summarise_safetensors(FileSummary& summary) {
+  for (const SafetensorsEntry& entry : read_safetensors_header(summary.file)) {
+    summary.arrays.push_back({{summary.source.file, entry.name},
+                              entry.type
+                                  ? numbers(entry.shape, *entry.type)
+                                  : DatasetInfo{.shape = entry.shape, .type_name = entry.dtype}});
+  }
 }
 
 void summarise_csv(FileSummary& summary) {
@@ -100,6 +110,7 @@ void note_points(FileSummary& summary) {
 FileSummary summarise(const Source& source) {
   FileSummary summary{source, open_input(source)};
   if (summary.file.kind == FileKind::hdf5) summarise_hdf5(summary);
+  if (summary.file.kind == FileKind::safetensors) summarise_safetensors(summary);
   if (summary.file.kind == FileKind::text) summarise_csv(summary);
   if (summary.file.kind == FileKind::npy) {
     const NpyHeader header = read_npy_header(summary.file);

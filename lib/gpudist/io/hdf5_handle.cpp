@@ -58,16 +58,20 @@ std::string last_error() {
 }
 
 Handle memory_type(ScalarType type) {
-  const std::array natives{H5T_NATIVE_UINT8,  H5T_NATIVE_INT8,   H5T_NATIVE_UINT8,
-                           H5T_NATIVE_INT16,  H5T_NATIVE_UINT16, H5T_NATIVE_INT32,
-                           H5T_NATIVE_UINT32, H5T_NATIVE_INT64,  H5T_NATIVE_UINT64,
-                           H5T_NATIVE_FLOAT,  H5T_NATIVE_FLOAT,  H5T_NATIVE_DOUBLE};
+  const std::array natives{
+      H5T_NATIVE_UINT8, H5T_NATIVE_INT8,   H5T_NATIVE_UINT8, H5T_NATIVE_INT16,  H5T_NATIVE_UINT16,
+      H5T_NATIVE_INT32, H5T_NATIVE_UINT32, H5T_NATIVE_INT64, H5T_NATIVE_UINT64, H5T_NATIVE_FLOAT,
+      H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE, H5T_NATIVE_FLOAT};
   Handle copy(H5Tcopy(natives.at(static_cast<std::size_t>(type))));
   if (type == ScalarType::float16) {
     // IEEE binary16, which HDF5 predefines only from 1.14.4 on.
     H5Tset_fields(copy.id(), 15, 10, 5, 0, 10);
     H5Tset_size(copy.id(), 2);
     H5Tset_ebias(copy.id(), 15);
+  }
+  if (type == ScalarType::bfloat16) {
+    H5Tset_fields(copy.id(), 15, 7, 8, 0, 7);
+    H5Tset_size(copy.id(), 2);
   }
   return copy;
 }

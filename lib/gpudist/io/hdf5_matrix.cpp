@@ -6,7 +6,6 @@
 #include "gpudist/io/stored_results.hpp"
 
 namespace gpudist::io {
-namespace {
 
 Hdf5Object only_dataset(const Hdf5Object& object) {
   const std::vector<Hdf5Object> datasets = input_datasets(object);
@@ -14,8 +13,6 @@ Hdf5Object only_dataset(const Hdf5Object& object) {
   throw InputError(object.name(), " is not one dataset: ", contents_text(object), "; name one as ",
                    object.file_name(), ":/path");
 }
-
-}  // namespace
 
 MatrixSource hdf5_matrix(const Hdf5Object& object, bool transpose) {
   const Hdf5Object dataset = only_dataset(object);

@@ -78,6 +78,13 @@ Output::Output(const std::string& name, Start start) : name_(name), output_(name
                            : H5Fcreate(path, H5F_ACC_TRUNC, creation.id(), access.id())));
 }
 
+Output::Output(const std::string& name, const InputFile& original) : name_(name), output_(name) {
+  prepare();
+  output_.copy_from(original);
+  file_ =
+      Handle(check(H5Fopen(output_.temporary_path().c_str(), H5F_ACC_RDWR, access_list().id())));
+}
+
 Output::~Output() {
   // A failed close leaves HDF5 with a dangling identifier, so a file that cannot be flushed is
   // left open.
@@ -121,6 +128,9 @@ Handle Output::dataset(hid_t parent, const std::string& name, ScalarType type,
   const Handle space(H5Screate_simple(static_cast<int>(shape.size()), extents.data(), nullptr));
   const Handle creation = without_timestamps(H5P_DATASET_CREATE);
   const Handle stored = memory_type(type);
+  if (const std::size_t slash = name.rfind('/'); slash != std::string::npos) {
+    group(parent, name.substr(0, slash));
+  }
   return Handle(check(H5Dcreate2(parent, name.c_str(), stored.id(), space.id(), H5P_DEFAULT,
                                  creation.id(), H5P_DEFAULT)));
 }
@@ -168,6 +178,15 @@ void Output::write_rows(hid_t dataset, Index first_row, std::span<const std::byt
   if (bytes.empty()) return;
   const auto [type, memory, stored] = select_rows(dataset, first_row, bytes.size());
   check(H5Dwrite(dataset, type.id(), memory.id(), stored.id(), H5P_DEFAULT, bytes.data()));
+}
+
+void Output::convert_rows(hid_t dataset, ScalarType type, Index first_row,
+                          std::span<const std::byte> bytes) const {
+  const std::size_t stored_bytes =
+      bytes.size() / bytes_of(type) * H5Tget_size(Handle(H5Dget_type(dataset)).id());
+  const RowSelection rows = select_rows(dataset, first_row, stored_bytes);
+  check(H5Dwrite(dataset, memory_type(type).id(), rows.memory_space.id(), rows.stored_space.id(),
+                 H5P_DEFAULT, bytes.data()));
 }
 
 void Output::read_rows(hid_t dataset, Index first_row, std::span<std::byte> bytes) const {

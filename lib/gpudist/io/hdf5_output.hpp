@@ -29,6 +29,8 @@ class Output {
   enum class Start { empty, for_many_objects, from_target };
 
   Output(const std::string& name, Start start);
+  /// Starts as a copy of another file.
+  Output(const std::string& name, const InputFile& original);
   ~Output();
 
   hid_t root() const { return file_.id(); }
@@ -42,6 +44,9 @@ class Output {
   void append_rows(hid_t dataset, Index rows, std::span<const std::byte> bytes) const;
   void strings(hid_t parent, const std::string& name, const std::vector<std::string>& values) const;
   void write_rows(hid_t dataset, Index first_row, std::span<const std::byte> bytes) const;
+  /// Writes values of `type` to a dataset that may store them otherwise.
+  void convert_rows(hid_t dataset, ScalarType type, Index first_row,
+                    std::span<const std::byte> bytes) const;
   void read_rows(hid_t dataset, Index first_row, std::span<std::byte> bytes) const;
   void attribute(hid_t object, const std::string& name, const AttributeValue& value) const;
   /// Every handle into the file must be closed by now.

@@ -53,7 +53,7 @@ struct Hdf5Result::State {
   }
 
   void add_member(const std::string& name) {
-    names.members.insert(name);
+    names.members.insert(name.substr(0, name.find('/')));
     hdf5::refuse_collisions(target, foreign, names);
   }
 

@@ -28,7 +28,7 @@ class Hdf5Result {
     attribute(name, static_cast<Index>(value));
   }
 
-  /// An empty `shape` makes a scalar.
+  /// An empty `shape` makes a scalar. Slashes in `name` make groups.
   void create(const std::string& name, ScalarType type, const std::vector<Index>& shape);
 
   /// `values` are whole rows, of the type given to create().

@@ -28,6 +28,7 @@ constexpr std::string_view kConvert = "save the data as HDF5, .npy or CSV";
 constexpr std::string_view kUnpack = "decompress it first";
 constexpr Signature kHdf5{"\x89HDF\r\n\x1a\n", FileKind::hdf5, "an HDF5 file"};
 constexpr Signature kText{"", FileKind::text, "a text file"};
+constexpr Signature kSafetensors{"", FileKind::safetensors, "a safetensors file"};
 constexpr Signature kUnknown{"", FileKind::other, "a binary file of unknown kind", kConvert};
 constexpr std::array kSignatures{
     Signature{"\x93NUMPY", FileKind::npy, "a NumPy .npy file"},
@@ -35,7 +36,8 @@ constexpr std::array kSignatures{
     Signature{"\xfe\xff", FileKind::text, "a UTF-16 text file"},
     Signature{"MATLAB 5", FileKind::other, "a MATLAB v5 to v7 file", "save it again with -v7.3"},
     Signature{"PK\3\4", FileKind::other, "a zip archive (.npz, .xlsx, .pt)",
-              "unzip an .npz and name one of its .npy files, or save the data as HDF5 or CSV"},
+              "unzip an .npz and name one of its .npy files, or save the data as HDF5, CSV or "
+              "safetensors"},
     Signature{"SQLite format 3\0"sv, FileKind::other, kSqliteDescription, kConvert},
     Signature{"\x1f\x8b", FileKind::other, "a gzip-compressed file", kUnpack},
     Signature{"BZh9", FileKind::other, "a bzip2-compressed file", kUnpack},
@@ -46,8 +48,16 @@ constexpr std::array kSignatures{
     Signature{"version https://git-lfs", FileKind::other, "a Git LFS pointer",
               "fetch the data with 'git lfs pull'"}};
 
+/// The format has no signature: it starts with a length of 8 bytes, which is no text, and JSON.
+bool looks_like_safetensors(std::string_view head) {
+  return head.size() > 9 && head[8] == '{' &&
+         "\"} \r\n\t"sv.find(head[9]) != std::string_view::npos &&
+         head.substr(4, 4).find_first_of("\0\xff"sv) != std::string_view::npos;
+}
+
 Signature recognise(const InputFile& file) {
   const std::string head = file.bytes(0, 4 * kKiB);
+  if (looks_like_safetensors(head)) return kSafetensors;
   // HDF5 starts at 0 or behind a user block of 512, 1024, 2048, ... bytes.
   for (Index offset = 0; offset < file.size; offset = std::max<Index>(512, 2 * offset)) {
     if (file.bytes(offset, std::ssize(kHdf5.start)) == kHdf5.start) return kHdf5;
@@ -117,6 +127,9 @@ InputFile open_input(const Source& source) {
   }
   if (file.kind != FileKind::hdf5 && !is_mat5(file) && !source.path.empty()) {
     if (file.kind == FileKind::other) refuse_kind(file);
+    if (file.kind == FileKind::safetensors) {
+      throw InputError(file.name, " is ", file.description, "; name its tensors with --select");
+    }
     throw InputError(file.name, " is ", file.description,
                      " and has no datasets; leave out ':", source.path, "'");
   }

@@ -10,7 +10,7 @@
 
 namespace gpudist::io {
 
-enum class FileKind { hdf5, npy, text, other };
+enum class FileKind { hdf5, npy, safetensors, text, other };
 
 inline constexpr std::string_view kSqliteDescription = "an SQLite database";
 

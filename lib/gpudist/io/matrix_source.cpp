@@ -13,7 +13,7 @@ MatrixSource open_matrix(const Source& source, bool transpose) {
 
 MatrixSource open_matrix(const InputFile& file, bool transpose) {
   if (file.kind == FileKind::hdf5) return hdf5_matrix(Hdf5Object(file), transpose);
-  if (file.kind == FileKind::npy) return npy_matrix(file, transpose);
+  if (file.kind == FileKind::npy) return npy_matrix(file, read_npy_header(file), transpose);
   if (file.kind == FileKind::text) return csv_matrix(read_csv(file), transpose);
   refuse_kind(file);
 }

@@ -7,6 +7,7 @@
 #include "gpudist/io/csv_table.hpp"
 #include "gpudist/io/hdf5_object.hpp"
 #include "gpudist/io/input_file.hpp"
+#include "gpudist/io/npy_header.hpp"
 #include "gpudist/io/shape.hpp"
 #include "gpudist/io/source.hpp"
 
@@ -21,13 +22,16 @@ struct MatrixSource {
   bool is_vector = false;  ///< stored with one axis, and read as one column
 };
 
+/// A dataset itself, or the one that a group holds.
+Hdf5Object only_dataset(const Hdf5Object& object);
+
 /// A file or group stands for its only dataset. `transpose` reads columns as rows.
 MatrixSource open_matrix(const Source& source, bool transpose);
 
 // The same for each kind of file. A MATLAB dataset has the shape that MATLAB shows.
 MatrixSource open_matrix(const InputFile& file, bool transpose);
 MatrixSource hdf5_matrix(const Hdf5Object& object, bool transpose);
-MatrixSource npy_matrix(const InputFile& file, bool transpose);
+MatrixSource npy_matrix(const InputFile& file, const NpyHeader& header, bool transpose);
 MatrixSource csv_matrix(const CsvTable& table, bool transpose);
 
 /// "100 x 32 uint8".

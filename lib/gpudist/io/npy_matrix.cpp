@@ -6,8 +6,7 @@
 
 namespace gpudist::io {
 
-MatrixSource npy_matrix(const InputFile& file, bool transpose) {
-  const NpyHeader header = read_npy_header(file);
+MatrixSource npy_matrix(const InputFile& file, const NpyHeader& header, bool transpose) {
   StoredMatrix stored{file.name, header.type, header.shape};
   if (header.is_column_major && header.shape.size() == 2) std::ranges::reverse(stored.shape);
   read_from_bytes(stored, [file, header](Index offset, Index count, std::uint8_t* out) {

@@ -49,6 +49,17 @@ OutputFile::OutputFile(const std::string& name)
   fchmod(file_.fd(), old.st_mode & 0777);
 }
 
+void OutputFile::write_at(Index offset, std::string_view bytes) const {
+  if (lseek(file_.fd(), offset, SEEK_SET) < 0) throw_write_error(name_, errno);
+  write(bytes);
+}
+
+void OutputFile::copy_from(const InputFile& original) const {
+  require_room(original.size);
+  for (Index offset = 0; offset < original.size; offset += kMiB)
+    write(original.bytes(offset, kMiB));
+}
+
 bool OutputFile::copy_target() const {
   if (!fs::exists(target_) || fs::is_empty(target_)) return false;
   std::ifstream old(target_, std::ios::binary);

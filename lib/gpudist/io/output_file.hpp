@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "gpudist/core/integers.hpp"
+#include "gpudist/io/input_file.hpp"
 #include "gpudist/io/temporary_name.hpp"
 #include "gpudist/io/writable_file.hpp"
 
@@ -20,6 +21,8 @@ class OutputFile {
   /// For libraries that open the file themselves.
   const std::filesystem::path& temporary_path() const { return temporary_.path(); }
   void write(std::string_view bytes) const { file_.write(bytes); }
+  void write_at(Index offset, std::string_view bytes) const;
+  void copy_from(const InputFile& original) const;
   /// Writes what the target holds now. False if it is missing or empty.
   bool copy_target() const;
   /// Throws SystemError unless the disk has room for the file to grow to `bytes`.

@@ -10,7 +10,7 @@ namespace gpudist::io {
 namespace {
 
 Record npy_record(const InputFile& file) {
-  const MatrixSource matrix = npy_matrix(file, false);
+  const MatrixSource matrix = open_matrix(file, false);
   Record record{.name = file.name, .shape = {matrix.rows.rows}, .row_text = row_from_zero};
   if (!matrix.is_vector) record.shape.push_back(matrix.columns);
   record.numbers = [matrix] {

@@ -1,0 +1,103 @@
+#include "lasso_options.hpp"
+
+#include <filesystem>
+
+#include "option_values.hpp"
+
+namespace gpudist::app {
+namespace {
+
+int as_axis(const std::string& text) {
+  if (const std::optional<int> axis = parse_number<int>(text)) return *axis;
+  throw InputError("expected an axis, such as 0 for the first or -1 for the last");
+}
+
+UnitDecimal as_share(const std::string& text) {
+  if (const std::optional<UnitDecimal> share = UnitDecimal::parse(text)) return *share;
+  throw InputError("expected a share from 0 to 1, such as 0.25");
+}
+
+/// floor(share * count + 0.5), with the share as it was typed.
+Index share_of(UnitDecimal share, Index count) {
+  return static_cast<Index>((__int128{share.units} * count + UnitDecimal::kOne / 2) /
+                            UnitDecimal::kOne);
+}
+
+bool is_same_file(const std::string& first, const std::string& second) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  return fs::equivalent(first, second, ignored) ||
+         fs::weakly_canonical(fs::absolute(first)) == fs::weakly_canonical(fs::absolute(second));
+}
+
+}  // namespace
+
+void LassoOptions::declare(Subcommand& subcommand) {
+  subcommand.heading("Input (a source is FILE, FILE:/path, or - for standard input)")
+      .option("--in", "SOURCE", into(in, as_source),
+              "A matrix in HDF5, .npy or CSV, or a whole model in HDF5 or safetensors")
+      .required("--in")
+      .option("--select", "GLOB", into(select, as_text),
+              "Treat only the tensors whose names match, as in 'layer*.conv?.weight'")
+      .option("--output-axis", "N", into(output_axis, as_axis),
+              "The axis that counts as rows (default: 0, but -1, the last, in Keras files)")
+      .heading("The penalty: lambda * sum over groups of u * norm")
+      .option("--groups", "KIND", into(groups, GroupChoice::parse),
+              "columns (default), rows, channels, block:RxC or labels:SOURCE")
+      .option("--group-weights", "KIND",
+              into(weigh_by_size, one_of<bool>({{"one", false}, {"sqrt-size", true}})),
+              "The weight u of a group: one (default) or sqrt-size")
+      .option("--lambda", "L", into(lambda, as_non_negative), "The penalty's strength (default: 1)")
+      .heading("Results besides the norms and the penalty")
+      .flag("--broadcast", broadcast, "Each element's group norm, in the input's shape")
+      .flag("--gradient", gradient, "The penalty's gradient")
+      .flag("--prox", prox, "New weights: shrink each group's norm by lambda * u")
+      .option("--l1", "A", into(l1, as_non_negative),
+              "With --prox, first move each weight toward zero by A")
+      .option("--prune", "F", into(prune, as_share),
+              "New weights: zero the share F of each tensor's groups, smallest first")
+      .flag("--report", report, "Print a CSV row for each tensor of the input")
+      .option("--zero-below", "E", into(zero_below, as_non_negative),
+              "In the report, count magnitudes under E as zero too");
+  job.declare(subcommand);
+  subcommand.option("--out-model", "FILE", into(out_model, as_text),
+                    "A copy of the input file with the new weights in it");
+}
+
+void LassoOptions::validate() const {
+  if (l1 && !prox) throw InputError("--l1 is a step of --prox; add --prox");
+  if (zero_below && !report) throw InputError("--zero-below changes only the report; add --report");
+  if (groups.labels) io::refuse_shared_pipe(in, *groups.labels);
+  if (!out_model) return;
+  if (!changes_weights()) throw InputError("--out-model needs new weights; add --prox or --prune");
+  if (*out_model == "-") throw InputError("--out-model needs a file's name, not standard output");
+  const auto refuse_if_same = [&](const std::string& other, const char* role) {
+    if (other.empty() || !is_same_file(*out_model, other)) return;
+    throw InputError("cannot write the model to ", *out_model, ": it is also ", role,
+                     "; choose another name");
+  };
+  refuse_if_same(in.is_standard_stream() ? "/dev/stdin" : in.file, "an input");
+  refuse_if_same(groups.labels ? groups.labels->file : "", "an input");
+  refuse_if_same(io::Destination::parse(job.out).target.file, "named by --out");
+  refuse_if_same(job.timings_file.value_or(""), "named by --timings");
+}
+
+GroupLasso LassoOptions::problem_for(const io::Tensor& tensor, const Grouping& grouping) const {
+  GroupLasso problem{tensor.type, tensor.rows(), tensor.columns(), grouping,
+                     lambda,      weigh_by_size, l1.value_or(0),   prox};
+  if (prune) problem.pruned_groups = share_of(*prune, group_count(problem));
+  return problem;
+}
+
+void LassoOptions::record(io::Hdf5Result& result) const {
+  result.attribute("groups", groups.text);
+  result.attribute("group_weights", weigh_by_size ? "sqrt-size" : "one");
+  result.attribute("lambda", lambda);
+  result.attribute("prox", prox);
+  if (l1) result.attribute("l1", *l1);
+  if (prune) result.attribute("prune", prune->value());
+  if (output_axis) result.attribute("output_axis", *output_axis);
+  if (select) result.attribute("select", *select);
+}
+
+}  // namespace gpudist::app

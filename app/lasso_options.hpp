@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "gpudist/core/decimal.hpp"
+#include "job.hpp"
+#include "lasso_groups.hpp"
+
+namespace gpudist::app {
+
+struct LassoOptions {
+  io::Source in;
+  std::optional<std::string> select;
+  std::optional<int> output_axis;
+  GroupChoice groups;
+  bool weigh_by_size = false;
+  double lambda = 1;
+  bool broadcast = false;
+  bool gradient = false;
+  bool prox = false;
+  std::optional<double> l1;
+  std::optional<UnitDecimal> prune;
+  bool report = false;
+  std::optional<double> zero_below;
+  std::optional<std::string> out_model;
+  JobOptions job;
+
+  void declare(Subcommand& subcommand);
+  /// Refuses options that would have no effect, and outputs that name the same file.
+  void validate() const;
+
+  bool changes_weights() const { return prox || prune; }
+  GroupLasso problem_for(const io::Tensor& tensor, const Grouping& grouping) const;
+  void record(io::Hdf5Result& result) const;
+};
+
+}  // namespace gpudist::app

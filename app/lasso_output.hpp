@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gpudist/io/model_writer.hpp"
+#include "lasso_options.hpp"
+
+namespace gpudist::app {
+
+/// What is found for a tensor's groups.
+struct GroupResults {
+  std::span<double> norms;
+  std::vector<std::uint8_t> mask;  ///< empty without --prune
+  std::span<const Index> labels;   ///< empty unless a file of labels names the groups
+  double penalty = 0;
+  Index zero_elements = 0;  ///< counted for --report only
+};
+
+/// Sends each result of `lasso` where the options say.
+class LassoOutput {
+ public:
+  /// Opens every output. Refuses a result that would have nowhere to go.
+  LassoOutput(const LassoOptions& options, const io::Model& model, Job& job);
+
+  void write_groups(const io::Tensor& tensor, const GroupResults& results);
+  /// Rows of whichever matrices `tile` has.
+  void write_rows(const io::Tensor& tensor, Index first_row, Index rows, const LassoResult& tile);
+  /// Publishes all but the job's own output.
+  void commit(double total_penalty);
+
+ private:
+  enum class Table { norms, matrix, report };
+
+  Table choose_table() const;
+  std::string dataset(const io::Tensor& tensor, const std::string& result) const;
+  template <class T>
+  void store(const std::string& name, ScalarType type, std::span<const T> values);
+  void store_penalty(const std::string& name, double penalty);
+
+  const LassoOptions& options_;
+  const io::Model& model_;
+  Job& job_;
+  Table table_ = Table::norms;           ///< what CSV output holds
+  std::optional<io::CsvWriter> report_;  ///< beside an HDF5 result
+  std::optional<io::ModelWriter> new_model_;
+};
+
+}  // namespace gpudist::app

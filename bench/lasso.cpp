@@ -1,0 +1,102 @@
+#include "gpudist/cpu/lasso.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <stdexcept>
+
+#include "gpudist/core/floats.hpp"
+#include "gpudist/cuda/lasso.hpp"
+#include "jobs.hpp"
+#include "support/device_copy.hpp"
+
+namespace gpudist::bench {
+namespace {
+
+/// The weights repeat after a prime number of them, since drawing all would take seconds.
+constexpr Index kPeriod = 65'521;
+
+GroupLasso problem_of(const Arguments& arguments) {
+  GroupLasso problem{.rows = arguments.number("rows"),
+                     .columns = arguments.number("columns"),
+                     .groups = {arguments.number("block_rows"), arguments.number("block_columns")},
+                     .prox = true};
+  for (const ScalarType type : {ScalarType::float16, ScalarType::bfloat16, ScalarType::float64}) {
+    if (arguments.text("type") == name(type)) problem.type = type;
+  }
+  return problem;
+}
+
+/// Also fills `period` with the values as stored.
+std::vector<std::uint8_t> random_weights(const GroupLasso& problem, std::vector<double>& period) {
+  std::mt19937 random(1);
+  std::normal_distribution<double> normal;
+  return visit_float(problem.type, [&]<class T>(T /*zero*/) {
+    std::vector<T> values(kPeriod);
+    for (T& value : values) {
+      value = rounded_to<T>(normal(random));
+      period.push_back(static_cast<double>(value));
+    }
+    const Index size = problem.rows * problem.columns * kBytesOf<T>;
+    const auto* first = reinterpret_cast<const std::uint8_t*>(values.data());
+    std::vector<std::uint8_t> bytes;
+    bytes.reserve(size);
+    while (std::ssize(bytes) < size) {
+      bytes.insert(bytes.end(), first,
+                   first + std::min(kPeriod * kBytesOf<T>, size - std::ssize(bytes)));
+    }
+    return bytes;
+  });
+}
+
+void check_first_norm(const GroupLasso& problem, const std::vector<double>& period, double norm) {
+  long double sum = 0;
+  for (Index row = 0; row < problem.groups.block_rows; ++row) {
+    for (Index column = 0; column < problem.groups.block_columns; ++column) {
+      const double weight = period[(row * problem.columns + column) % kPeriod];
+      sum += weight * weight;
+    }
+  }
+  if (!(std::abs(norm / std::sqrt(sum) - 1) < 1e-12)) throw std::runtime_error("wrong norm");
+}
+
+}  // namespace
+
+void time_lasso(const Arguments& arguments) {
+  const GroupLasso problem = problem_of(arguments);
+  const std::string& output = arguments.text("output");
+  std::vector<double> period;
+  const std::vector<std::uint8_t> weights = random_weights(problem, period);
+  std::vector<double> norms(group_count(problem));
+  const ScalarType matrix_type = output == "prox" ? problem.type : derived_type(problem.type);
+  const Index matrix_bytes =
+      output == "norms" ? 1 : problem.rows * problem.columns * bytes_of(matrix_type);
+  const auto result_in = [&](double* group_norms, void* matrix) {
+    return LassoResult{.norms = group_norms,
+                       .broadcast = output == "broadcast" ? matrix : nullptr,
+                       .gradient = output == "gradient" ? matrix : nullptr,
+                       .weights = output == "prox" ? matrix : nullptr};
+  };
+
+  std::vector<std::uint8_t> matrix(matrix_bytes);
+  if (!arguments.on_gpu()) {
+    const LassoResult result = result_in(norms.data(), matrix.data());
+    report_median([&] {
+      return cpu::solve(problem, LassoInput{weights.data()}, result, arguments.cpu_options());
+    });
+  } else {
+#if GPUDIST_HAS_CUDA
+    cuda::Context context;
+    const test::DeviceCopy device_weights(weights);
+    const test::DeviceCopy device_norms(norms);
+    const test::DeviceCopy device_matrix(matrix);
+    const LassoResult result = result_in(device_norms.data(), device_matrix.data());
+    report_median(
+        [&] { return cuda::solve(context, problem, LassoInput{device_weights.data()}, result); });
+    norms = device_norms.download();
+#endif
+  }
+  check_first_norm(problem, period, norms[0]);
+}
+
+}  // namespace gpudist::bench
