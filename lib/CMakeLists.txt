@@ -2,6 +2,8 @@ add_library(gpudist STATIC)
 add_library(gpudist::gpudist ALIAS gpudist)
 gpudist_sources(gpudist gpudist)
 gpudist_warnings(gpudist)
+# Otherwise GCC vectorises no loop that divides or multiplies under a condition.
+set_source_files_properties(gpudist/cpu/lasso/apply.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 target_compile_features(gpudist PUBLIC cxx_std_20)
 target_include_directories(gpudist PUBLIC .)
 target_link_libraries(gpudist PRIVATE

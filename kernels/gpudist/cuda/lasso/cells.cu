@@ -206,9 +206,9 @@ bool starts_in_step(const lasso::Stage& stage, Index width) {
 template <class T>
 void launch_stage(const CellJob& job, const T* values, cudaStream_t stream) {
   constexpr int kWidth = 16 / sizeof(T);
-  const auto& [down, across] = job.stage;
+  const lasso::Cuts& across = job.stage.across;
   if constexpr (!std::is_same_v<T, lasso::Partial>) {
-    if (down.block == 1 && across.block == 1) {
+    if (job.stage.has_single_elements()) {
       const Index count = job.bands.count * across.length;
       return launch(take_magnitudes<T>, round_up(divide_up(count, kLoads), kLassoThreads), stream,
                     values, count, job.l1, job.out + job.bands.first * across.length);

@@ -23,6 +23,20 @@ using lasso::Range;
 constexpr Index kRun = 1024;
 using RunValues = std::array<double, kRun>;
 
+/// The entries for part of a line on which each of `per_block` holds for `block` elements.
+HWY_INLINE void spread_blocks(const double* per_block, Index block, Range part, double* out) {
+  if (block == 1) {
+    std::copy_n(per_block + part.first, part.count, out);
+    return;
+  }
+  const Index end = part.first + part.count;
+  for (Index at = part.first, index = lasso::quotient(at, block); at < end; ++index) {
+    const Index count = std::min((index + 1) * block, end) - at;
+    out = std::fill_n(out, count, per_block[index]);
+    at += count;
+  }
+}
+
 /// Gives each element of a run its group's entry of `per_group`, or else `fallback`.
 void spread(const ApplyJob& job, Range run, const double* per_group, double fallback, double* out) {
   const lasso::Groups& groups = job.groups;
@@ -33,22 +47,17 @@ void spread(const ApplyJob& job, Range run, const double* per_group, double fall
     }
     return;
   }
-  Index row = job.rows.first + run.first / groups.columns;
-  Index column = run.first % groups.columns;
-  for (const double* end = out + run.count; out < end; ++row, column = 0) {
-    Index block = lasso::quotient(column, groups.block_columns);
-    const double* values =
-        per_group + lasso::quotient(row, groups.block_rows) * groups.blocks_across;
-    const Index row_end = std::min(groups.columns, column + (end - out));
-    if (groups.block_columns == 1) {
-      out = std::copy(values + column, values + row_end, out);
-      continue;
-    }
-    for (; column < row_end; ++block) {
-      const Index count = std::min((block + 1) * groups.block_columns, row_end) - column;
-      out = std::fill_n(out, count, values[block]);
-      column += count;
-    }
+  const Index start = job.rows.first * groups.columns + run.first;
+  if (groups.blocks_across == 1) {
+    spread_blocks(per_group, groups.block_rows * groups.columns, {start, run.count}, out);
+    return;
+  }
+  Index row = start / groups.columns;
+  for (Index done = 0, column = start % groups.columns; done < run.count; ++row, column = 0) {
+    const Index count = std::min(groups.columns - column, run.count - done);
+    const Index first_group = lasso::quotient(row, groups.block_rows) * groups.blocks_across;
+    spread_blocks(per_group + first_group, groups.block_columns, {column, count}, out + done);
+    done += count;
   }
 }
 

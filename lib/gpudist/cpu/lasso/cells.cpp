@@ -172,6 +172,18 @@ template <class T>
 void sum_bands(const lasso::CellJob job, const T* values, Range bands, Range across) {
   const Index pitch = job.stage.across.length;
   const Index first_row = job.stage.down[job.bands.first].first;
+  if constexpr (!std::is_same_v<T, lasso::Partial>) {
+    if (job.stage.has_single_elements()) {
+      // A task takes whole rows, or else part of one.
+      const Index first = bands.first * pitch + across.first;
+      const T* weights = values + (first - first_row * pitch);
+      for (Index at = 0; at < bands.count * across.count; ++at) {
+        job.out[first + at] =
+            std::abs(lasso::toward_zero(static_cast<double>(weights[at]), job.l1));
+      }
+      return;
+    }
+  }
   for (Index band = bands.first; band < bands.first + bands.count; ++band) {
     const Range rows = job.stage.down[band];
     sum_band(job, Window<T>{values + (rows.first - first_row) * pitch, pitch, rows.count, pitch},

@@ -50,6 +50,8 @@ struct Stage {
   GPUDIST_HOST_DEVICE bool is_last() const {
     return down.cells_per_block == 1 && across.cells_per_block == 1;
   }
+  /// Then the norms are the magnitudes, and need no sum.
+  bool has_single_elements() const { return down.block == 1 && across.block == 1; }
   /// Then a cell's elements follow each other in memory.
   GPUDIST_HOST_DEVICE bool has_whole_rows() const { return across.cells == 1; }
 };
