@@ -37,7 +37,7 @@ class Machine {
   template <class T>
   T* zeros(Index count) {
     T* memory = scratch<T>(count);
-    check(cudaMemsetAsync(memory, 0, count * sizeof(T), stream_.get()), "clear the GPU's memory");
+    stream_.fill_bytes(memory, 0, count);
     return memory;
   }
 

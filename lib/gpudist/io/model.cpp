@@ -6,8 +6,10 @@
 #include "gpudist/io/keras.hpp"
 #include "gpudist/io/matrix_source.hpp"
 #include "gpudist/io/npy_header.hpp"
+#include "gpudist/io/record.hpp"
 #include "gpudist/io/safetensors.hpp"
 #include "gpudist/io/scalars.hpp"
+#include "gpudist/io/stored_results.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -69,7 +71,8 @@ Tensor from_entry(const InputFile& file, const SafetensorsEntry& entry) {
   return tensor;
 }
 
-Tensor from_plain_file(const InputFile& file) {
+Tensor from_plain_file(const InputFile& file, const std::string& path) {
+  if (is_mat5(file)) return from_matrix(mat5_matrix(open_record(file, path), false));
   return file.kind == FileKind::npy ? from_npy(file) : from_matrix(open_matrix(file, false));
 }
 
@@ -96,25 +99,6 @@ bool is_weight(const std::optional<ScalarType>& type, const Shape& shape) {
   return type && is_float(*type) && shape.size() >= 2 && std::ranges::count(shape, 0) == 0;
 }
 
-/// The datasets below `group`, without the results that gpudist has stored beside them.
-std::vector<Hdf5Object> own_datasets(const Hdf5Object& root, const Hdf5Object& group) {
-  constexpr std::string_view kMark = "/timings/total";
-  std::vector<Hdf5Object> datasets = group.datasets();
-  std::vector<std::string> results;
-  for (const Hdf5Object& dataset : datasets) {
-    if (!dataset.path().ends_with(kMark)) continue;
-    const std::string path = dataset.path().substr(0, dataset.path().size() - kMark.size());
-    if (path.size() > group.path().size() && root.at(path).text_attribute("subcommand")) {
-      results.push_back(path + "/");
-    }
-  }
-  for (const std::string& result : results) {
-    std::erase_if(datasets,
-                  [&](const Hdf5Object& found) { return found.path().starts_with(result); });
-  }
-  return datasets;
-}
-
 bool is_caffe(const std::vector<Hdf5Object>& datasets) {
   const auto is_blob = [](const Hdf5Object& dataset) {
     const std::vector<std::string> parts = split(dataset.path(), '/');
@@ -129,7 +113,7 @@ void list_hdf5(const std::string& path, Model& model) {
   const Hdf5Object object = root.at(path);
   const std::optional<Hdf5Object> named = object.find("weights");
   const std::vector<Hdf5Object> datasets =
-      named && named->is_dataset() ? std::vector{*named} : own_datasets(root, object);
+      named && named->is_dataset() ? std::vector{*named} : input_datasets(object);
   const std::optional<KerasLayout> keras = KerasLayout::recognise(root);
   model.layout = keras ? "Keras" : is_caffe(datasets) ? "Caffe" : "";
   model.is_single = object.is_dataset() || (datasets.size() == 1 && model.layout.empty());
@@ -160,7 +144,7 @@ Model open_model(const Source& source) {
     }
   } else {
     model.is_single = true;
-    model.tensors = {from_plain_file(model.file)};
+    model.tensors = {from_plain_file(model.file, source.path)};
   }
   if (model.tensors.empty()) {
     throw InputError(source.text(), " has no floating-point tensor of two or more axes; ",
@@ -177,7 +161,7 @@ Model open_model(const Source& source) {
 
 Tensor open_tensor(const Source& source) {
   const InputFile file = open_input(source);
-  if (file.kind != FileKind::hdf5) return from_plain_file(file);
+  if (file.kind != FileKind::hdf5) return from_plain_file(file, source.path);
   return from_dataset(only_dataset(Hdf5Object(file).at(source.path)));
 }
 
