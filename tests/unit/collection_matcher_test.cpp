@@ -140,7 +140,7 @@ TEST_CASE("Collections of every type match rightly, however the values are sprea
   }
 }
 
-TEST_CASE("Images around every tile edge match rightly", "[descriptors]") {
+TEST_CASE("Images around every tile edge match rightly", "[descriptors][racecheck]") {
   std::mt19937 random(seed());
   const std::vector<Index> sizes{20, 63, 64, 127, 129, 255, 256, 257, 511, 513, 1024, 1025, 1601};
   std::vector<ImagePair> pairs{{6, 9}};

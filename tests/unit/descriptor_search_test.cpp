@@ -130,7 +130,7 @@ TEST_CASE("L2 neighbours are right among more rows than one split holds", "[desc
   }
 }
 
-TEST_CASE("Queries need not resemble the training rows", "[descriptors]") {
+TEST_CASE("Queries need not resemble the training rows", "[descriptors][racecheck]") {
   std::mt19937 random(seed());
   for (const Element element : {Element::float16, Element::float32, Element::float64}) {
     for (const Spread of_queries : kSpreads) {
@@ -157,7 +157,7 @@ TEST_CASE("Sums over long rows of bytes do not overflow", "[descriptors]") {
 }
 
 TEST_CASE("The last row is searched, padding never wins, and ties go to the lowest index",
-          "[descriptors]") {
+          "[descriptors][racecheck]") {
   for (const Element element : kElements) {
     for (const Index rows : {3, 33, 65, 129, 257, 901}) {
       const NumberSet query = filled(element, 5, 4, 0);
@@ -184,7 +184,7 @@ TEST_CASE("Large values do not cancel, and a row is at exactly 0 from itself", "
   }
 }
 
-TEST_CASE("L2 matches keep their bits whatever the passes and blocks", "[descriptors]") {
+TEST_CASE("L2 matches keep their bits whatever the passes and blocks", "[descriptors][large]") {
   std::mt19937 random(seed());
   const NaiveRule rule{.ratio_percent = 80, .mutual = true};
   for (const Element element : kElements) {

@@ -129,7 +129,7 @@ TEST_CASE("Hamming neighbours are right for row counts around every tile edge") 
   }
 }
 
-TEST_CASE("Hamming neighbours are right for every width") {
+TEST_CASE("Hamming neighbours are right for every width", "[racecheck]") {
   std::mt19937 random(seed());
   for (Index row_bytes = 1; row_bytes <= 131; ++row_bytes) {
     require_naive_answers(1 + static_cast<Index>(random() % 80),
@@ -150,8 +150,8 @@ TEST_CASE("Hamming neighbours are right when few queries share many rows", "[lar
 TEST_CASE("Row numbers and products of counts do not overflow at 47,000 x 47,000", "[large]") {
   std::mt19937 random(seed());
   const BitSet set = random_bits(47'000, 8, Texture::uniform, random);
-  for (const Path& path : paths()) {
-    if (path.gpu == nullptr && &path != &paths().front()) continue;  // the slower ones take long
+  for (const Path& path : paths_for(set.row_bytes)) {
+    if (path.gpu == nullptr && path.name != paths().front().name) continue;  // the others take long
     CAPTURE(path.name);
     const std::vector<TwoNearest> found = search(path, set, set);
     Index found_themselves = 0;
@@ -205,7 +205,7 @@ TEST_CASE("A mutual match is picked from both sides") {
   require_matches({2, 1, {0b110, 0b111}}, {2, 1, {0b111, 0b000}}, {.mutual = true}, {-1, 0});
 }
 
-TEST_CASE("Streamed mutual matches are right under any memory limit") {
+TEST_CASE("Streamed mutual matches are right under any memory limit", "[large]") {
   std::mt19937 random(seed());
   const auto pick = [](const Answer& answer) {
     return answer[1] < 0 || answer[3] - answer[2] > 1 ? answer[0] : -1;
@@ -234,7 +234,7 @@ TEST_CASE("Streamed mutual matches are right under any memory limit") {
 }
 
 #if GPUDIST_HAS_CUDA
-TEST_CASE("A Hamming search takes arrays on the device, at any alignment") {
+TEST_CASE("A Hamming search takes arrays on the device, at any alignment", "[racecheck]") {
   if (gpu() == nullptr) return;
   std::mt19937 random(seed());
   const BitSet query = random_bits(500, 64, Texture::uniform, random);

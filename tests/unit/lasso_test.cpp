@@ -127,7 +127,7 @@ TEST_CASE("squares outside the type's range do not spoil a norm", "[lasso]") {
   }
 }
 
-TEST_CASE("huge, tiny and plain parts of a float64 group add up", "[lasso]") {
+TEST_CASE("huge, tiny and plain parts of a float64 group add up", "[lasso][racecheck]") {
   std::mt19937 random(seed());
   for (const Grouping& groups : {Grouping::rows(), Grouping::columns(), Grouping{40, 3}}) {
     for (const auto& [first, second] : {std::pair(1e-170, 1e-140), {1e150, 1e200}, {1e-300, 1.0}}) {
@@ -156,7 +156,7 @@ TEST_CASE("the prox satisfies its optimality condition", "[lasso]") {
   }
 }
 
-TEST_CASE("a zero group gives zeros, and equal norms are pruned in order", "[lasso]") {
+TEST_CASE("a zero group gives zeros, and equal norms are pruned in order", "[lasso][racecheck]") {
   // Rows 0, 2 and 3 have norm 5 by different sums, and row 3's spans two cells.
   constexpr Index kColumns = 4100;
   std::vector<double> values(5 * kColumns);
@@ -216,7 +216,7 @@ TEST_CASE("16-bit floats are kept as they are, and halfway values round to even"
 }
 
 #if GPUDIST_HAS_CUDA
-TEST_CASE("weights on the GPU are changed in place on the caller's stream", "[lasso]") {
+TEST_CASE("weights on the GPU are changed in place on the caller's stream", "[lasso][racecheck]") {
   if (gpu() == nullptr) return;
   cudaStream_t stream = nullptr;
   REQUIRE(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess);

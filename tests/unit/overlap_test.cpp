@@ -162,7 +162,7 @@ TEST_CASE("Gradients agree with finite differences", "[overlap]") {
   }
 }
 
-TEST_CASE("The cost is unchanged when both sets move together", "[overlap]") {
+TEST_CASE("The cost is unchanged when both sets move together", "[overlap][racecheck]") {
   std::mt19937 random(seed());
   for (const int dimensions : {2, 3}) {
     const Cloud a = random_cloud(300, dimensions, dimensions, 50, random);
@@ -203,7 +203,7 @@ TEST_CASE("Skipping is right when a few uncertainties are huge or tiny", "[overl
   }
 }
 
-TEST_CASE("Precision holds in any unit, anywhere in a field of any width", "[overlap]") {
+TEST_CASE("Precision holds in any unit, anywhere in a field of any width", "[overlap][racecheck]") {
   std::mt19937 random(seed());
   for (const double field : {30.0, 1e5, 1e10}) {
     for (const double unit : {0.005, 1e-20, 1e13}) {
@@ -219,7 +219,7 @@ TEST_CASE("Precision holds in any unit, anywhere in a field of any width", "[ove
   }
 }
 
-TEST_CASE("Points at the limits of the range give no NaN", "[overlap]") {
+TEST_CASE("Points at the limits of the range give no NaN", "[overlap][racecheck]") {
   const double far = kLargestCoordinate;
   for (const double wide : {kSmallestVariance, kLargestVariance}) {
     const Cloud a{3, 3, {0, 0, 0, far, -far, far}, std::vector(6, kSmallestVariance)};
@@ -316,7 +316,7 @@ TEST_CASE("A bad point is refused with its row", "[overlap]") {
 }
 
 #if GPUDIST_HAS_CUDA
-TEST_CASE("Points on the device give the same bits, and are checked too", "[overlap]") {
+TEST_CASE("Points on the device give the same bits, and are checked too", "[overlap][racecheck]") {
   if (gpu() == nullptr) return;
   std::mt19937 random(seed());
   Cloud a = random_cloud(700, 3, 9, 40, random);
