@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "gpudist/metrics/plan.hpp"
+
+namespace gpudist::metrics {
+
+/// A metric that has a name. Each header builtin/NAME.hpp defines one as `builtin::NAME`, and the
+/// build finds it.
+struct Builtin {
+  std::string_view name;
+  std::string_view alias;
+  /// In the expression language, over prepared values. Its ranges count from the metric's own.
+  std::string_view formula;
+  Preparation preparation = Preparation::none;
+  bool has_parameter = false;  ///< written name(p), with p above 0
+  Index columns = 0;           ///< how many it needs, or 0 for any number
+};
+
+/// In alphabetical order.
+std::span<const Builtin> builtins();
+
+}  // namespace gpudist::metrics
