@@ -26,5 +26,19 @@ gpudist_kernels(gpudist_mma_kernels "${mma}"
   -gencode=arch=compute_80,code=[sm_80,compute_80] -gencode=arch=compute_90,code=sm_90)
 gpudist_kernels(gpudist_wgmma_kernels "${wgmma}" -gencode=arch=compute_90a,code=sm_90a)
 
+# NVRTC compiles the tile engine again for users' metrics, from a copy of its text in the library.
+set(engine "")
+foreach(header tile_task.hpp tiles.cuh)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS gpudist/cuda/distances/${header})
+  file(READ gpudist/cuda/distances/${header} text)
+  string(REGEX REPLACE "#(include|pragma once)[^\n]*" "" text "${text}")
+  string(APPEND engine "${text}")
+endforeach()
+file(CONFIGURE OUTPUT engine_source.cpp @ONLY CONTENT [[
+#include "gpudist/cuda/distances/generate.hpp"
+const char* const gpudist::cuda::distances::kEngineSource = R"engine(@engine@)engine";
+]])
+target_sources(gpudist PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/engine_source.cpp)
+
 gpudist_sources(gpudist gpudist)
-target_link_libraries(gpudist PRIVATE CUDA::cudart_static)
+target_link_libraries(gpudist PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})

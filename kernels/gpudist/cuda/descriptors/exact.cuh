@@ -21,7 +21,8 @@ class Bounds {
     slack_ = 2 * (query.slack + packed.frame->most_slack);
   }
 
-  /// No row of this key's group, or of a group with a lower key, has a smaller measure.
+  /// No row of this key's group, or of a group with a lower key, has a smaller measure. NaN if
+  /// the query, or each of those rows, holds NaN.
   __device__ double below(int key) const {
     const double highest = score(key | kGroupMask);
     if (!is_rounded_) return unit_ * (base_ - highest);
@@ -77,9 +78,9 @@ __device__ inline double measure_codes(const PackedImages& packed, const OpenSea
 
 /// The measure between a query and row `first_row + lane`, by the steps of `measure`. Each eight
 /// lanes share eight rows, and each lane keeps one partial sum of every one of them.
-template <Metric kMetric, class T>
+template <Metric kMetric, bool kWeighted = false, class T>
 __device__ double measure_stored(const T* query, const T* train, int columns, int first_row,
-                                 int last_row) {
+                                 int last_row, const double* weights = nullptr) {
   const int part = lane_index() % kPartialSums;
   const int team_row = min(first_row + lane_index() - part, last_row);
   train += Index{team_row} * columns;
@@ -91,8 +92,11 @@ __device__ double measure_stored(const T* query, const T* train, int columns, in
     const auto value = static_cast<double>(query[column]);
 #pragma unroll
     for (int i = 0; i < kPartialSums; ++i) {
-      sums[i] =
-          measure_step(kMetric, sums[i], value, static_cast<double>(train[offsets[i] + column]));
+      const auto other = static_cast<double>(train[offsets[i] + column]);
+      sums[i] = kWeighted
+                    ? unfused_sum(sums[i], unfused_product(weights[column],
+                                                           measure_step(kMetric, 0, value, other)))
+                    : measure_step(kMetric, sums[i], value, other);
     }
   }
   // The tree of measure_tree. At each level a lane keeps half of its rows, and hands over the rest.

@@ -23,6 +23,10 @@ __device__ T team_sum(T value) {
   return value;
 }
 
+__device__ double root_weight(const PackedImages& packed, Index column) {
+  return packed.root_weights != nullptr ? packed.root_weights[column] : 1;
+}
+
 /// One block centres each column on a sample's mean, and scales the sample to about 2^10, which
 /// leaves float16 room for much larger values and much smaller ones.
 __global__ void __launch_bounds__(kThreads) fit_frame(PackedImages packed, DescriptorRows sample) {
@@ -34,19 +38,21 @@ __global__ void __launch_bounds__(kThreads) fit_frame(PackedImages packed, Descr
   for (Index column = threadIdx.x; column < columns; column += kThreads) {
     with_elements(packed.format.type, sample.data, [&](const auto* values) {
       double sum = 0;
+      int numbers = 0;
       double least = INFINITY;
       double most = -INFINITY;
 #pragma unroll 8
       for (Index i = 0; i < count; ++i) {
         const auto value = static_cast<double>(values[i * stride + column]);
-        sum += value;
+        sum += isnan(value) ? 0 : value;
+        numbers += isnan(value) ? 0 : 1;
         least = min(least, value);
         most = max(most, value);
       }
       // Moving the rows would change their inner products.
       const double centre = packed.centre[column] =
-          packed.format.metric == Metric::l2 ? sum / count : 0;
-      widest = max(widest, max(most - centre, centre - least));
+          packed.format.metric == Metric::l2 ? sum / max(numbers, 1) : 0;
+      widest = max(widest, max(most - centre, centre - least) * root_weight(packed, column));
     });
   }
   using Reduce = cub::BlockReduce<double, kThreads>;
@@ -99,9 +105,12 @@ __device__ RowTerms code_as_halves(const PackedImages& packed, Place place, cons
   const double scale = packed.frame->scale;
   double squares = 0;
   double error_squares = 0;
+  int undefined = 0;
   with_elements(packed.format.type, row, [&](const auto* values) {
     write_pieces<__half>(packed, place, columns, [&](int column) {
-      const double value = (static_cast<double>(values[column]) - packed.centre[column]) * scale;
+      const auto stored = static_cast<double>(values[column]);
+      undefined |= isnan(stored);
+      const double value = (stored - packed.centre[column]) * root_weight(packed, column) * scale;
       const __half code =
           __float2half(static_cast<float>(max(-kLargestHalf, min(value, kLargestHalf))));
       const double error = value - __half2float(code);
@@ -112,6 +121,7 @@ __device__ RowTerms code_as_halves(const PackedImages& packed, Place place, cons
   });
   squares = team_sum(squares);
   error_squares = team_sum(error_squares);
+  if (team_sum(undefined) != 0) return {NAN};
   const double longest = sqrt(squares) + sqrt(error_squares);
   const double summing_error = static_cast<double>(columns + 16) * 0x1p-22;
   const double slack =
@@ -144,7 +154,8 @@ __global__ void __launch_bounds__(kThreads)
         exists ? static_cast<int>(-terms.base) * (1 << packed.score_shift) : INT_MIN;
     return;
   }
-  *packed.bias(place) = __float_as_uint(exists ? __double2float_ru(-terms.base) : -INFINITY);
+  const bool is_ranked = exists && !isnan(terms.base);
+  *packed.bias(place) = __float_as_uint(is_ranked ? __double2float_ru(-terms.base) : -INFINITY);
   if (terms.slack > packed.frame->most_slack) {
     // Positive doubles order like their bits.
     atomicMax(reinterpret_cast<long long*>(&packed.frame->most_slack),

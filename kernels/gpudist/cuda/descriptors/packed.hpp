@@ -6,7 +6,8 @@
 // Every row x gets a *code* and a *base*, such that for any two rows
 //     measure >= unit * (base(q) + base(t) - 2 code(q) . code(t)),
 // with equality for bits and bytes. docs/exactness.md derives the bases of rounded codes. Scans
-// maximise the *score* 2 code(q) . code(t) - base(t).
+// maximise the *score* 2 code(q) . code(t) - base(t). A row that holds NaN has a base of NaN, and
+// the lowest score.
 
 #include <cstdint>
 
@@ -64,6 +65,8 @@ struct PackedImages {
   RowTerms* terms = nullptr;  ///< one for each row of each round, in the order of the rows
   Frame* frame = nullptr;
   double* centre = nullptr;
+  /// For halves: the square root of each column's weight in the measure, or null if all are 1.
+  const double* root_weights = nullptr;
 
   /// A tile's rows, then the negated bases as 32-bit scores.
   GPUDIST_HOST_DEVICE Index tile_bytes() const {

@@ -60,7 +60,7 @@ Index packed_bytes_per_row(const DescriptorFormat& format) {
 }
 
 void Searcher::hold(Context::State& context, const DescriptorFormat& format, Kernel kernel,
-                    std::vector<Image> images, DescriptorRows sample) {
+                    std::vector<Image> images, DescriptorRows sample, const double* root_weights) {
   images_ = std::move(images);
   Index rounds = 0;
   for (Image& image : images_) {
@@ -80,6 +80,7 @@ void Searcher::hold(Context::State& context, const DescriptorFormat& format, Ker
   packed_.terms = terms_.reserve<RowTerms>(rounds * kRoundRows);
   packed_.frame = frame_.reserve<Frame>(1);
   packed_.centre = centre_.reserve<double>(format.columns);
+  packed_.root_weights = root_weights;
   pack(packed_, static_cast<int>(images_.size()), rounds, sample, context.stream);
 }
 
@@ -87,8 +88,8 @@ Index Searcher::list_bytes(Index queries, Index train_rows) {
   return queries * divide_up(train_rows, kMostSplitRows) * kBytesOf<KeyList>;
 }
 
-Batch Searcher::scan(Context::State& context, std::vector<Search> searches,
-                     const MatchSlots* slots) {
+Batch Searcher::scan(Context::State& context, std::vector<Search> searches, const MatchSlots* slots,
+                     Index least_splits) {
   // One lane merges a query's splits, and a short split is mostly overhead.
   constexpr Index kMostWantedSplits = 32;
   constexpr Index kShortestSplit = Index{4} * kRoundRows;
@@ -100,9 +101,10 @@ Batch Searcher::scan(Context::State& context, std::vector<Search> searches,
     queries += search.queries;
   }
   const Index multiprocessors = context.device.multiprocessors;
-  const Index wanted_splits =
+  const Index filling_splits =
       std::clamp<Index>(kernel_.scanners_per_multiprocessor * multiprocessors / unsplit_scanners, 1,
                         kMostWantedSplits);
+  const Index wanted_splits = std::max(filling_splits, least_splits);
 
   Batch batch{.packed = packed_, .search_count = static_cast<int>(searches.size())};
   batch.settler_queries = static_cast<int>(

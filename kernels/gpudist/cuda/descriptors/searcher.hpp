@@ -22,7 +22,7 @@ class Searcher {
  public:
   /// The images' rows must stay where they are. `sample` is a stretch of them.
   void hold(Context::State& context, const DescriptorFormat& format, Kernel kernel,
-            std::vector<Image> images, DescriptorRows sample);
+            std::vector<Image> images, DescriptorRows sample, const double* root_weights = nullptr);
 
   Index rows_of(int image) const { return images_[image].count; }
 
@@ -31,9 +31,9 @@ class Searcher {
 
   /// Plans and scans searches, of which the caller sets the images, the queries and the first slot;
   /// none is empty. For reverse searches, `slots` has the survivors. The batch is good until the
-  /// next call.
+  /// next call. Training images get about `least_splits` splits or more, if they are long enough.
   Batch scan(Context::State& context, std::vector<Search> searches,
-             const MatchSlots* slots = nullptr);
+             const MatchSlots* slots = nullptr, Index least_splits = 1);
 
  private:
   std::vector<Image> images_;

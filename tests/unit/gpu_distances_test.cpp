@@ -1,0 +1,215 @@
+// The CUDA back end of pairwise and knn against direct_distance(), at the edges of its tiles,
+// chunks and lists. Other tests hold direct_distance() to the metrics' definitions.
+
+#if GPUDIST_HAS_CUDA
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+
+#include "gpudist/cuda/distances.hpp"
+#include "gpudist/metrics/expression.hpp"
+#include "gpudist/metrics/preparation.hpp"
+#include "support/catch.hpp"
+#include "support/device_copy.hpp"
+#include "support/paths.hpp"
+
+namespace gpudist::test {
+namespace {
+
+enum class Values {
+  normal,
+  few,      ///< 0, 1 or 2, so that distances tie
+  sorted,   ///< on a line, in order, so that neighbours share a split
+  awkward,  ///< far from the origin, with rows of zeros and rows of huge values
+};
+
+double draw(Values kind, Index row, std::mt19937& random) {
+  const double normal = std::normal_distribution<double>()(random);
+  if (kind == Values::few) return static_cast<double>(random() % 3);
+  if (kind == Values::sorted) return 0.01 * (static_cast<double>(row) + normal);
+  if (kind == Values::normal) return normal;
+  return row % 7 == 0 ? 0 : row % 501 == 2 ? 1e25 * normal : 1000 + normal;
+}
+
+struct Case {
+  std::string metric;
+  Index columns = 0;
+  bool weighted = false;
+  ScalarType type = ScalarType::float32;
+
+  metrics::Plan plan() const {
+    std::vector<double> weights(weighted ? columns : 0);
+    for (std::size_t i = 0; i < weights.size(); ++i)
+      weights[i] = static_cast<double>((i + 1) % 5) * 0.3;
+    return metrics::compile(metric, {type, columns, weights});
+  }
+};
+
+std::vector<std::uint8_t> prepared_rows(const metrics::Plan& plan, Index rows, Values kind,
+                                        std::mt19937& random) {
+  const auto read = [&](Index first, Index count, std::uint8_t* to) {
+    const auto put = [&](auto value) {
+      std::memcpy(to, &value, sizeof(value));
+      to += sizeof(value);
+    };
+    for (Index i = 0; i < count * plan.stored_columns; ++i) {
+      const double value = draw(kind, first + i / plan.stored_columns, random);
+      if (plan.stored_type == ScalarType::float64) put(value);
+      if (plan.stored_type == ScalarType::float32) put(static_cast<float>(value));
+      if (plan.stored_type == ScalarType::uint8)
+        put(static_cast<std::uint8_t>(kind == Values::few ? random() % 2 : random()));
+    }
+  };
+  const RowSource stored{
+      .rows = rows, .row_bytes = plan.stored_columns * bytes_of(plan.stored_type), .read = read};
+  std::vector<std::uint8_t> bytes(rows * plan.row_bytes());
+  metrics::prepared(plan, stored, "rows", 1).read(0, rows, bytes.data());
+  return bytes;
+}
+
+PreparedRows view(const metrics::Plan& plan, const std::vector<std::uint8_t>& bytes) {
+  return {bytes.data(), std::ssize(bytes) / plan.row_bytes(), plan.row_bytes()};
+}
+
+bool is_close(double found, double expected, double error) {
+  return found == expected || (std::isnan(found) && std::isnan(expected)) ||
+         std::abs(found - expected) <= error * std::max(1.0, std::abs(expected));
+}
+
+template <class T>
+void require_matrix(const Case& given, Values kind, Index queries, Index rows, Index scratch) {
+  constexpr T kUntouched = -77;
+  CAPTURE(seed(), given.metric, given.columns, given.weighted, kind, sizeof(T), queries, rows,
+          scratch);
+  std::mt19937 random(seed());
+  const metrics::Plan plan = given.plan();
+  const auto query = prepared_rows(plan, queries, kind, random);
+  const auto train = prepared_rows(plan, rows, kind, random);
+  const Index stride = rows + 2;
+  std::vector<T> found(queries * stride, kUntouched);
+  const DeviceCopy on_device(found);
+  Pairwise problem{
+      plan,
+      view(plan, query),
+      view(plan, train),
+      {found.data(), sizeof(T) == 4 ? ScalarType::float32 : ScalarType::float64, stride}};
+  cuda::solve(*gpu(), problem, {.scratch_bytes = scratch});
+  problem.out.data = on_device.data();
+  cuda::solve(*gpu(), problem);
+  REQUIRE(std::memcmp(found.data(), on_device.download().data(), found.size() * sizeof(T)) == 0);
+  for (Index i = 0; i < queries * stride; ++i) {
+    const double expected =
+        i % stride >= rows
+            ? kUntouched
+            : direct_distance(plan, problem.query.row(i / stride), problem.train.row(i % stride));
+    if (is_close(found[i], expected, sizeof(T) == 4 ? 1e-5 : 1e-12)) continue;
+    CAPTURE(i / stride, i % stride);
+    REQUIRE(found[i] == expected);
+  }
+}
+
+/// The training rows come in two blocks. With an `error` of 0, the lists must be the true ones.
+void require_lists(const Case& given, Values kind, Index queries, Index rows, double error) {
+  constexpr Index kLongestList = 700;
+  CAPTURE(seed(), given.metric, given.columns, given.weighted, kind, queries, rows);
+  std::mt19937 random(seed());
+  const metrics::Plan plan = given.plan();
+  const auto query_bytes = prepared_rows(plan, queries, kind, random);
+  const auto train_bytes = prepared_rows(plan, rows, kind, random);
+  const PreparedRows query = view(plan, query_bytes);
+  const PreparedRows train = view(plan, train_bytes);
+  std::vector<std::vector<Neighbour>> sorted(queries);
+  for (Index i = 0; i < queries; ++i) {
+    for (Index j = 0; j < rows; ++j)
+      sorted[i].push_back({direct_distance(plan, query.row(i), train.row(j)), j});
+    Neighbour* all = sorted[i].data();
+    std::partial_sort(all, all + std::min(rows, kLongestList), all + rows, is_nearer);
+  }
+  const auto require = [&](Index k, const cuda::Options& options) {
+    std::vector<Neighbour> found(queries * k);
+    const Index cut = rows - rows / 5;
+    const Timings timings = cuda::solve(
+        *gpu(), {plan, query, train.slice(0, cut), 0, {found.data(), queries, k}}, options);
+    cuda::solve(*gpu(),
+                {plan, query, train.slice(cut, rows - cut), cut, {found.data(), queries, k}},
+                options);
+    for (Index i = 0; i < queries; ++i) {
+      const Neighbour* list = &found[i * k];
+      const auto expected = [&](Index rank) { return rank < rows ? sorted[i][rank] : Neighbour{}; };
+      Index rank = 0;
+      while (rank < k && list[rank].index == expected(rank).index &&
+             is_close(list[rank].distance, expected(rank).distance, error)) {
+        ++rank;
+      }
+      CAPTURE(timings.kernel, options.scratch_bytes, i);
+      REQUIRE(rank == k);
+    }
+  };
+  for (const Index k : {Index{1}, Index{10}, kLongestList}) require(k, {});
+  require(33, {.kernel = cuda::Kernel::mma75, .scratch_bytes = 64 * kKiB});
+}
+
+}  // namespace
+
+TEST_CASE("the GPU's precompiled tiles give every distance", "[distances]") {
+  if (gpu() == nullptr) return;
+  for (const char* metric : {"euclidean", "sqeuclidean", "cityblock", "cosine", "dot"}) {
+    for (const bool weighted : {false, true}) {
+      require_matrix<float>({metric, 19, weighted}, Values::normal, 131, 259, 1);
+      require_matrix<double>({metric, 9, weighted, ScalarType::float64}, Values::normal, 130, 67,
+                             1);
+      require_matrix<float>({metric, 1, weighted, ScalarType::float64}, Values::few, 1, 3, kGiB);
+    }
+  }
+  for (const Index columns : {128, 129, 256, 257, 520}) {
+    require_matrix<float>({"cityblock", columns}, Values::normal, 5, 130, kGiB);
+  }
+}
+
+TEST_CASE("the GPU's generated tiles give every distance", "[distances]") {
+  if (gpu() == nullptr) return;
+  require_matrix<float>({"chebyshev", 21, true}, Values::normal, 131, 259, 1);
+  require_matrix<float>({"braycurtis", 300}, Values::normal, 131, 70, 1);
+  require_matrix<float>({"yule", 17, true}, Values::few, 70, 70, 1);
+  require_matrix<double>({"2*correlation[0:9] + 0.5*euclidean[9:12]", 12}, Values::few, 70, 70, 1);
+  require_matrix<double>({"minkowski(3) + minkowski(1.5) + sum(exp(min(x, y)))", 5}, Values::normal,
+                         70, 70, 1);
+  require_matrix<float>({"largest(sqrt(x-y))", 2}, Values::normal, 9, 9, 1);
+}
+
+TEST_CASE("the GPU's shortlists give the exact neighbours", "[distances]") {
+  if (gpu() == nullptr) return;
+  for (const Values kind : {Values::normal, Values::few, Values::sorted, Values::awkward}) {
+    require_lists({"euclidean", 19}, kind, 9, 3000, 0);
+    require_lists({"euclidean / 3", 4, true, ScalarType::float64}, kind, 9, 3000, 0);
+    require_lists({"cosine", 5}, kind, 9, 3000, 0);
+    require_lists({"dot", 7, true}, kind, 9, 3000, 0);
+    require_lists({"bits", 5, false, ScalarType::uint8}, kind, 9, 3000, 0);
+  }
+  require_lists({"correlation", 300, true}, Values::normal, 130, 140, 0);
+  require_lists({"dot", 3}, Values::normal, 1, 1, 0);
+}
+
+TEST_CASE("the GPU's shortlists are exact over many splits", "[distances][large]") {
+  if (gpu() == nullptr) return;
+  for (const Values kind : {Values::normal, Values::few, Values::sorted, Values::awkward}) {
+    require_lists({"euclidean", 6, true}, kind, 2, 100000, 0);
+    require_lists({"cosine", 3}, kind, 2, 100000, 0);
+    require_lists({"bits", 4, false, ScalarType::uint8}, kind, 2, 100000, 0);
+  }
+  require_lists({"euclidean", 128}, Values::normal, 500, 600, 0);
+}
+
+TEST_CASE("the GPU's tiles give the neighbours under other metrics", "[distances]") {
+  if (gpu() == nullptr) return;
+  for (const Values kind : {Values::normal, Values::few}) {
+    require_lists({"cityblock", 11}, kind, 131, 600, 1e-12);
+    require_lists({"largest(sqrt(x-y))", 3}, kind, 5, 3000, 1e-12);
+  }
+  require_lists({"cityblock", 2}, Values::sorted, 3, 9000, 1e-12);
+}
+
+}  // namespace gpudist::test
+
+#endif
