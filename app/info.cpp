@@ -61,6 +61,22 @@ Arguments expdist_arguments(const io::FileSummary& summary) {
   return "--in " + shell_word(summary.source) + (summary.needs_sigma ? " --sigma S" : "");
 }
 
+Arguments distance_arguments(const io::FileSummary& summary) {
+  if (summary.is_result || summary.holds_points || summary.holds_images) return std::nullopt;
+  const auto is_matrix = [](const io::ArraySummary& array) {
+    return array.info.shape.size() == 2 && array.info.type;
+  };
+  const auto matrix = std::ranges::find_if(summary.arrays, is_matrix);
+  if (matrix == summary.arrays.end()) return std::nullopt;
+  if (summary.file.kind != io::FileKind::hdf5) return "--in " + shell_word(summary.source);
+  try {
+    io::open_distance_sets({.in = summary.source});
+    return "--in " + shell_word(summary.source);
+  } catch (const InputError&) {
+    return "--in " + shell_word(matrix->source);
+  }
+}
+
 Arguments compare_arguments(const io::FileSummary& summary) {
   const auto is_comparable = [](const io::ArraySummary& array) {
     return array.info.type || array.info.is_text;
@@ -78,7 +94,8 @@ struct Reader {
 
 constexpr std::array kReaders{
     Reader{"match2nn", match2nn_arguments}, Reader{"featmatch", featmatch_arguments},
-    Reader{"expdist", expdist_arguments}, Reader{"compare", compare_arguments}};
+    Reader{"expdist", expdist_arguments},   Reader{"pairwise", distance_arguments},
+    Reader{"knn", distance_arguments},      Reader{"compare", compare_arguments}};
 
 void list_arrays(const io::FileSummary& summary, std::vector<std::string>& lines) {
   constexpr std::size_t kWidestColumn = 50;

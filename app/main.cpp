@@ -17,6 +17,8 @@ int main(int argc, char** argv) {
     add_match2nn(program);
     add_featmatch(program);
     add_expdist(program);
+    add_pairwise(program);
+    add_knn(program);
     add_compare(program);
     add_info(program);
     return program.run(argc, argv);

@@ -54,8 +54,8 @@ double plain_loop(const Cloud& a, const Cloud& b) {
 /// Times a job on the back end that the arguments name. On the GPU the points are on the card
 /// already, unless `arrays=host` asks for the whole call from host arrays.
 template <class Job>
-void time_job(const Arguments& arguments, Job job, std::vector<PointSets Job::*> sides,
-              std::span<double> cost) {
+void time_job(const Arguments& arguments, Job job,
+              [[maybe_unused]] std::vector<PointSets Job::*> sides, std::span<double> cost) {
   if (!arguments.on_gpu()) {
     report_median([&] {
       if constexpr (std::is_same_v<Job, PosedOverlap>) {

@@ -61,12 +61,24 @@ void refuse_numbered_header(const CsvTable& table) {
                    "or else put a row of names above it");
 }
 
+/// pandas and R leave the labels' column without a name. Otherwise one number in it makes it data,
+/// so that a mistyped cell cannot drop a column.
+bool has_row_labels(const CsvTable& table) {
+  if (!table.header.empty() && table.header[0].empty()) return true;
+  if (table.columns < 2 || table.rows.empty()) return false;
+  if (find_column(table, "name") == 0) return true;
+  CsvCells cells;
+  return std::ranges::all_of(table.rows, [&](const CsvRecord& row) {
+    split_row(table, row, cells);
+    return !cells[0].empty() && !parse_cell(cells[0]);
+  });
+}
+
 }  // namespace
 
 MatrixSource csv_matrix(const CsvTable& table, bool transpose) {
   refuse_numbered_header(table);
-  // pandas and R put row labels in a first column without a name.
-  const Index first_column = !table.header.empty() && table.header[0].empty() ? 1 : 0;
+  const Index first_column = has_row_labels(table) ? 1 : 0;
   StoredMatrix stored{table.name,
                       infer_type(table, first_column),
                       {std::ssize(table.rows), table.columns - first_column}};
@@ -83,7 +95,9 @@ MatrixSource csv_matrix(const CsvTable& table, bool transpose) {
   read_from_bytes(stored, [bytes](Index offset, Index count, std::uint8_t* out) {
     std::memcpy(out, bytes->data() + offset, count);
   });
-  return as_rows(std::move(stored), transpose);
+  MatrixSource matrix = as_rows(std::move(stored), transpose);
+  matrix.is_text = true;
+  return matrix;
 }
 
 }  // namespace gpudist::io

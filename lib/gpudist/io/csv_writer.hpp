@@ -40,6 +40,11 @@ class CsvWriter {
   /// Between spaces, text stays as it is: that format has no quoting.
   void field(std::string_view text);
 
+  /// Throws SystemError if this writes a file, and the disk has no room for `bytes`.
+  void require_room(Index bytes) const {
+    if (file_) file_->require_room(bytes);
+  }
+
   void end_row();
   void commit();
 

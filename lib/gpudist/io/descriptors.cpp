@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "gpudist/io/hdf5_dataset.hpp"
+
 namespace gpudist::io {
 namespace {
 
@@ -111,7 +113,44 @@ void settle_shape(MatrixSource& set, const MatrixSource& other) {
                    transpose ? " after --transpose; " : "; ", remedy);
 }
 
+/// Empty if the group holds both sets.
+std::optional<Hdf5Object> only_matrix(const Hdf5Object& start, const std::string& option) {
+  if (start.is_dataset()) return start;
+  const bool has_queries = start.find("query") || start.find("test");
+  if (option == "--in" && has_queries && start.find("train")) return std::nullopt;
+  std::vector<Hdf5Object> matrices = start.datasets();
+  std::erase_if(matrices,
+                [](const Hdf5Object& dataset) { return describe(dataset).shape.size() != 2; });
+  if (matrices.size() == 1) return matrices[0];
+  Side side{option, {"train", "query", "test"}, Source{}};
+  if (option == "--query") side.default_names = {"query", "test", "train"};
+  return find_dataset(start, side);
+}
+
+DistanceSets as_both_sides(MatrixSource matrix) {
+  settle_shape(matrix, MatrixSource(matrix));
+  return {{matrix, matrix}, true};
+}
+
 }  // namespace
+
+DistanceSets open_distance_sets(const DescriptorSources& sources) {
+  const auto& [in, query, train, transpose] = sources;
+  if (!in && !query && !train) throw InputError("no input; give --in FILE, or --query and --train");
+  if (in ? query || train : query && train) return {open_descriptors(sources)};
+  const Source& source = in ? *in : query ? *query : *train;
+  const InputFile file = open_input(source);
+  if (file.kind != FileKind::hdf5) return as_both_sides(open_matrix(file, transpose));
+  const Hdf5Object root(file);
+  const std::optional<Hdf5Object> only = only_matrix(root.at(source.path), in      ? "--in"
+                                                                           : query ? "--query"
+                                                                                   : "--train");
+  if (only) refuse_sparse(root, *only);
+  DistanceSets found =
+      only ? as_both_sides(hdf5_matrix(*only, transpose)) : DistanceSets{open_descriptors(sources)};
+  found.stated_metric = root.text_attribute("distance");
+  return found;
+}
 
 DescriptorSets open_descriptors(const DescriptorSources& sources) {
   if (sources.query || sources.train) {

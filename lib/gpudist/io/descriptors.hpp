@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "gpudist/io/matrix_source.hpp"
 #include "gpudist/problems/descriptors.hpp"
@@ -19,6 +20,16 @@ struct DescriptorSets {
 
 /// Finds both sets, and checks that they have equal columns or, as bits, equal widths.
 DescriptorSets open_descriptors(const DescriptorSources& sources);
+
+/// Two sets, or one matrix that is both.
+struct DistanceSets {
+  DescriptorSets sets;
+  bool is_one_matrix = false;
+  std::optional<std::string> stated_metric;  ///< the attribute `distance` of ann-benchmarks
+};
+
+/// As open_descriptors(), but a single source need hold only one matrix.
+DistanceSets open_distance_sets(const DescriptorSources& sources);
 
 /// Both sets as rows of equally many bytes, of which `bits` bits can differ.
 struct PackedBits {

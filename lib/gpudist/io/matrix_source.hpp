@@ -19,6 +19,7 @@ struct MatrixSource {
   Index columns = 0;
   RowSource rows;          ///< in this machine's byte order
   bool is_vector = false;  ///< stored with one axis, and read as one column
+  bool is_text = false;    ///< then `type` is only the narrowest that holds the numbers
 };
 
 /// A file or group stands for its only dataset. `transpose` reads columns as rows.

@@ -60,7 +60,7 @@ RowSource widened(const MatrixSource& set) {
       const auto wide = static_cast<Wide>(value);
       if (wide != value) {
         throw InputError(set.name, ", row ", row, ": float64 would round ", std::setprecision(20),
-                         value, "; save the set as floats, or add --metric hamming for bits");
+                         value, "; save the set as floats, or add --metric bits for bits");
       }
       std::memcpy(out + column * kBytesOf<Wide>, &wide, sizeof wide);
     }
@@ -93,7 +93,7 @@ NumberRows as_numbers(const DescriptorSets& sets) {
   if (query.columns != train.columns) {
     throw InputError("unequal widths: ", query.name, " is ", shape_and_type(query), " and ",
                      train.name, " is ", shape_and_type(train),
-                     "; if they are packed bits, add --metric hamming");
+                     "; if they are packed bits, add --metric bits");
   }
   if (query.columns > kMaxDescriptorColumns) {
     throw InputError(query.name, " has ", query.columns, " columns, and the limit is ",

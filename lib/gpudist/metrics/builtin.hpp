@@ -12,7 +12,8 @@ namespace gpudist::metrics {
 struct Builtin {
   std::string_view name;
   std::string_view alias;
-  /// In the expression language, over prepared values. Its ranges count from the metric's own.
+  /// In the expression language, over prepared values. It may name metrics that have no
+  /// preparation, and its ranges count from the start of its own.
   std::string_view formula;
   Preparation preparation = Preparation::none;
   bool has_parameter = false;  ///< written name(p), with p above 0

@@ -17,6 +17,9 @@ struct RowLayout {
   std::span<const double> weights;  ///< one for each column, or none
 };
 
+/// Throws InputError unless each column has one weight, finite and not negative.
+void validate_weights(std::span<const double> weights, Index columns);
+
 /// Parses and checks a metric's name or an expression. Throws InputError, with a caret under the
 /// mistake. The plan is complete unless needs_statistics() says otherwise.
 Plan compile(std::string_view expression, const RowLayout& layout);

@@ -39,12 +39,12 @@ enum class Op : std::uint8_t {
 };
 
 /// Arithmetic as operators and numbers. It holds no text, so code can be generated from it safely.
-struct Tree {  // NOLINT(misc-no-recursion)
+struct Tree {
   Op op = Op::number;
   double value = 0;  ///< may be infinite or NaN
   std::vector<Tree> operands;
 
-  bool operator==(const Tree&) const = default;  // NOLINT(misc-no-recursion)
+  bool operator==(const Tree&) const = default;
 };
 
 /// What an operator with operands means. It ignores the arguments that it has no use for.

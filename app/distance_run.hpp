@@ -1,0 +1,73 @@
+#pragma once
+
+// What pairwise and knn share.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpudist/io/descriptors.hpp"
+#include "gpudist/stream/distances.hpp"
+#include "job.hpp"
+#include "progress_bar.hpp"
+
+namespace gpudist::app {
+
+struct DistanceOptions {
+  io::DescriptorSources sources;
+  std::optional<std::string> metric;
+  std::optional<io::Source> weights;
+  std::optional<ScalarType> precision;
+  JobOptions job;
+
+  /// Ends under the heading "Output", to which the subcommand may add.
+  void declare(Subcommand& subcommand, const std::string& default_precision);
+};
+
+/// One run: the checked inputs and metric, and later the back end.
+class DistanceRun {
+ public:
+  enum class Kind { pairwise, knn };
+
+  DistanceRun(Kind kind, const DistanceOptions& options);
+
+  Job& job() { return job_; }
+  /// As stored, or as packed bytes if is_bits().
+  const io::NumberRows& rows() const { return rows_; }
+  bool is_bits() const;
+  bool has_float64_input() const;
+  /// Refuses `option` unless one matrix is both sides.
+  void require_one_matrix(const std::string& option) const;
+
+  /// Starts the output, and records the metric in it. CSV will have `lines` lines.
+  void open_output(const std::vector<std::string>& header, double lines);
+
+  /// Chooses the back end for `pairs` pairs, and makes the passes that must precede the search.
+  stream::DistanceJob start(double pairs);
+  BackEnd& back_end() { return *back_end_; }
+  /// For Pairwise and Knn.
+  template <class Problem>
+  stream::Solver<Problem> solver();
+
+  /// Call before writing a pass.
+  void wipe_progress() { bar_->wipe(); }
+  void note_undefined(Index query, Index train);
+  void finish(const std::string& summary);
+
+ private:
+  void open_inputs(Kind kind);
+  RowSource prepared(const RowSource& stored, const std::string& name);
+
+  const DistanceOptions& options_;
+  Job job_;
+  io::DistanceSets input_;
+  std::string metric_;
+  io::NumberRows rows_;
+  std::vector<double> weights_;
+  metrics::Plan plan_;
+  std::optional<ProgressBar> bar_;
+  std::optional<BackEnd> back_end_;
+  std::string undefined_;  ///< where the first NaN was seen
+};
+
+}  // namespace gpudist::app

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "gpudist/metrics/builtin.hpp"
+
+namespace gpudist::metrics::builtin {
+
+/// The fraction of differing elements; `bits` counts differing bits.
+inline constexpr Builtin hamming{.name = "hamming", .formula = "sum(w*(x != y)) / sum(w)"};
+
+}  // namespace gpudist::metrics::builtin

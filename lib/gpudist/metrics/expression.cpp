@@ -1,0 +1,155 @@
+#include "gpudist/metrics/expression.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "gpudist/core/error.hpp"
+#include "gpudist/metrics/parser.hpp"
+#include "gpudist/metrics/rounding.hpp"
+
+namespace gpudist::metrics {
+namespace {
+
+bool absorbs_weights(Preparation preparation) {
+  return preparation == Preparation::unit_length || preparation == Preparation::centred;
+}
+
+bool is_exact_in_float32(Preparation preparation, ScalarType stored) {
+  if (preparation == Preparation::nonzero || preparation == Preparation::bits) return true;
+  return stored != ScalarType::float64 &&
+         (preparation == Preparation::none || preparation == Preparation::standardised);
+}
+
+Form form_of(const Reduction& reduction) {
+  const Tree& term = reduction.term;
+  if (reduction.fold != Fold::sum) return Form::general;
+  const bool has_factor = term.op == Op::multiply && term.operands[0].op == Op::w;
+  const Tree& rest = has_factor ? term.operands[1] : term;
+  const Tree difference = make(Op::subtract, {make(Op::x), make(Op::y)});
+  if (rest == make(Op::abs, {difference})) return Form::absolute_difference;
+  if (rest == make(Op::square, {difference})) return Form::squared_difference;
+  return rest == make(Op::multiply, {make(Op::x), make(Op::y)}) ? Form::product : Form::general;
+}
+
+/// The scale and the root that `tree` applies to its one reduction, if that is all it does.
+std::optional<Plain> scaling_of(const Tree& tree) {
+  if (tree.op == Op::reduction) return Plain{};
+  if (tree.operands.empty()) return std::nullopt;
+  const bool starts_with_factor = tree.op == Op::multiply && tree.operands[0].op == Op::number;
+  std::optional<Plain> plain = scaling_of(tree.operands[starts_with_factor ? 1 : 0]);
+  if (!plain) return std::nullopt;
+  const Tree& other = starts_with_factor ? tree.operands[0] : tree.operands.back();
+  if (tree.op == Op::sqrt && !plain->root) {
+    return Plain{.root = true, .scale = std::sqrt(plain->scale)};
+  }
+  const bool scales = (tree.op == Op::multiply || tree.op == Op::divide) && other.op == Op::number;
+  if (!scales && tree.op != Op::negate) return std::nullopt;
+  plain->scale = apply(tree.op, plain->scale, other.value, 0);
+  return plain;
+}
+
+std::optional<Plain> plain_form(const Plan& plan) {
+  const Reduction& only = plan.reductions[0];
+  std::optional<Plain> plain = scaling_of(plan.result);
+  if (!plain || only.form == Form::general || !std::isnormal(plain->scale)) return std::nullopt;
+  if (only.form == Form::product ? plain->root : plain->scale < 0) return std::nullopt;
+  plain->form = only.form;
+  plain->weighted = only.weighted;
+  return plain;
+}
+
+/// Lays out the prepared row for the reductions that a result uses.
+class Planner {
+ public:
+  Planner(const Parsed& parsed, const RowLayout& layout)
+      : parsed_(parsed), layout_(layout), plan_{layout.type, layout.columns} {
+    plan_.result = resolve(parsed.result);
+  }
+
+  Plan& plan() { return plan_; }
+
+ private:
+  Tree resolve(const Tree& tree) {
+    if (tree.op == Op::reduction) return add(parsed_.reductions[static_cast<int>(tree.value)]);
+    if (tree.operands.empty()) return tree;
+    std::vector<Tree> operands;
+    for (const Tree& operand : tree.operands) operands.push_back(resolve(operand));
+    return {tree.op, 0, std::move(operands)};
+  }
+
+  double weight(Index column) const {
+    return layout_.weights.empty() ? 1 : layout_.weights[column];
+  }
+
+  Tree add(const ParsedReduction& parsed) {
+    if (parsed.fold == Fold::sum && !contains(parsed.term, Op::x) &&
+        !contains(parsed.term, Op::y)) {
+      double sum = 0;
+      for (Index i = 0; i < parsed.stored.count; ++i) {
+        sum += evaluate(parsed.term, {.w = weight(parsed.stored.first + i)});
+      }
+      return number(sum);
+    }
+    Reduction reduction{parsed.fold, segment_for(parsed), parsed.term};
+    reduction.form = form_of(reduction);
+    reduction.weighted = contains(reduction.term, Op::w);
+    const Index index = std::ranges::find(plan_.reductions, reduction) - plan_.reductions.begin();
+    if (index == std::ssize(plan_.reductions)) plan_.reductions.push_back(std::move(reduction));
+    return {Op::reduction, static_cast<double>(index)};
+  }
+
+  Columns segment_for(const ParsedReduction& parsed) {
+    for (const Segment& segment : plan_.segments) {
+      if (segment.preparation == parsed.preparation && segment.stored == parsed.stored) {
+        return segment.prepared;
+      }
+    }
+    const Index spread = parsed.preparation == Preparation::bits ? 8 : 1;
+    const Columns prepared{plan_.columns, parsed.stored.count * spread};
+    plan_.segments.push_back({parsed.preparation, parsed.stored, prepared});
+    plan_.columns += prepared.count;
+    for (Index i = 0; i < prepared.count; ++i) {
+      plan_.weights.push_back(weight(parsed.stored.first + i / spread));
+    }
+    if (!is_exact_in_float32(parsed.preparation, layout_.type)) plan_.type = ScalarType::float64;
+    return prepared;
+  }
+
+  const Parsed& parsed_;
+  const RowLayout& layout_;
+  Plan plan_;
+};
+
+}  // namespace
+
+void validate_weights(std::span<const double> weights, Index columns) {
+  if (std::ssize(weights) != columns) {
+    throw InputError(counted(std::ssize(weights), "weight"), " for ", counted(columns, "column"),
+                     "; give one for each column");
+  }
+  for (Index i = 0; i < columns; ++i) {
+    if (weights[i] >= 0 && std::isfinite(weights[i])) continue;
+    throw InputError("the weight of column ", i, " is ", weights[i],
+                     "; weights must be finite and not negative");
+  }
+}
+
+Plan compile(std::string_view expression, const RowLayout& layout) {
+  if (layout.columns < 1) throw InputError("a metric needs rows of at least one column");
+  if (!layout.weights.empty()) validate_weights(layout.weights, layout.columns);
+  const Parsed parsed = parse(expression, layout);
+  Plan plan = std::move(Planner(parsed, layout).plan());
+  if (plan.reductions.empty()) {
+    throw InputError("the metric does not depend on the rows; name a metric, or use x and y");
+  }
+  if (!layout.weights.empty() && !parsed.uses_weights &&
+      std::ranges::none_of(plan.segments, absorbs_weights, &Segment::preparation)) {
+    throw InputError("the metric takes no weights; leave them out, or use w in an expression");
+  }
+  plan.plain = plain_form(plan);
+  plan.suits_float32 = suits_float32(plan);
+  return plan;
+}
+
+}  // namespace gpudist::metrics

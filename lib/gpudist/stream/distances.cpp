@@ -1,0 +1,172 @@
+#include "gpudist/stream/distances.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <vector>
+
+#include "gpudist/core/error.hpp"
+#include "gpudist/core/parallel.hpp"
+#include "gpudist/metrics/rounding.hpp"
+
+namespace gpudist::stream {
+namespace {
+
+/// Memory that is not cleared, and so not touched until it is used.
+template <class T>
+auto uninitialised(Index count) {
+  return std::make_unique_for_overwrite<T[]>(count);  // NOLINT(modernize-avoid-c-arrays)
+}
+
+/// Reads blocks of a source, and keeps the last.
+class BlockReader {
+ public:
+  BlockReader(const RowSource& source, Index block_rows, Timings& timings)
+      : source_(source),
+        block_rows_(block_rows),
+        timings_(timings),
+        bytes_(uninitialised<std::uint8_t>(block_rows * source.row_bytes)) {}
+
+  /// Calls `use(block, first_row)` for each block in turn, from the one that holds `start`.
+  template <class Use>
+  void for_each(Index start, Use use) {
+    for (Index first = start - start % block_rows_; first < source_.rows; first += block_rows_) {
+      const Index rows = std::min(block_rows_, source_.rows - first);
+      if (first != held_) timed(timings_.read, [&] { source_.read(first, rows, bytes_.get()); });
+      held_ = first;
+      use(PreparedRows{bytes_.get(), rows, source_.row_bytes}, first);
+    }
+  }
+
+ private:
+  const RowSource& source_;
+  Index block_rows_;
+  Timings& timings_;
+  decltype(uninitialised<std::uint8_t>(0)) bytes_;
+  Index held_ = -1;
+};
+
+struct Sizes {
+  Index pass_queries = 0;
+  Index block_rows = 0;
+};
+
+Sizes choose_sizes(const DistanceJob& job, Index result_bytes) {
+  // Larger passes are no faster, and they delay the first results.
+  constexpr Index kLargestPass = 256 * kMiB;
+  const Index row_bytes = job.plan.row_bytes();
+  const Index query_bytes = row_bytes + result_bytes;
+  const Index budget = job.memory_limit / 4 * 3;
+  if (budget < query_bytes + row_bytes) {
+    throw InputError("a memory limit of ", size_text(job.memory_limit),
+                     " is too small for one query and its results; allow at least ",
+                     divide_up((query_bytes + row_bytes) * 4 / 3 + 4, kKiB), "K");
+  }
+  const Index block_bytes = std::min(budget / 2, budget - query_bytes);
+  const Index block_rows = std::max<Index>(1, std::min(block_bytes / row_bytes, job.train.rows));
+  const Index pass_bytes = std::min(budget - block_rows * row_bytes, kLargestPass);
+  return {std::max<Index>(1, std::min(pass_bytes / query_bytes, job.query.rows)), block_rows};
+}
+
+template <class T>
+bool is_extreme(const std::uint8_t* row, Index columns) {
+  const auto* values = reinterpret_cast<const T*>(row);
+  // Without an early exit, this loop vectorises.
+  int count = 0;
+  for (Index i = 0; i < columns; ++i) {
+    const T size = std::abs(values[i]);
+    count +=
+        (size > 0) & ((size < T{metrics::kLeastModerate}) | (size > T{metrics::kMostModerate}));
+  }
+  return count > 0;
+}
+
+/// float32 arithmetic on a row with extreme values may overflow or underflow, which shows as a
+/// result that is tiny or not finite. Those are evaluated again in float64.
+void repair_extremes(const Pairwise& tile, int threads) {
+  constexpr float kLeastTrusted = 0x1p-20;
+  const metrics::Plan& plan = tile.plan;
+  const auto extreme = plan.type == ScalarType::float32 ? is_extreme<float> : is_extreme<double>;
+  std::vector<Index> extreme_train;
+  for (Index j = 0; j < tile.train.rows; ++j) {
+    if (extreme(tile.train.row(j), plan.columns)) extreme_train.push_back(j);
+  }
+  parallel_for(tile.query.rows, threads, [&](Index i) {
+    float* distances = static_cast<float*>(tile.out.data) + i * tile.out.stride;
+    const auto repair = [&](Index j) {
+      if (std::isfinite(distances[j]) && std::abs(distances[j]) >= kLeastTrusted) return;
+      distances[j] =
+          static_cast<float>(direct_distance(plan, tile.query.row(i), tile.train.row(j)));
+    };
+    if (extreme(tile.query.row(i), plan.columns)) {
+      for (Index j = 0; j < tile.train.rows; ++j) repair(j);
+    } else {
+      std::ranges::for_each(extreme_train, repair);
+    }
+  });
+}
+
+/// Drops from each list its own query or else its last entry, and closes the gaps.
+MatrixView<Neighbour> without_self(MatrixView<Neighbour> lists, Index first_query) {
+  const MatrixView<Neighbour> shorter{lists.data, lists.rows, lists.columns - 1};
+  for (Index i = 0; i < lists.rows; ++i) {
+    const Neighbour* from = lists.row(i);
+    for (Index rank = 0; rank < shorter.columns; ++rank) {
+      if (from->index == first_query + i) ++from;
+      shorter.row(i)[rank] = *from++;
+    }
+  }
+  return shorter;
+}
+
+}  // namespace
+
+template <class T>
+void pairwise(const DistanceJob& job, bool upper_only, const Solver<Pairwise>& solve,
+              const PassSink<T>& sink, Timings& timings) {
+  constexpr ScalarType kType = sizeof(T) == 4 ? ScalarType::float32 : ScalarType::float64;
+  const Index width = job.train.rows;
+  const Sizes sizes = choose_sizes(job, width * kBytesOf<T>);
+  const auto distances = uninitialised<T>(sizes.pass_queries * width);
+  BlockReader passes(job.query, sizes.pass_queries, timings);
+  BlockReader blocks(job.train, sizes.block_rows, timings);
+  passes.for_each(0, [&](PreparedRows queries, Index first_query) {
+    const Index start = upper_only ? first_query : 0;
+    blocks.for_each(start, [&](PreparedRows block, Index first_row) {
+      const Index skipped = std::max<Index>(0, start - first_row);
+      const Pairwise tile{job.plan,
+                          queries,
+                          block.slice(skipped, block.rows - skipped),
+                          {&distances[first_row + skipped], kType, width}};
+      solve(tile);
+      if (tile.is_single()) timed(timings.compute, [&] { repair_extremes(tile, job.threads); });
+    });
+    sink(first_query, {distances.get(), queries.rows, width});
+  });
+}
+
+template void pairwise(const DistanceJob&, bool, const Solver<Pairwise>&, const PassSink<float>&,
+                       Timings&);
+template void pairwise(const DistanceJob&, bool, const Solver<Pairwise>&, const PassSink<double>&,
+                       Timings&);
+
+void knn(const DistanceJob& job, Index k, bool exclude_self, const Solver<Knn>& solve,
+         const PassSink<Neighbour>& sink, Timings& timings) {
+  if (k < 1) throw InputError("k must be at least 1");
+  const Index width = std::min(k + (exclude_self ? 1 : 0), job.train.rows);
+  const Sizes sizes = choose_sizes(job, width * kBytesOf<Neighbour>);
+  std::vector<Neighbour> nearest;
+  BlockReader passes(job.query, sizes.pass_queries, timings);
+  BlockReader blocks(job.train, sizes.block_rows, timings);
+  passes.for_each(0, [&](PreparedRows queries, Index first_query) {
+    nearest.assign(queries.rows * width, {});
+    MatrixView<Neighbour> lists{nearest.data(), queries.rows, width};
+    blocks.for_each(0, [&](PreparedRows block, Index first_row) {
+      solve({job.plan, queries, block, first_row, lists});
+    });
+    if (exclude_self && width > 0) lists = without_self(lists, first_query);
+    sink(first_query, {lists.data, lists.rows, lists.columns});
+  });
+}
+
+}  // namespace gpudist::stream
