@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "gpudist/cpu/distances.hpp"
+#include "gpudist/cuda/distances.hpp"
 #include "gpudist/io/scalars.hpp"
 #include "gpudist/metrics/builtin.hpp"
 #include "gpudist/metrics/expression.hpp"
@@ -61,6 +62,18 @@ bool is_named(const std::string& metric, std::string_view name) {
   return lower_case(trimmed(metric)) == name;
 }
 
+/// A guess, made before any GPU is opened, so for a modest one.
+double gpu_seconds(DistanceRun::Kind kind, const metrics::Plan& plan, double pairs) {
+  constexpr double kTermsPerSecond = 1e12;
+  constexpr double kDownloadsPerSecond = 2e9;
+  constexpr double kCompileSeconds = 0.4;
+  double seconds = kind == DistanceRun::Kind::pairwise ? pairs / kDownloadsPerSecond : 0;
+  for (const metrics::Reduction& reduction : plan.reductions) {
+    seconds += pairs * static_cast<double>(reduction.columns.count) / kTermsPerSecond;
+  }
+  return plan.plain ? seconds : seconds + kCompileSeconds;
+}
+
 }  // namespace
 
 void DistanceOptions::declare(Subcommand& subcommand, const std::string& default_precision) {
@@ -81,10 +94,11 @@ void DistanceOptions::declare(Subcommand& subcommand, const std::string& default
 }
 
 DistanceRun::DistanceRun(Kind kind, const DistanceOptions& options)
-    : options_(options),
+    : kind_(kind),
+      options_(options),
       job_(kind == Kind::knn ? "knn" : "pairwise", options.job,
            {options.sources.in, options.sources.query, options.sources.train, options.weights}) {
-  timed(job_.timings().read, [&] { open_inputs(kind); });
+  timed(job_.timings().read, [&] { open_inputs(); });
   plan_ = metrics::compile(metric_, {rows_.format.type, rows_.format.columns, weights_});
   const io::MatrixSource& train = input_.sets.train;
   if (is_named(metric_, "hamming") && train.type == ScalarType::uint8) {
@@ -93,10 +107,10 @@ DistanceRun::DistanceRun(Kind kind, const DistanceOptions& options)
   }
 }
 
-void DistanceRun::open_inputs(Kind kind) {
+void DistanceRun::open_inputs() {
   input_ = io::open_distance_sets(options_.sources);
   metric_ = options_.metric.value_or("euclidean");
-  if (kind == Kind::knn && !options_.metric && input_.stated_metric) {
+  if (kind_ == Kind::knn && !options_.metric && input_.stated_metric) {
     metric_ = metric_for_stated(*input_.stated_metric);
   }
   if (is_bits()) {
@@ -162,8 +176,7 @@ stream::DistanceJob DistanceRun::start(double pairs) {
     metrics::check_values(plan_, rows_.query, query.name);
     if (!input_.is_one_matrix) metrics::check_values(plan_, rows_.train, train.name);
   });
-  const double cpu_seconds = pairs / cpu::estimated_rate(plan_);
-  const Estimate estimate{cpu_seconds, cpu_seconds};
+  const Estimate estimate{pairs / cpu::estimated_rate(plan_), gpu_seconds(kind_, plan_, pairs)};
   back_end_ =
       timed(timings.setup, [&] { return choose_back_end(options_.job.back_end, estimate); });
   BackEnd& chosen = *back_end_;
@@ -179,12 +192,32 @@ stream::DistanceJob DistanceRun::start(double pairs) {
 }
 
 template <class Problem>
+Timings DistanceRun::solve(const Problem& problem) {
+  if constexpr (cuda::kBuilt) {
+    try {
+      if (back_end_->gpu) return cuda::solve(*back_end_->gpu, problem, back_end_->gpu_options);
+    } catch (const cuda::CompileError& error) {
+      const BackEndRequest& request = options_.job.back_end;
+      if (request.kind == BackEndRequest::Kind::cuda || request.gpu_kernel) throw;
+      log::warning("using the CPU, because ", error.what());
+      back_end_->gpu.reset();
+    }
+  }
+  return cpu::solve(problem, back_end_->cpu_options);
+}
+
+template <class Problem>
 stream::Solver<Problem> DistanceRun::solver() {
   Timings& timings = job_.timings();
-  if (back_end_->gpu) throw InputError("pairwise and knn run on the CPU only; use --device cpu");
-  cpu::describe(back_end_->cpu_options, timings);
+  cpu::describe(back_end_->cpu_options, timings);  // in case there is nothing to solve
   return [this, &timings](const Problem& problem) {
-    timings.compute += cpu::solve(problem, back_end_->cpu_options).compute;
+    const Timings block = solve(problem);
+    timings.device = block.device;
+    timings.kernel = block.kernel;
+    timings.setup += block.setup;
+    timings.upload += block.upload;
+    timings.compute += block.compute;
+    timings.download += block.download;
   };
 }
 

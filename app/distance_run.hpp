@@ -55,9 +55,12 @@ class DistanceRun {
   void finish(const std::string& summary);
 
  private:
-  void open_inputs(Kind kind);
+  void open_inputs();
+  template <class Problem>
+  Timings solve(const Problem& problem);
   RowSource prepared(const RowSource& stored, const std::string& name);
 
+  Kind kind_;
   const DistanceOptions& options_;
   Job job_;
   io::DistanceSets input_;

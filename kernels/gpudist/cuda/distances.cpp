@@ -55,7 +55,7 @@ Timings run(Context& context, const Problem& problem, const Options& options, Lo
   validate(problem);
   const Stopwatch stopwatch;
   Context::State& state = context.activate();
-  Timings timings{.device = state.device.name};
+  Timings timings{.device = state.device.name, .kernel = "none"};
   if (problem.query.rows == 0 || problem.train.rows == 0) return timings;
   timed(timings.setup, [&] { load(state); });
   auto& kept = state.keep<Transfers>();
