@@ -5,12 +5,14 @@ import platform
 import tempfile
 from pathlib import Path
 
+import distances
 import expdist
 import featmatch
 import match2nn
 from harness import Machine, print_table
 
 JOBS = {"match2nn": match2nn.rows, "featmatch": featmatch.rows, "expdist": expdist.rows}
+JOBS |= {"distances": distances.rows}
 
 
 def cpu_name() -> str:

@@ -32,6 +32,8 @@ void report_limits();
 // Each times one job on random data, and throws if its result is wrong.
 void time_featmatch(const Arguments& arguments);
 void time_match2nn(const Arguments& arguments);
+void time_pairwise(const Arguments& arguments);
+void time_knn(const Arguments& arguments);
 void time_expdist(const Arguments& arguments);
 void time_expdist_matrix(const Arguments& arguments);
 

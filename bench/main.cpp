@@ -51,6 +51,8 @@ int main(int argc, char** argv) try {
       {"limits", [](const Arguments&) { report_limits(); }},
       {"featmatch", time_featmatch},
       {"match2nn", time_match2nn},
+      {"pairwise", time_pairwise},
+      {"knn", time_knn},
       {"expdist", time_expdist},
       {"expdist-matrix", time_expdist_matrix}};
   jobs.at(arguments.text("job"))(arguments);

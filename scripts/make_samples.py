@@ -81,8 +81,22 @@ def write_rings(path: Path) -> None:
         file["offsets"] = np.cumsum([0, *map(len, points)])
 
 
+def write_spectra(path: Path) -> None:
+    """Noisy spectra of three substances, each followed by the place where it was taken."""
+    random = np.random.default_rng(3)
+    bands = np.arange(16)
+    with h5py.File(path, "w") as file:
+        for name, count in (("query", 12), ("train", 60)):
+            peaks = 4 + 4 * (np.arange(count)[:, None] % 3)
+            spectra = random.uniform(1, 3, (count, 1)) * np.exp(-((bands - peaks) ** 2) / 8)
+            spectra += random.uniform(0, 0.2, spectra.shape)
+            file[name] = np.c_[spectra, random.random((count, 3))].astype(np.float32)
+        file["w"] = np.r_[np.linspace(0.5, 2, 16), 1, 1, 0.25]
+
+
 SAMPLES = {"descriptors.h5": write_descriptors, "collection.h5": write_collection}
 SAMPLES |= {"pair.h5": write_pair, "rings.h5": write_rings}
+SAMPLES |= {"spectra.h5": write_spectra}
 
 
 def main() -> None:

@@ -34,7 +34,9 @@ def test_agrees_with_scipy(run, metric, weighted, dtype):
     name, _, parameter = metric.rstrip(")").partition("(")
     options = ({"p": float(parameter)} if parameter else {}) | ({"w": weights} if weighted else {})
     kind = bool if metric in BOOLEAN else float
-    assert_allclose(got, cdist(query.astype(kind), train.astype(kind), name, **options), ERROR[dtype])
+    assert_allclose(
+        got, cdist(query.astype(kind), train.astype(kind), name, **options), ERROR[dtype]
+    )
 
 
 def test_metrics_beyond_scipy(run):
@@ -140,7 +142,9 @@ def test_condensed(run, limit):
 
 def test_precision_and_empty_sets(run):
     rows = sample(3, 4, 1, np.float32)
-    assert_allclose(run.pairwise(rows, None, "l2", "--precision", "float64"), cdist(rows, rows), 1e-12)
+    assert_allclose(
+        run.pairwise(rows, None, "l2", "--precision", "float64"), cdist(rows, rows), 1e-12
+    )
     assert run.pairwise(np.int64(rows), None, "l2").dtype == np.float32
     assert run.pairwise(rows[:0], rows, "l2").shape == (0, 3)
     assert run.pairwise(rows, rows[:0], "l2").shape == (3, 0)

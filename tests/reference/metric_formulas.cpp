@@ -10,7 +10,8 @@ std::optional<long double> naive_distance(std::string_view metric, const NaiveRo
   using Real = long double;
   const auto sum = [&](Real (*term)(Real, Real), Real x_origin = 0, Real y_origin = 0) {
     Real total = 0;
-    for (std::size_t i = 0; i < x.size(); ++i) total += w[i] * term(x[i] - x_origin, y[i] - y_origin);
+    for (std::size_t i = 0; i < x.size(); ++i)
+      total += w[i] * term(x[i] - x_origin, y[i] - y_origin);
     return total;
   };
   const auto product = [](Real a, Real b) { return a * b; };

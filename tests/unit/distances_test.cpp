@@ -57,7 +57,8 @@ struct Sample {
     const auto row = [&](Index i) {
       return NaiveRow(values.begin() + i * columns, values.begin() + (i + 1) * columns);
     };
-    const NaiveRow w = weights.empty() ? NaiveRow(columns, 1) : NaiveRow(weights.begin(), weights.end());
+    const NaiveRow w =
+        weights.empty() ? NaiveRow(columns, 1) : NaiveRow(weights.begin(), weights.end());
     std::vector<double> matrix;
     for (Index i = 0; i < queries; ++i) {
       for (Index j = 0; j < kRows; ++j) {
@@ -82,16 +83,19 @@ void check_pairwise(const Path& path, const Sample& sample, const std::vector<do
                          Sample::kRows};
   const PreparedRows queries = sample.rows().slice(0, sample.queries);
   if (!solve_on(path, Pairwise{sample.plan, queries, sample.rows(), out})) return;
-  CHECK(std::ranges::equal(got, expected, [](double a, double b) {
-    return is_close(a, b, kSingle ? 1e-5 : 1e-12);
-  }));
+  CHECK(std::ranges::equal(
+      got, expected, [](double a, double b) { return is_close(a, b, kSingle ? 1e-5 : 1e-12); }));
 }
 
-void check_knn(const Path& path, const Sample& sample, const std::vector<double>& expected, Index k) {
+void check_knn(const Path& path, const Sample& sample, const std::vector<double>& expected,
+               Index k) {
   std::vector<Neighbour> got(sample.queries * k);
   const PreparedRows rows = sample.rows();
   for (const auto& [first, count] : {std::pair<Index, Index>{0, 30}, {30, Sample::kRows - 30}}) {
-    const Knn problem{sample.plan, rows.slice(0, sample.queries), rows.slice(first, count), first,
+    const Knn problem{sample.plan,
+                      rows.slice(0, sample.queries),
+                      rows.slice(first, count),
+                      first,
                       {got.data(), sample.queries, k}};
     if (!solve_on(path, problem)) return;
   }
@@ -100,10 +104,11 @@ void check_knn(const Path& path, const Sample& sample, const std::vector<double>
     std::vector<double> sorted(row.begin(), row.end());
     std::ranges::sort(sorted);
     const std::span list(&got[i * k], k);
-    CHECK(std::ranges::equal(list, std::span(sorted).first(k), [&](Neighbour found, double distance) {
-      return found.index >= 0 && is_close(found.distance, distance, 1e-12) &&
-             is_close(row[found.index], distance, 1e-12);
-    }));
+    CHECK(
+        std::ranges::equal(list, std::span(sorted).first(k), [&](Neighbour found, double distance) {
+          return found.index >= 0 && is_close(found.distance, distance, 1e-12) &&
+                 is_close(row[found.index], distance, 1e-12);
+        }));
     CHECK(std::ranges::adjacent_find(list, std::not_fn(is_nearer)) == list.end());
   }
 }
@@ -130,8 +135,8 @@ TEST_CASE("every built-in metric gives its distances and neighbours on every pat
     const bool has_formula = naive_distance(metric.name, {1}, {1}, {1}).has_value();
     const auto columns = [&](Index usual) { return metric.columns != 0 ? metric.columns : usual; };
     check_everywhere(text, metric.name, columns(131), false, random);
-    check_everywhere(text, metric.name, columns(20 + static_cast<Index>(random() % 20)), has_formula,
-                     random);
+    check_everywhere(text, metric.name, columns(20 + static_cast<Index>(random() % 20)),
+                     has_formula, random);
   }
 }
 
