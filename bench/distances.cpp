@@ -4,10 +4,12 @@
 #include <random>
 #include <stdexcept>
 
+#include "gpudist/cuda/distances.hpp"
 #include "gpudist/metrics/expression.hpp"
 #include "gpudist/metrics/preparation.hpp"
 #include "gpudist/stream/rows.hpp"
 #include "jobs.hpp"
+#include "support/device_copy.hpp"
 
 namespace gpudist::bench {
 namespace {
@@ -32,6 +34,7 @@ class Rows {
   }
 
   PreparedRows view() const { return {bytes_.data(), count_, plan_.row_bytes()}; }
+  const std::vector<std::uint8_t>& bytes() const { return bytes_; }
 
  private:
   const metrics::Plan& plan_;
@@ -70,6 +73,35 @@ struct Inputs {
     timings.compute = stopwatch.seconds();
     return timings;
   }
+
+  /// Times the problem that `problem_for(query, train, result)` poses. Each run starts from `found`
+  /// as it is now, and leaves its result there. The GPU's rows are prepared and uploaded already.
+  template <class T, class ProblemFor>
+  void time(const Arguments& arguments, std::vector<T>& found, ProblemFor problem_for) {
+    const std::vector<T> start = found;
+    if (!arguments.on_gpu()) {
+      return report_median([&] {
+        std::ranges::copy(start, found.begin());
+        return solve_on_cpu(problem_for(query.view(), train.view(), found.data()),
+                            arguments.cpu_options());
+      });
+    }
+#if GPUDIST_HAS_CUDA
+    cuda::Context context;
+    const test::DeviceCopy query_bytes(query.bytes());
+    const test::DeviceCopy train_bytes(train.bytes());
+    const test::DeviceCopy initial(start);
+    const test::DeviceCopy result(start);
+    const auto problem = problem_for(
+        PreparedRows{query_bytes.data(), query.view().rows, plan.row_bytes()},
+        PreparedRows{train_bytes.data(), train.view().rows, plan.row_bytes()}, result.data());
+    report_median([&] {
+      cudaMemcpy(result.data(), initial.data(), start.size() * sizeof(T), cudaMemcpyDeviceToDevice);
+      return cuda::solve(context, problem, arguments.gpu_options());
+    });
+    found = result.download();
+#endif
+  }
 };
 
 void require_close(double got, double expected, double error) {
@@ -84,9 +116,9 @@ void time_matrix(const Arguments& arguments, ScalarType type, double error) {
   const Index queries = inputs.query.view().rows;
   const Index rows = inputs.train.view().rows;
   std::vector<T> found(queries * rows);
-  const Pairwise problem{
-      inputs.plan, inputs.query.view(), inputs.train.view(), {found.data(), type, rows}};
-  report_median([&] { return inputs.solve_on_cpu(problem, arguments.cpu_options()); });
+  inputs.time(arguments, found, [&](PreparedRows query, PreparedRows train, T* out) {
+    return Pairwise{inputs.plan, query, train, {out, type, rows}};
+  });
   for (Index i = 0; i < queries; ++i) {
     const Index j = (rows - 1) * (i + 1) / queries;
     require_close(found[i * rows + j], inputs.direct(i, j), error);
@@ -108,11 +140,8 @@ void time_knn(const Arguments& arguments) {
   const Index queries = inputs.query.view().rows;
   const Index k = arguments.number("k");
   std::vector<Neighbour> found(queries * k);
-  const Knn problem{
-      inputs.plan, inputs.query.view(), inputs.train.view(), 0, {found.data(), queries, k}};
-  report_median([&] {
-    std::ranges::fill(found, Neighbour{});
-    return inputs.solve_on_cpu(problem, arguments.cpu_options());
+  inputs.time(arguments, found, [&](PreparedRows query, PreparedRows train, Neighbour* lists) {
+    return Knn{inputs.plan, query, train, 0, {lists, queries, k}};
   });
   for (const Index i : {Index{0}, queries - 1}) {
     std::vector<double> all(inputs.train.view().rows);

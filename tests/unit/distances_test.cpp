@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "gpudist/cuda/distances.hpp"
 #include "gpudist/metrics/builtin.hpp"
 #include "gpudist/metrics/expression.hpp"
 #include "gpudist/metrics/preparation.hpp"
@@ -14,12 +15,13 @@
 namespace gpudist::test {
 namespace {
 
-/// The one place that picks a back end. False if the path does not run these jobs.
 template <class Problem>
-bool solve_on(const Path& path, const Problem& problem) {
-  if (path.gpu != nullptr) return false;
-  cpu::solve(problem, path.cpu);
-  return true;
+void solve_on(const Path& path, const Problem& problem) {
+  if (path.gpu == nullptr) {
+    cpu::solve(problem, path.cpu);
+  } else if constexpr (cuda::kBuilt) {
+    cuda::solve(*path.gpu, problem);
+  }
 }
 
 /// Random rows that every metric takes, and their plan. The first rows are also the queries.
@@ -82,7 +84,7 @@ void check_pairwise(const Path& path, const Sample& sample, const std::vector<do
   const DistanceTile out{got.data(), kSingle ? ScalarType::float32 : ScalarType::float64,
                          Sample::kRows};
   const PreparedRows queries = sample.rows().slice(0, sample.queries);
-  if (!solve_on(path, Pairwise{sample.plan, queries, sample.rows(), out})) return;
+  solve_on(path, Pairwise{sample.plan, queries, sample.rows(), out});
   CHECK(std::ranges::equal(
       got, expected, [](double a, double b) { return is_close(a, b, kSingle ? 1e-5 : 1e-12); }));
 }
@@ -97,7 +99,7 @@ void check_knn(const Path& path, const Sample& sample, const std::vector<double>
                       rows.slice(first, count),
                       first,
                       {got.data(), sample.queries, k}};
-    if (!solve_on(path, problem)) return;
+    solve_on(path, problem);
   }
   for (Index i = 0; i < sample.queries; ++i) {
     const std::span row(&expected[i * Sample::kRows], Sample::kRows);
@@ -119,6 +121,7 @@ void check_everywhere(const std::string& metric, std::string_view name, Index co
   const std::vector<double> expected = sample.expected(name);
   const auto k = 1 + static_cast<Index>(random() % Sample::kRows);
   for (const Path& path : paths()) {
+    if (path.cuda.kernel) continue;  // only some searches have a choice of GPU kernels
     INFO(metric << " on " << path.name << ", " << columns << " columns, seed " << seed());
     check_pairwise<float>(path, sample, expected);
     check_pairwise<double>(path, sample, expected);
