@@ -131,7 +131,7 @@ void check_everywhere(const std::string& metric, std::string_view name, Index co
 
 }  // namespace
 
-TEST_CASE("every built-in metric gives its distances and neighbours on every path") {
+TEST_CASE("every built-in metric gives its distances and neighbours on every path", "[large]") {
   std::mt19937 random(seed());
   for (const metrics::Builtin& metric : metrics::builtins()) {
     const std::string text = std::string(metric.name) + (metric.has_parameter ? "(3)" : "");

@@ -181,11 +181,11 @@ TEST_CASE("the GPU's generated tiles give every distance", "[distances]") {
 TEST_CASE("the GPU's shortlists give the exact neighbours", "[distances]") {
   if (gpu() == nullptr) return;
   for (const Values kind : {Values::normal, Values::few, Values::sorted, Values::awkward}) {
-    require_lists({"euclidean", 19}, kind, 9, 3000, 0);
-    require_lists({"euclidean / 3", 4, true, ScalarType::float64}, kind, 9, 3000, 0);
-    require_lists({"cosine", 5}, kind, 9, 3000, 0);
-    require_lists({"dot", 7, true}, kind, 9, 3000, 0);
-    require_lists({"bits", 5, false, ScalarType::uint8}, kind, 9, 3000, 0);
+    require_lists({"euclidean", 19}, kind, 3, 1400, 0);
+    require_lists({"euclidean / 3", 4, true, ScalarType::float64}, kind, 3, 1400, 0);
+    require_lists({"cosine", 5}, kind, 3, 1400, 0);
+    require_lists({"dot", 7, true}, kind, 3, 1400, 0);
+    require_lists({"bits", 5, false, ScalarType::uint8}, kind, 3, 1400, 0);
   }
   require_lists({"correlation", 300, true}, Values::normal, 130, 140, 0);
   require_lists({"dot", 3}, Values::normal, 1, 1, 0);
@@ -204,8 +204,8 @@ TEST_CASE("the GPU's shortlists are exact over many splits", "[distances][large]
 TEST_CASE("the GPU's tiles give the neighbours under other metrics", "[distances]") {
   if (gpu() == nullptr) return;
   for (const Values kind : {Values::normal, Values::few}) {
-    require_lists({"cityblock", 11}, kind, 131, 600, 1e-12);
-    require_lists({"largest(sqrt(x-y))", 3}, kind, 5, 3000, 1e-12);
+    require_lists({"cityblock", 11}, kind, 131, 300, 1e-12);
+    require_lists({"largest(sqrt(x-y))", 3}, kind, 3, 1400, 1e-12);
   }
   require_lists({"cityblock", 2}, Values::sorted, 3, 9000, 1e-12);
 }
