@@ -31,9 +31,9 @@ std::string shell_word(const io::Source& source) {
 }
 
 bool holds_both_sets(const io::FileSummary& summary) {
-  if (summary.file.kind != io::FileKind::hdf5) return false;
+  if (summary.arrays.size() < 2) return false;
   try {
-    io::as_packed_bits(io::open_descriptors({.in = summary.source}));
+    io::open_descriptors({.in = summary.source});
     return true;
   } catch (const InputError&) {
     return false;
@@ -42,13 +42,15 @@ bool holds_both_sets(const io::FileSummary& summary) {
 
 Arguments match2nn_arguments(const io::FileSummary& summary) {
   if (holds_both_sets(summary)) return "--in " + shell_word(summary.source);
-  const auto bit_cells = [](const io::ArraySummary& array) {
+  if (summary.is_result || summary.arrays.empty()) return std::nullopt;
+  // A bare array of two or three columns may be either.
+  if (summary.holds_points && !summary.needs_sigma) return std::nullopt;
+  const auto cells = [](const io::ArraySummary& array) {
     const io::DatasetInfo& info = array.info;
-    const bool fits = info.shape.size() == 2 && info.type && !is_float(*info.type);
-    return fits ? info.shape[0] * info.shape[1] : 0;
+    return info.shape.size() == 2 && info.type ? info.shape[0] * info.shape[1] : 0;
   };
-  const auto largest = std::ranges::max_element(summary.arrays, {}, bit_cells);
-  if (summary.is_result || summary.arrays.empty() || bit_cells(*largest) == 0) return std::nullopt;
+  const auto largest = std::ranges::max_element(summary.arrays, {}, cells);
+  if (cells(*largest) == 0) return std::nullopt;
   return "--query " + shell_word(largest->source) + " --train OTHER";
 }
 
@@ -59,6 +61,14 @@ Arguments featmatch_arguments(const io::FileSummary& summary) {
 Arguments expdist_arguments(const io::FileSummary& summary) {
   if (!summary.holds_points) return std::nullopt;
   return "--in " + shell_word(summary.source) + (summary.needs_sigma ? " --sigma S" : "");
+}
+
+Arguments lasso_arguments(const io::FileSummary& summary) {
+  const auto is_weights = [](const io::ArraySummary& array) {
+    return array.info.type && is_float(*array.info.type) && array.info.shape.size() >= 2;
+  };
+  if (summary.is_result || std::ranges::none_of(summary.arrays, is_weights)) return std::nullopt;
+  return "--in " + shell_word(summary.source) + " --groups rows --report";
 }
 
 Arguments distance_arguments(const io::FileSummary& summary) {
@@ -94,8 +104,9 @@ struct Reader {
 
 constexpr std::array kReaders{
     Reader{"match2nn", match2nn_arguments}, Reader{"featmatch", featmatch_arguments},
-    Reader{"expdist", expdist_arguments},   Reader{"pairwise", distance_arguments},
-    Reader{"knn", distance_arguments},      Reader{"compare", compare_arguments}};
+    Reader{"expdist", expdist_arguments},   Reader{"lasso", lasso_arguments},
+    Reader{"pairwise", distance_arguments}, Reader{"knn", distance_arguments},
+    Reader{"compare", compare_arguments}};
 
 void list_arrays(const io::FileSummary& summary, std::vector<std::string>& lines) {
   constexpr std::size_t kWidestColumn = 50;

@@ -8,11 +8,17 @@ from pathlib import Path
 import distances
 import expdist
 import featmatch
+import lasso
 import match2nn
 from harness import Machine, print_table
 
-JOBS = {"match2nn": match2nn.rows, "featmatch": featmatch.rows, "expdist": expdist.rows}
-JOBS |= {"distances": distances.rows}
+JOBS = {
+    "match2nn": match2nn.rows,
+    "featmatch": featmatch.rows,
+    "expdist": expdist.rows,
+    "lasso": lasso.rows,
+    "distances": distances.rows,
+}
 
 
 def cpu_name() -> str:

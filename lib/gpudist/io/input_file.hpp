@@ -10,7 +10,7 @@
 
 namespace gpudist::io {
 
-enum class FileKind { hdf5, npy, text, other };
+enum class FileKind { hdf5, npy, safetensors, text, other };
 
 inline constexpr std::string_view kSqliteDescription = "an SQLite database";
 
@@ -39,5 +39,8 @@ void refuse_shared_pipe(const Source& first, const Source& second);
 
 /// Fills all of `out`. `name` is for messages.
 void read_exactly(int descriptor, Index offset, Index count, void* out, const std::string& name);
+
+/// Whether it is a MATLAB file from before v7.3, which is not HDF5.
+bool is_mat5(const InputFile& file);
 
 }  // namespace gpudist::io
