@@ -147,6 +147,7 @@ TEST_CASE("every operator agrees with the host routine on every path") {
   std::mt19937 random(seed());
   for (const char* metric :
        {"sum(exp(-abs(x-y)*900) + exp(x*w))", "largest(log(w*x*y))[3:] + sum(min(x,y)^2.5)",
+        "sum(y < 1 ? x : w) + largest(x) + sum(y - x*w + x*x^3)",
         "sum(x <= y ? sin(x) : cos(w*y)^5) / asin(0.5) + cosine[2:9]"}) {
     check_everywhere(metric, "", 20, true, random);
   }

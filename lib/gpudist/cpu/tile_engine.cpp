@@ -1,6 +1,7 @@
 #include "gpudist/cpu/tile_engine.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <memory>
 
@@ -24,11 +25,11 @@ TileEngine<T>::TileEngine(const metrics::Plan& plan, InstructionSet set)
       x_(allocate(kTileQueries * kRunColumns)),
       y_(allocate(kRunColumns * kPanelStride)),
       w_(allocate(kRunColumns)),
-      run_result_(allocate(kTileRows)),
       results_(allocate(std::ssize(plan.reductions) * kTileQueries * kTileRows)),
-      final_(load(plan.result)) {
-  for (const metrics::Reduction& reduction : plan.reductions)
-    terms_.push_back(load(reduction.term));
+      final_(load(plan.result, std::nullopt)) {
+  for (const metrics::Reduction& reduction : plan.reductions) {
+    terms_.push_back(load(reduction.term, reduction.fold));
+  }
 }
 
 template <class T>
@@ -45,12 +46,13 @@ T* TileEngine<T>::allocate(Index count) {
 }
 
 template <class T>
-typename TileEngine<T>::Machine TileEngine<T>::load(const metrics::Tree& tree) {
-  Machine machine{LaneProgram(tree, std::ssize(plan_.reductions))};
+typename TileEngine<T>::Machine TileEngine<T>::load(const metrics::Tree& tree,
+                                                    std::optional<Fold> fold) {
+  Machine machine{LaneProgram(tree, std::ssize(plan_.reductions), fold)};
   T* next = allocate(std::ssize(machine.program.slots()) * kPanelStride);
-  for (const LaneProgram::Slot& slot : machine.program.slots()) {
-    std::fill_n(next, kWidestVector, static_cast<T>(slot.value));
-    machine.slots.push_back({next, slot.is_uniform ? 0 : -1});
+  for (const double value : machine.program.slots()) {
+    std::fill_n(next, kTileRows, static_cast<T>(value));
+    machine.slots.push_back(next);
     next += kPanelStride;
   }
   return machine;
@@ -76,23 +78,19 @@ void TileEngine<T>::pack(PreparedRows query, PreparedRows train, metrics::Column
 
 template <class T>
 void TileEngine<T>::fold_general(Machine& term, Fold fold, const TileRun<T>& run, T* results) {
-  const std::array step{
-      LaneProgram::Step{fold == Fold::sum ? metrics::Op::add : metrics::Op::max, {0, 1, 0}, 0}};
-  const auto fold_into = [&](T* total, LaneValues<T> values) {
-    const std::array slots{LaneValues<T>{total}, values};
-    kernels_.run_steps(step, slots.data(), run.rows);
-  };
+  T* total = term.slots[LaneProgram::kTotal];
   for (Index query = 0; query < run.queries; ++query) {
-    std::fill_n(run_result_, kTileRows, identity_of<T>(fold));
+    T* result = results + query * kTileRows;
+    // A sum starts afresh in each run, to bound its rounding.
+    if (fold == Fold::sum) std::fill_n(total, kTileRows, 0);
+    term.slots[LaneProgram::kTotal] = fold == Fold::sum ? total : result;
     for (Index column = 0; column < run.columns; ++column) {
-      std::fill_n(term.slots[LaneProgram::kX].data, kWidestVector,
-                  x_[query * kRunColumns + column]);
-      std::fill_n(term.slots[LaneProgram::kW].data, kWidestVector, w_[column]);
-      term.slots[LaneProgram::kY].data = y_ + column * kPanelStride;
+      term.slots[LaneProgram::kX] = x_ + query * kRunColumns + column;
+      term.slots[LaneProgram::kY] = y_ + column * kPanelStride;
+      term.slots[LaneProgram::kW] = w_ + column;
       kernels_.run_steps(term.program.steps(), term.slots.data(), run.rows);
-      fold_into(run_result_, term.slots[term.program.result()]);
     }
-    fold_into(results + query * kTileRows, {run_result_});
+    if (fold == Fold::sum) std::transform(total, total + run.rows, result, result, std::plus());
   }
 }
 
@@ -124,10 +122,10 @@ void TileEngine<T>::reduce(PreparedRows query, PreparedRows train) {
 template <class T>
 const T* TileEngine<T>::distances(Index query) {
   for (std::size_t i = 0; i < plan_.reductions.size(); ++i) {
-    final_.slots[LaneProgram::kFirstReduction + i].data = results_of(i) + query * kTileRows;
+    final_.slots[LaneProgram::kFirstReduction + i] = results_of(i) + query * kTileRows;
   }
   kernels_.run_steps(final_.program.steps(), final_.slots.data(), rows_);
-  return final_.slots[final_.program.result()].data;
+  return final_.slots[final_.program.result()];
 }
 
 template class TileEngine<float>;

@@ -26,12 +26,12 @@ class TileEngine {
  private:
   struct Machine {
     LaneProgram program;
-    std::vector<LaneValues<T>> slots;
+    std::vector<T*> slots;
   };
 
   /// Zeroed, and aligned for any vector.
   T* allocate(Index count);
-  Machine load(const metrics::Tree& tree);
+  Machine load(const metrics::Tree& tree, std::optional<metrics::Fold> fold);
   template <class Stored>
   void pack(PreparedRows query, PreparedRows train, metrics::Columns columns);
   void fold_general(Machine& term, metrics::Fold fold, const TileRun<T>& run, T* results);
@@ -45,7 +45,6 @@ class TileEngine {
   T* x_;
   T* y_;
   T* w_;
-  T* run_result_;
   T* results_;  ///< reductions x kTileQueries x kTileRows
   std::vector<Machine> terms_;
   Machine final_;

@@ -1,6 +1,6 @@
 // The one-thread kernels of pairwise and knn, compiled by Highway once per instruction set. The
 // common forms keep 4 queries x 2 vectors of training rows in registers. Any other tree runs a step
-// at a time over a row of the tile, which spreads the cost of interpreting it over 128 pairs.
+// at a time over eight vectors of training rows, which spreads the cost of interpreting it.
 
 #include "gpudist/cpu/tile_kernel.hpp"
 
@@ -116,50 +116,90 @@ HWY_INLINE V operate(V a, V b, V c) {
   }
 }
 
-template <Op kOp, class T>
-HWY_INLINE void run_step(LaneValues<T> a, LaneValues<T> b, LaneValues<T> c, T* out, Index count) {
+constexpr int kHeldVectors = 8;
+
+/// The value that passes from step to step in registers.
+template <class T>
+struct Held {
+  std::array<hn::Vec<Tag<T>>, kHeldVectors> vectors;
+
+  HWY_INLINE void fill(T value) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kHeldVectors; ++i) vectors[i] = hn::Set(Tag<T>(), value);
+  }
+  HWY_INLINE void load(const T* from) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kHeldVectors; ++i) vectors[i] = hn::Load(Tag<T>(), from + i * kLanes<T>);
+  }
+  HWY_INLINE void store(T* to) const {
+#pragma GCC unroll 8
+    for (int i = 0; i < kHeldVectors; ++i) hn::Store(vectors[i], Tag<T>(), to + i * kLanes<T>);
+  }
+  template <Op kOp>
+  HWY_INLINE void apply(const T* b = nullptr, const T* c = nullptr) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kHeldVectors; ++i) {
+      const auto a = vectors[i];
+      vectors[i] = operate<kOp, T>(a, kOp >= Op::add ? hn::Load(Tag<T>(), b + i * kLanes<T>) : a,
+                                   kOp == Op::choose ? hn::Load(Tag<T>(), c + i * kLanes<T>) : a);
+    }
+  }
+};
+
+/// The operators that are too long to unroll work in memory.
+template <class T>
+HWY_NOINLINE void apply_in_place(Op op, T* values, const T* b) {
   const Tag<T> d;
-#pragma GCC unroll 2
-  for (Index i = 0; i < count; i += kLanes<T>) {
-    hn::Store(
-        operate<kOp, T>(hn::Load(d, a.data + (i & a.mask)), hn::Load(d, b.data + (i & b.mask)),
-                        hn::Load(d, c.data + (i & c.mask))),
-        d, out + i);
+  if (op == Op::exp || op == Op::log) {
+    for (T* at = values; at < values + kHeldVectors * kLanes<T>; at += kLanes<T>) {
+      const auto a = hn::Load(d, at);
+      hn::Store(op == Op::exp ? operate<Op::exp, T>(a, a, a) : operate<Op::log, T>(a, a, a), d, at);
+    }
+    return;
+  }
+  for (Index i = 0; i < kHeldVectors * kLanes<T>; ++i) {
+    values[i] = static_cast<T>(apply(op, values[i], op == Op::power ? b[i] : 0, 0));
   }
 }
 
 template <class T>
-void run_steps(std::span<const LaneProgram::Step> steps, const LaneValues<T>* slots, Index rows) {
-  for (const LaneProgram::Step& step : steps) {
-    const LaneValues<T> a = slots[step.operands[0]];
-    const LaneValues<T> b = slots[step.operands[1]];
-    const LaneValues<T> c = slots[step.operands[2]];
-    T* out = slots[step.out].data;
-    const Index count = slots[step.out].mask == 0 ? kLanes<T> : rows;
-    // clang-format off
-    switch (step.op) {
-      case Op::negate: run_step<Op::negate>(a, b, c, out, count); break;
-      case Op::abs: run_step<Op::abs>(a, b, c, out, count); break;
-      case Op::square: run_step<Op::square>(a, b, c, out, count); break;
-      case Op::sqrt: run_step<Op::sqrt>(a, b, c, out, count); break;
-      case Op::exp: run_step<Op::exp>(a, b, c, out, count); break;
-      case Op::log: run_step<Op::log>(a, b, c, out, count); break;
-      case Op::add: run_step<Op::add>(a, b, c, out, count); break;
-      case Op::subtract: run_step<Op::subtract>(a, b, c, out, count); break;
-      case Op::multiply: run_step<Op::multiply>(a, b, c, out, count); break;
-      case Op::divide: run_step<Op::divide>(a, b, c, out, count); break;
-      case Op::min: run_step<Op::min>(a, b, c, out, count); break;
-      case Op::max: run_step<Op::max>(a, b, c, out, count); break;
-      case Op::less: run_step<Op::less>(a, b, c, out, count); break;
-      case Op::less_equal: run_step<Op::less_equal>(a, b, c, out, count); break;
-      case Op::equal: run_step<Op::equal>(a, b, c, out, count); break;
-      case Op::not_equal: run_step<Op::not_equal>(a, b, c, out, count); break;
-      case Op::choose: run_step<Op::choose>(a, b, c, out, count); break;
+void run_steps(std::span<const LaneProgram::Step> steps, T* const* slots, Index rows) {
+  Held<T> held;
+  held.fill(0);
+  for (Index row = 0; row < rows; row += kHeldVectors * kLanes<T>) {
+    for (const LaneProgram::Step& step : steps) {
+      if (step.source == LaneProgram::Source::single_value) held.fill(*slots[step.operands[0]]);
+      if (step.source == LaneProgram::Source::slot) held.load(slots[step.operands[0]] + row);
+      const T* b = slots[step.operands[1]] + row;
+      // clang-format off
+      switch (step.op) {
+        case Op::x: break;
+        case LaneProgram::kAbsoluteDifference:
+          held.template apply<Op::subtract>(b);
+          held.template apply<Op::abs>();
+          break;
+        case Op::negate: held.template apply<Op::negate>(); break;
+        case Op::abs: held.template apply<Op::abs>(); break;
+        case Op::square: held.template apply<Op::square>(); break;
+        case Op::sqrt: held.template apply<Op::sqrt>(); break;
+        case Op::add: held.template apply<Op::add>(b); break;
+        case Op::subtract: held.template apply<Op::subtract>(b); break;
+        case Op::multiply: held.template apply<Op::multiply>(b); break;
+        case Op::divide: held.template apply<Op::divide>(b); break;
+        case Op::min: held.template apply<Op::min>(b); break;
+        case Op::max: held.template apply<Op::max>(b); break;
+        case Op::less: held.template apply<Op::less>(b); break;
+        case Op::less_equal: held.template apply<Op::less_equal>(b); break;
+        case Op::equal: held.template apply<Op::equal>(b); break;
+        case Op::not_equal: held.template apply<Op::not_equal>(b); break;
+        case Op::choose: held.template apply<Op::choose>(b, slots[step.operands[2]] + row); break;
+        default:
+          held.store(slots[step.out] + row);
+          apply_in_place(step.op, slots[step.out] + row, b);
+          held.load(slots[step.out] + row);
+      }
       // clang-format on
-      default:
-        for (Index i = 0; i < count; ++i) {
-          out[i] = static_cast<T>(apply(step.op, a.data[i & a.mask], b.data[i & b.mask], 0));
-        }
+      if (step.stores) held.store(slots[step.out] + row);
     }
   }
 }

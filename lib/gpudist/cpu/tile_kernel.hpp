@@ -28,18 +28,12 @@ struct TileRun {
   Index columns = 0;
 };
 
-/// A value for each training row; or, if `mask` is 0, one vector that stands for all.
-template <class T>
-struct LaneValues {
-  T* data = nullptr;
-  Index mask = -1;
-};
-
 template <class T>
 struct TileKernels {
   /// Adds the run's sums to `sums`, which is queries x kTileRows. Not for Form::general.
   void (*add_form)(const metrics::Reduction&, const TileRun<T>&, T* sums);
-  void (*run_steps)(std::span<const LaneProgram::Step>, const LaneValues<T>* slots, Index rows);
+  /// Each slot has room for kTileRows values.
+  void (*run_steps)(std::span<const LaneProgram::Step>, T* const* slots, Index rows);
 };
 
 /// For float and double.
