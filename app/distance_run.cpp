@@ -171,7 +171,8 @@ RowSource DistanceRun::prepared(const RowSource& stored, const std::string& name
 
 stream::DistanceJob DistanceRun::start(double pairs) {
   Timings& timings = job_.timings();
-  const auto& [query, train] = input_.sets;
+  const io::MatrixSource& query = input_.sets.query;
+  const io::MatrixSource& train = input_.sets.train;
   timed(timings.read, [&] {
     metrics::check_values(plan_, rows_.query, query.name);
     if (!input_.is_one_matrix) metrics::check_values(plan_, rows_.train, train.name);
