@@ -18,6 +18,8 @@ int main(int argc, char** argv) {
     add_featmatch(program);
     add_expdist(program);
     add_lasso(program);
+    add_pairwise(program);
+    add_knn(program);
     add_compare(program);
     add_info(program);
     return program.run(argc, argv);

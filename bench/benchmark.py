@@ -5,6 +5,7 @@ import platform
 import tempfile
 from pathlib import Path
 
+import distances
 import expdist
 import featmatch
 import lasso
@@ -16,6 +17,7 @@ JOBS = {
     "featmatch": featmatch.rows,
     "expdist": expdist.rows,
     "lasso": lasso.rows,
+    "distances": distances.rows,
 }
 
 

@@ -33,6 +33,8 @@ void report_limits();
 void time_featmatch(const Arguments& arguments);
 void time_lasso(const Arguments& arguments);
 void time_match2nn(const Arguments& arguments);
+void time_pairwise(const Arguments& arguments);
+void time_knn(const Arguments& arguments);
 void time_expdist(const Arguments& arguments);
 void time_expdist_matrix(const Arguments& arguments);
 

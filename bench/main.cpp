@@ -52,6 +52,8 @@ int main(int argc, char** argv) try {
       {"featmatch", time_featmatch},
       {"lasso", time_lasso},
       {"match2nn", time_match2nn},
+      {"pairwise", time_pairwise},
+      {"knn", time_knn},
       {"expdist", time_expdist},
       {"expdist-matrix", time_expdist_matrix}};
   jobs.at(arguments.text("job"))(arguments);
