@@ -1,7 +1,8 @@
-"""Measures gpudist and its peers on this machine, and prints one table."""
+"""Measures gpudist and its peers on this machine, and prints a table for each job."""
 
 import argparse
 import platform
+import sys
 import tempfile
 from pathlib import Path
 
@@ -38,10 +39,12 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         machine = Machine(arguments.build.resolve(), Path(scratch))
-        rows = [row for job in arguments.jobs or JOBS for row in JOBS[job](machine)]
-    gpu = machine.gpu.name if machine.gpu else "no GPU"
-    print(f"{gpu}; {cpu_name()}, {machine.threads} threads\n")
-    print_table(rows)
+        gpu = machine.gpu.name if machine.gpu else "no GPU"
+        print(f"{gpu}; {cpu_name()}, {machine.threads} threads")
+        for job in arguments.jobs or JOBS:
+            print()
+            print_table(list(JOBS[job](machine)))
+            sys.stdout.flush()
 
 
 if __name__ == "__main__":
