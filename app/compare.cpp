@@ -1,4 +1,4 @@
-#include "gpudist/io/compare.hpp"
+#include "gpudist/io/compare/compare.hpp"
 
 #include <memory>
 

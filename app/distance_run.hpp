@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/io/descriptors.hpp"
+#include "gpudist/io/matrices/descriptors.hpp"
 #include "gpudist/stream/distances.hpp"
 #include "job.hpp"
 #include "progress_bar.hpp"

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "backends.hpp"
-#include "gpudist/io/descriptors.hpp"
 #include "gpudist/io/file_summary.hpp"
+#include "gpudist/io/matrices/descriptors.hpp"
 #include "option_values.hpp"
 #include "print.hpp"
 #include "subcommands.hpp"

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "backends.hpp"
-#include "gpudist/io/csv_writer.hpp"
-#include "gpudist/io/hdf5_result.hpp"
-#include "gpudist/io/timings_log.hpp"
+#include "gpudist/io/csv/csv_writer.hpp"
+#include "gpudist/io/results/hdf5_result.hpp"
+#include "gpudist/io/results/timings_log.hpp"
 
 namespace gpudist::app {
 

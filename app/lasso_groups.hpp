@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/io/model.hpp"
+#include "gpudist/io/models/model.hpp"
 #include "gpudist/problems/lasso.hpp"
 
 namespace gpudist::app {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/io/model_writer.hpp"
+#include "gpudist/io/models/model_writer.hpp"
 #include "lasso_options.hpp"
 
 namespace gpudist::app {

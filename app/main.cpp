@@ -3,7 +3,7 @@
 #include <new>
 
 #include "gpudist/core/error.hpp"
-#include "gpudist/io/temporary_name.hpp"
+#include "gpudist/io/files/temporary_name.hpp"
 #include "log.hpp"
 #include "subcommands.hpp"
 

@@ -7,7 +7,7 @@
 #include "gpudist/cpu/hamming.hpp"
 #include "gpudist/cuda/descriptors.hpp"
 #include "gpudist/cuda/hamming.hpp"
-#include "gpudist/io/descriptors.hpp"
+#include "gpudist/io/matrices/descriptors.hpp"
 #include "gpudist/stream/match.hpp"
 #include "job.hpp"
 #include "log.hpp"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "gpudist/io/match_layouts.hpp"
+#include "gpudist/io/collections/match_layouts.hpp"
 #include "job.hpp"
 
 namespace gpudist::app {

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "command_line.hpp"
-#include "gpudist/io/hdf5_result.hpp"
-#include "gpudist/io/matrix_source.hpp"
+#include "gpudist/io/matrices/matrix_source.hpp"
+#include "gpudist/io/results/hdf5_result.hpp"
 #include "gpudist/problems/match_rule.hpp"
 
 namespace gpudist::app {

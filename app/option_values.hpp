@@ -7,7 +7,7 @@
 #include "command_line.hpp"
 #include "gpudist/core/error.hpp"
 #include "gpudist/core/integers.hpp"
-#include "gpudist/io/source.hpp"
+#include "gpudist/io/files/source.hpp"
 
 namespace gpudist::app {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "command_line.hpp"
-#include "gpudist/io/hdf5_result.hpp"
-#include "gpudist/io/point_collection.hpp"
+#include "gpudist/io/points/point_collection.hpp"
+#include "gpudist/io/results/hdf5_result.hpp"
 #include "gpudist/problems/overlap.hpp"
 
 namespace gpudist::app {

@@ -13,7 +13,7 @@
 #include <optional>
 #include <vector>
 
-#include "gpudist/io/output_file.hpp"
+#include "gpudist/io/files/output_file.hpp"
 
 namespace gpudist::cuda {
 namespace {

@@ -1,13 +1,13 @@
 #include "gpudist/io/file_summary.hpp"
 
-#include "gpudist/io/collection.hpp"
-#include "gpudist/io/csv_table.hpp"
-#include "gpudist/io/matrix_source.hpp"
-#include "gpudist/io/npy_header.hpp"
-#include "gpudist/io/point_collection.hpp"
-#include "gpudist/io/record.hpp"
-#include "gpudist/io/safetensors.hpp"
-#include "gpudist/io/stored_results.hpp"
+#include "gpudist/io/collections/collection.hpp"
+#include "gpudist/io/csv/csv_table.hpp"
+#include "gpudist/io/matrices/matrix_source.hpp"
+#include "gpudist/io/matrices/npy_header.hpp"
+#include "gpudist/io/models/safetensors.hpp"
+#include "gpudist/io/points/point_collection.hpp"
+#include "gpudist/io/records/record.hpp"
+#include "gpudist/io/results/stored_results.hpp"
 
 namespace gpudist::io {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/io/hdf5_dataset.hpp"
-#include "gpudist/io/input_file.hpp"
-#include "gpudist/io/source.hpp"
+#include "gpudist/io/files/input_file.hpp"
+#include "gpudist/io/files/source.hpp"
+#include "gpudist/io/hdf5/hdf5_dataset.hpp"
 
 namespace gpudist::io {
 

@@ -1,0 +1,99 @@
+#include "gpudist/io/collections/pair_file.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "gpudist/io/csv/csv_syntax.hpp"
+
+namespace gpudist::io {
+namespace {
+
+/// The numbers of one collection's images, by name.
+class Directory {
+ public:
+  Directory(const Collection& collection, std::int32_t first_number) : collection_(collection) {
+    for (const std::string& name : collection.names) {
+      const auto [entry, is_new] = numbers_.emplace(name, first_number++);
+      if (!is_new) entry->second = kAmbiguous;
+    }
+  }
+
+  bool has(std::string_view cell) const { return numbers_.contains(unescaped(cell)); }
+
+  std::int32_t number(std::string_view cell, const InputFile& file, Index line) const {
+    const std::string name = unescaped(cell);
+    const auto found = numbers_.find(name);
+    if (found == numbers_.end()) {
+      throw InputError(file.name, ", line ", line, ": ", collection_.name, " has no image '", name,
+                       "'; its images have names like '", most_like(name), "'");
+    }
+    if (found->second == kAmbiguous) {
+      throw InputError(file.name, ", line ", line, ": ", collection_.name, " has several images ",
+                       "named '", name, "'; give each a name of its own");
+    }
+    return found->second;
+  }
+
+ private:
+  static constexpr std::int32_t kAmbiguous = -1;
+
+  /// The usual mistakes are a missing folder and a missing extension.
+  const std::string& most_like(const std::string& name) const {
+    const auto is_like = [&](const std::string& other) {
+      return other.find(name) != std::string::npos || name.find(other) != std::string::npos;
+    };
+    const auto like = std::ranges::find_if(collection_.names, is_like);
+    return like != collection_.names.end() ? *like : collection_.names[0];
+  }
+
+  const Collection& collection_;
+  std::unordered_map<std::string_view, std::int32_t> numbers_;
+};
+
+/// Splits at white space or, for names with spaces and for spreadsheets, at a tab, a comma or a
+/// semicolon: at the first that gives two known names, or failing that two names. No cells stand
+/// for a line without a pair.
+CsvCells names_in(std::string_view line, const Directory& first, const Directory& second) {
+  if (line.find_first_not_of(" \t,;\"") == std::string_view::npos) return {};
+  CsvCells best;
+  CsvCells cells;
+  for (const char delimiter : {' ', '\t', ',', ';'}) {
+    split_record(line, delimiter, cells);
+    std::erase(cells, std::string_view());
+    if (cells.size() == 2 && first.has(cells[0]) && second.has(cells[1])) return cells;
+    if (best.size() != 2 && (best.empty() || cells.size() == 2)) best = cells;
+  }
+  return line.starts_with('#') && !first.has(best[0]) ? CsvCells() : best;
+}
+
+}  // namespace
+
+PairList read_pairs(const Source& source, const Collection& images, const Collection* train) {
+  const InputFile file = open_input(source);
+  if (file.kind != FileKind::text) {
+    throw InputError(file.name, " is ", file.description, ", but a list of pairs is text with two ",
+                     "image names on each line");
+  }
+  const Directory first(images, 0);
+  const Directory second =
+      train != nullptr ? Directory(*train, static_cast<std::int32_t>(images.names.size())) : first;
+  PairList pairs;
+  std::unordered_set<Index> seen;
+  Index line = 0;
+  for (const std::string& text : split(read_text(file), '\n')) {
+    ++line;
+    const CsvCells names = names_in(trimmed(text), first, second);
+    if (names.empty()) continue;
+    if (names.size() != 2) {
+      throw InputError(file.name, ", line ", line, ": expected two image names, found ",
+                       names.size(), "; put a name that has spaces in double quotes");
+    }
+    const ImagePair pair{first.number(names[0], file, line), second.number(names[1], file, line)};
+    const auto [low, high] = std::minmax(pair.a, pair.b);
+    if (seen.insert((Index{low} << 32) + high).second) pairs.add(pair);
+  }
+  return pairs;
+}
+
+}  // namespace gpudist::io

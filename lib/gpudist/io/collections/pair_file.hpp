@@ -1,0 +1,12 @@
+#pragma once
+
+#include "gpudist/io/collections/collection.hpp"
+#include "gpudist/problems/pair_list.hpp"
+
+namespace gpudist::io {
+
+/// Reads two image names from each line, and drops repeated and reversed pairs. With `train`, the
+/// second name is one of its images, which are numbered after those of `images`.
+PairList read_pairs(const Source& source, const Collection& images, const Collection* train);
+
+}  // namespace gpudist::io

@@ -1,0 +1,61 @@
+#include "gpudist/io/files/temporary_name.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <utility>
+
+namespace gpudist::io {
+namespace {
+
+constexpr std::array kFatalSignals{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+
+/// The paths to remove. Whoever takes one out of its slot removes the file.
+std::array<std::atomic<const char*>, 64> slots;
+
+void remove_files_and_die(int number) {
+  for (auto& slot : slots) {
+    if (const char* path = slot.exchange(nullptr)) unlink(path);
+  }
+  std::signal(number, SIG_DFL);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  std::raise(number);
+  _exit(128 + number);  // a container's first process survives its own signals
+}
+
+}  // namespace
+
+void remove_temporary_files_on_signals() {
+  struct sigaction action {};
+  action.sa_handler = remove_files_and_die;
+  sigfillset(&action.sa_mask);
+  for (const int number : kFatalSignals) {
+    struct sigaction inherited {};
+    sigaction(number, nullptr, &inherited);
+    if (inherited.sa_handler != SIG_IGN) sigaction(number, &action, nullptr);
+  }
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+TemporaryName::TemporaryName(std::filesystem::path path) : path_(std::move(path)) {
+  // With every slot taken, only the destructor removes this file.
+  for (; slot_ < slots.size(); ++slot_) {
+    const char* vacant = nullptr;
+    if (slots[slot_].compare_exchange_strong(vacant, path_.c_str())) break;
+  }
+}
+
+TemporaryName::~TemporaryName() {
+  if (slot_ < slots.size() && slots[slot_].exchange(nullptr) == nullptr) {
+    // The handler is reading path_ on another thread, and is about to end the process.
+    while (true) pause();
+  }
+  unlink(path_.c_str());
+}
+
+}  // namespace gpudist::io

@@ -1,0 +1,186 @@
+#include "gpudist/io/matrices/descriptors.hpp"
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gpudist/io/hdf5/hdf5_dataset.hpp"
+#include "gpudist/io/records/record.hpp"
+#include "gpudist/io/results/stored_results.hpp"
+
+namespace gpudist::io {
+namespace {
+
+struct Side {
+  std::string option;
+  std::vector<std::string> default_names;
+  std::optional<Source> own_source;
+};
+
+/// ann-benchmarks stores a sparse set as one long vector, beside the lengths of its rows.
+void refuse_sparse(const Hdf5Object& root, const Hdf5Object& dataset) {
+  const std::size_t slash = dataset.path().rfind('/');
+  const std::string sizes =
+      dataset.path().substr(0, slash) + "/size_" + dataset.path().substr(slash + 1);
+  if ((sizes.ends_with("/size_train") || sizes.ends_with("/size_test")) && root.find(sizes)) {
+    throw InputError(dataset.name(), " is a sparse ann-benchmarks set (it has ", sizes,
+                     "), not a matrix; use a dense set");
+  }
+}
+
+Hdf5Object find_dataset(const Hdf5Object& start, const Side& side) {
+  if (start.is_dataset()) return start;
+  for (const std::string& name : side.default_names) {
+    std::optional<Hdf5Object> found = start.find(name);
+    if (found && found->is_dataset()) return std::move(*found);
+  }
+  if (side.own_source) {
+    const std::vector<Hdf5Object> datasets = input_datasets(start);
+    if (datasets.size() == 1) return datasets[0];
+  }
+  throw InputError(start.name(), " has no dataset /", join(side.default_names, " or /"), "; ",
+                   contents_text(start), "; name one with ", side.option, " ", start.file_name(),
+                   ":/path, or ask 'gpudist info ", start.file_name(), "' what can read it");
+}
+
+Record find_variable(const Record& start, const Side& side) {
+  for (const std::string& name : side.default_names) {
+    if (std::optional<Record> found = start.find(name)) return std::move(*found);
+  }
+  if (side.own_source || !start.member) return start;
+  throw InputError(start.name, " has no variable ", join(side.default_names, " or "), "; ",
+                   start.contents_or_shape(), "; name one with ", side.option, " FILE:/variable");
+}
+
+MatrixSource open_side(const Side& side, const DescriptorSources& sources) {
+  const std::optional<Source>& source = side.own_source ? side.own_source : sources.in;
+  if (!source) {
+    throw InputError("no input for ", side.option, "; give --in FILE, or --query and --train");
+  }
+  const auto refuse_for_both_sides = [&](const std::string& name) {
+    if (sources.query || sources.train) return;
+    throw InputError(name, " is one matrix, but --in needs an HDF5 file or group with /query and ",
+                     "/train; name two matrices with --query and --train");
+  };
+  const InputFile file = open_input(*source);
+  if (is_mat5(file)) {
+    const Record start = open_record(file, source->path);
+    if (start.numbers) refuse_for_both_sides(start.name);
+    return mat5_matrix(find_variable(start, side), sources.transpose);
+  }
+  if (file.kind != FileKind::hdf5) {
+    if (file.kind != FileKind::other) refuse_for_both_sides(file.name);
+    return open_matrix(file, sources.transpose);
+  }
+  const Hdf5Object root(file);
+  const Hdf5Object start = root.at(source->path);
+  if (start.is_dataset()) refuse_for_both_sides(start.name());
+  const Hdf5Object dataset = find_dataset(start, side);
+  refuse_sparse(root, dataset);
+  return hdf5_matrix(dataset, sources.transpose);
+}
+
+/// What is saved for a picture without features, such as numpy.array([]), has no real width or
+/// type.
+bool is_shapeless(const MatrixSource& set) {
+  return set.rows.rows == 0 && (set.is_vector || set.columns == 0);
+}
+
+void adopt_layout(MatrixSource& empty, const MatrixSource& other) {
+  const bool has_model = !is_shapeless(other);
+  empty.type = has_model ? other.type : ScalarType::uint8;
+  empty.columns = has_model ? other.columns : 1;
+  empty.rows.row_bytes = empty.columns * bytes_of(empty.type);
+  empty.is_vector = false;
+}
+
+void turn_into_one_row(MatrixSource& vector) {
+  const RowSource column = vector.rows;
+  vector.is_vector = false;
+  vector.columns = column.rows;
+  vector.rows = {1, column.rows * column.row_bytes,
+                 [column](Index /*first*/, Index count, std::uint8_t* out) {
+                   column.read(0, count * column.rows, out);
+                 }};
+}
+
+void settle_shape(MatrixSource& set, const MatrixSource& other) {
+  if (is_shapeless(set)) {
+    adopt_layout(set, other);
+  } else if (set.is_vector && !other.is_vector && set.rows.rows == other.columns) {
+    turn_into_one_row(set);
+  } else if (set.columns == 0) {
+    throw InputError(set.name, " (", shape_and_type(set),
+                     ") has no columns; each row must hold one descriptor");
+  }
+}
+
+[[noreturn]] void refuse_widths(const DescriptorSets& sets, bool transpose) {
+  const auto& [query, train] = sets;
+  std::string remedy = "both sets must come from the same kind of descriptor";
+  if (query.rows.rows == train.rows.rows) {
+    remedy = transpose ? "they would fit without --transpose"
+                       : "if each column is a descriptor, add --transpose";
+  } else if (query.rows.rows == train.columns || query.columns == train.rows.rows) {
+    remedy = "one seems to be transposed; save both the same way, since --transpose turns both";
+  }
+  throw InputError("unequal widths: ", query.name, " is ", shape_and_type(query), " and ",
+                   train.name, " is ", shape_and_type(train),
+                   transpose ? " after --transpose; " : "; ", remedy);
+}
+
+/// Empty if the group holds both sets.
+std::optional<Hdf5Object> only_matrix(const Hdf5Object& start, const std::string& option) {
+  if (start.is_dataset()) return start;
+  const bool has_queries = start.find("query") || start.find("test");
+  if (option == "--in" && has_queries && start.find("train")) return std::nullopt;
+  std::vector<Hdf5Object> matrices = start.datasets();
+  std::erase_if(matrices,
+                [](const Hdf5Object& dataset) { return describe(dataset).shape.size() != 2; });
+  if (matrices.size() == 1) return matrices[0];
+  Side side{option, {"train", "query", "test"}, Source{}};
+  if (option == "--query") side.default_names = {"query", "test", "train"};
+  return find_dataset(start, side);
+}
+
+DistanceSets as_both_sides(MatrixSource matrix) {
+  settle_shape(matrix, MatrixSource(matrix));
+  return {{matrix, matrix}, true};
+}
+
+}  // namespace
+
+DistanceSets open_distance_sets(const DescriptorSources& sources) {
+  const auto& [in, query, train, transpose] = sources;
+  if (!in && !query && !train) throw InputError("no input; give --in FILE, or --query and --train");
+  if (in ? query || train : query && train) return {open_descriptors(sources)};
+  const Source& source = in ? *in : query ? *query : *train;
+  const InputFile file = open_input(source);
+  if (file.kind != FileKind::hdf5) return as_both_sides(open_matrix(file, transpose));
+  const Hdf5Object root(file);
+  const std::optional<Hdf5Object> only = only_matrix(root.at(source.path), in      ? "--in"
+                                                                           : query ? "--query"
+                                                                                   : "--train");
+  if (only) refuse_sparse(root, *only);
+  DistanceSets found =
+      only ? as_both_sides(hdf5_matrix(*only, transpose)) : DistanceSets{open_descriptors(sources)};
+  found.stated_metric = root.text_attribute("distance");
+  return found;
+}
+
+DescriptorSets open_descriptors(const DescriptorSources& sources) {
+  if (sources.query || sources.train) {
+    const Source in = sources.in.value_or(Source{});
+    refuse_shared_pipe(sources.query.value_or(in), sources.train.value_or(in));
+  }
+  DescriptorSets sets{open_side({"--query", {"query", "test"}, sources.query}, sources),
+                      open_side({"--train", {"train"}, sources.train}, sources)};
+  settle_shape(sets.query, sets.train);
+  settle_shape(sets.train, sets.query);
+  if (sets.query.columns != sets.train.columns && !fit_as_bits(sets.query, sets.train)) {
+    refuse_widths(sets, sources.transpose);
+  }
+  return sets;
+}
+
+}  // namespace gpudist::io

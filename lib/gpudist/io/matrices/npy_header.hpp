@@ -1,0 +1,20 @@
+#pragma once
+
+#include "gpudist/core/scalar_type.hpp"
+#include "gpudist/io/files/input_file.hpp"
+#include "gpudist/io/shape.hpp"
+
+namespace gpudist::io {
+
+struct NpyHeader {
+  ScalarType type = ScalarType::uint8;
+  Shape shape;
+  bool is_column_major = false;
+  bool is_big_endian = false;
+  Index data_offset = 0;
+};
+
+/// Reads versions 1 to 3. Refuses a file that is too short for its array.
+NpyHeader read_npy_header(const InputFile& file);
+
+}  // namespace gpudist::io

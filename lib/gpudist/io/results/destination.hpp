@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gpudist/io/files/source.hpp"
+
+namespace gpudist::io {
+
+/// Where a result goes, and in which format.
+struct Destination {
+  enum class Format { hdf5, csv, tsv, words };  ///< `words` are separated by spaces
+
+  Format format = Format::csv;
+  Source target{"-", ""};
+
+  /// The extension decides the format. "" and "-" are CSV on standard output.
+  static Destination parse(const std::string& text);
+  /// For another program's text file, whose name may end in anything but a binary file's extension.
+  static Destination parse_for_words(const std::string& text);
+};
+
+/// Throws InputError if writing to `destination` would replace one of `inputs`, by any name.
+void refuse_overwriting(const Destination& destination, const std::vector<Source>& inputs);
+
+}  // namespace gpudist::io

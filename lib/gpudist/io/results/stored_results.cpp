@@ -1,0 +1,28 @@
+#include "gpudist/io/results/stored_results.hpp"
+
+#include <string_view>
+
+namespace gpudist::io {
+
+std::vector<std::string> result_paths(const std::vector<Hdf5Object>& datasets) {
+  constexpr std::string_view kMark = "/timings/total";
+  std::vector<std::string> paths;
+  for (const Hdf5Object& dataset : datasets) {
+    const std::string& path = dataset.path();
+    if (path.ends_with(kMark)) paths.push_back(path.substr(0, path.size() - kMark.size()));
+  }
+  return paths;
+}
+
+std::vector<Hdf5Object> input_datasets(const Hdf5Object& group) {
+  std::vector<Hdf5Object> datasets = group.datasets();
+  for (const std::string& result : result_paths(datasets)) {
+    if (result.size() <= group.path().size()) continue;
+    std::erase_if(datasets, [prefix = result + "/"](const Hdf5Object& dataset) {
+      return dataset.path().starts_with(prefix);
+    });
+  }
+  return datasets;
+}
+
+}  // namespace gpudist::io

@@ -1,0 +1,19 @@
+#pragma once
+
+// Results that gpudist has put in a file, perhaps beside its inputs.
+
+#include <string>
+#include <vector>
+
+#include "gpudist/io/hdf5/hdf5_object.hpp"
+
+namespace gpudist::io {
+
+/// The paths of the groups that have the timings of a result among these datasets.
+std::vector<std::string> result_paths(const std::vector<Hdf5Object>& datasets);
+
+/// Like `group.datasets()`, without the results in groups below it. So a command that adds its
+/// result to its input can be repeated.
+std::vector<Hdf5Object> input_datasets(const Hdf5Object& group);
+
+}  // namespace gpudist::io
