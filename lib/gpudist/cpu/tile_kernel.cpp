@@ -80,6 +80,17 @@ void add_form(const metrics::Reduction& reduction, const TileRun<T>& run, T* sum
   kKernels.at(static_cast<int>(reduction.form) - 1)[reduction.weighted ? 1 : 0](run, sums);
 }
 
+/// The larger or the smaller value, or NaN if either is.
+template <bool kLarger, class V>
+HWY_INLINE V extreme(V a, V b) {
+#if HWY_TARGET == HWY_AVX2
+  // The instruction gives b if either is NaN, and a mask's bits are a NaN. That saves a slow blend.
+  return (kLarger ? hn::Max(a, b) : hn::Min(a, b)) | hn::VecFromMask(hn::DFromV<V>(), hn::IsNaN(a));
+#else
+  return hn::IfThenElse(hn::Or(kLarger ? a > b : a < b, hn::IsNaN(a)), a, b);
+#endif
+}
+
 /// One operator on one vector. Highway's Log and Exp have limited domains, which this completes.
 template <Op kOp, class T, class V>
 HWY_INLINE V operate(V a, V b, V c) {
@@ -95,8 +106,8 @@ HWY_INLINE V operate(V a, V b, V c) {
   if constexpr (kOp == Op::subtract) return a - b;
   if constexpr (kOp == Op::multiply) return a * b;
   if constexpr (kOp == Op::divide) return a / b;
-  if constexpr (kOp == Op::min) return hn::IfThenElse(hn::Or(a < b, hn::IsNaN(a)), a, b);
-  if constexpr (kOp == Op::max) return hn::IfThenElse(hn::Or(a > b, hn::IsNaN(a)), a, b);
+  if constexpr (kOp == Op::min) return extreme<false>(a, b);
+  if constexpr (kOp == Op::max) return extreme<true>(a, b);
   if constexpr (kOp == Op::less) return hn::IfThenElseZero(a < b, one);
   if constexpr (kOp == Op::less_equal) return hn::IfThenElseZero(a <= b, one);
   if constexpr (kOp == Op::equal) return hn::IfThenElseZero(a == b, one);
