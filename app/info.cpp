@@ -40,7 +40,17 @@ bool holds_both_sets(const io::FileSummary& summary) {
   }
 }
 
+/// Whether the file's arrays can be named as FILE:/path.
+bool has_paths(const io::FileSummary& summary) {
+  return summary.file.kind == io::FileKind::hdf5 || io::is_mat5(summary.file);
+}
+
+bool is_safetensors(const io::FileSummary& summary) {
+  return summary.file.kind == io::FileKind::safetensors;
+}
+
 Arguments match2nn_arguments(const io::FileSummary& summary) {
+  if (is_safetensors(summary)) return std::nullopt;
   if (holds_both_sets(summary)) return "--in " + shell_word(summary.source);
   if (summary.is_result || summary.arrays.empty()) return std::nullopt;
   // A bare array of two or three columns may be either.
@@ -67,18 +77,22 @@ Arguments lasso_arguments(const io::FileSummary& summary) {
   const auto is_weights = [](const io::ArraySummary& array) {
     return array.info.type && is_float(*array.info.type) && array.info.shape.size() >= 2;
   };
-  if (summary.is_result || std::ranges::none_of(summary.arrays, is_weights)) return std::nullopt;
-  return "--in " + shell_word(summary.source) + " --groups rows --report";
+  const auto weights = std::ranges::find_if(summary.arrays, is_weights);
+  if (summary.is_result || weights == summary.arrays.end()) return std::nullopt;
+  // The variables of a MATLAB file are not read as a model.
+  const io::Source& source = io::is_mat5(summary.file) ? weights->source : summary.source;
+  return "--in " + shell_word(source) + " --groups rows --report";
 }
 
 Arguments distance_arguments(const io::FileSummary& summary) {
-  if (summary.is_result || summary.holds_points || summary.holds_images) return std::nullopt;
+  if (summary.is_result || summary.holds_images || is_safetensors(summary)) return std::nullopt;
+  if (summary.holds_points && !summary.needs_sigma) return std::nullopt;
   const auto is_matrix = [](const io::ArraySummary& array) {
     return array.info.shape.size() == 2 && array.info.type;
   };
   const auto matrix = std::ranges::find_if(summary.arrays, is_matrix);
   if (matrix == summary.arrays.end()) return std::nullopt;
-  if (summary.file.kind != io::FileKind::hdf5) return "--in " + shell_word(summary.source);
+  if (!has_paths(summary)) return "--in " + shell_word(summary.source);
   try {
     io::open_distance_sets({.in = summary.source});
     return "--in " + shell_word(summary.source);

@@ -4,7 +4,9 @@ import shlex
 
 import h5py
 import numpy as np
+import pytest
 from input_samples import QUERY, TRAIN, write_hdf5, write_matlab
+from point_samples import write_mat5
 
 
 def test_back_ends(gpudist):
@@ -22,6 +24,26 @@ def test_the_suggested_command_runs(gpudist, tmp_path):
     assert "a result of gpudist match2nn, format version 1" in text
     assert "gpudist compare m.h5" in text
     assert "--query" not in text
+
+
+@pytest.mark.parametrize(
+    ("file", "expected"),
+    [
+        ("a.mat", "match2nn lasso pairwise knn"),
+        ("a.npy", "match2nn expdist lasso pairwise knn"),
+        ("a.safetensors", "lasso"),
+    ],
+)
+def test_only_commands_that_run_are_suggested(gpudist, tmp_path, root, file, expected):
+    write_mat5(tmp_path / "a.mat", {"first": QUERY / 2, "second": TRAIN / 2})
+    np.save(tmp_path / "a.npy", QUERY[:, :3] / 2)
+    (tmp_path / "a.safetensors").symlink_to(root / "data/model.safetensors")
+    lines = gpudist("info", file).stdout.splitlines()
+    commands = [line.split()[1:] for line in lines if line.startswith("  gpudist ")]
+    assert [command[0] for command in commands] == expected.split()
+    for command in commands:
+        if command[-1] not in ("OTHER", "S"):
+            gpudist(*command)
 
 
 def test_link_cycles_end(gpudist, tmp_path):

@@ -2,7 +2,9 @@ import h5py
 import numpy as np
 import pytest
 from distance_samples import Distances, sample
+from input_samples import write_hdf5, write_matlab
 from numpy.testing import assert_allclose, assert_array_equal
+from point_samples import write_mat5
 from scipy.spatial.distance import cdist, pdist
 from scipy.special import rel_entr
 
@@ -152,11 +154,55 @@ def test_precision_and_empty_sets(run):
 
 
 @pytest.mark.parametrize(
-    "text", ["0,0\n3,4\n", "a,b\n0,0\n3,4", "p,0,0\nq,3,4\n", "gene;a;b\np;0;0\nq;3,0;4\n"]
+    "text",
+    [
+        "0,0\n3,4\n",
+        "a,b\n0,0\n3,4",
+        "p,0,0\nq,3,4\n",
+        "gene;a;b\np;0;0\nq;3,0;4\n",
+        "Sample,400,410\np,0,0\nq,3,4\n",
+        ",2023,2024\np,0,0\nq,3,4\n",
+        ",400.5,410\n0,0,0\n1,3,4\n",
+        '"a" "b"\n"1" 0 0\n"2" 3 4\n',
+        '"0","0"\n"3","4"\n',
+        '"0,5",0\n"3,5",4\n',
+    ],
 )
 def test_csv(gpudist, text):
     out = gpudist("pairwise", "--in", "-", "--condensed", stdin=text).stdout
     assert out == "query,train,distance\n0,1,5.0\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,b\n5%,1\n7%,2\n", "line 2, cell 1: '5%'"),
+        ("a,b\n\u20ac5,1\n$7,2\n", "line 2, cell 1"),
+        ("a,b\nNA,1\nNA,2\n", "line 2, cell 1: 'NA'"),
+        (",1\n5,2\n6,3\n", "line 1, cell 1: an empty cell"),
+        ("oil,1,2,3,4,5,6,7,8\np,3,1,4,1,5,9,2,6\n", "could be column names or data"),
+    ],
+)
+def test_csv_loses_no_column_and_gains_no_row(refused, text, cause):
+    assert cause in refused("pairwise", "--in", "-", stdin=text)
+
+
+@pytest.mark.parametrize("write", [write_hdf5, write_matlab, write_mat5])
+def test_named_arrays(gpudist, refused, tmp_path, write):
+    rows, weights = np.array([[0.0, 0], [1, 2]]), np.array([[5.0, 1]])
+    write(tmp_path / "one", {"x": rows, "w": weights})
+    for source in ("one", "one:/x"):
+        assert "0,1,3.0\n" in gpudist("pairwise", "--in", source, "--weights", "one:/w").stdout
+    write(tmp_path / "two", {"query": weights, "train": rows})
+    assert gpudist("pairwise", "--in", "two", "--metric", "l1").stdout.endswith("6.0\n0,1,5.0\n")
+    write(tmp_path / "odd", {"query": rows, "database": rows})
+    assert "database" in refused("knn", "--in", "odd")
+
+
+def test_stored_results_are_no_input(gpudist, tmp_path):
+    write_hdf5(tmp_path / "a.h5", {"x": [[0, 0], [3, 4]], "w": [1, 1]})
+    gpudist("pairwise", "--in", "a.h5", "--out", "a.h5:/all")
+    assert "0,1,1,5.0\n" in gpudist("knn", "--in", "a.h5").stdout
 
 
 def test_one_matrix_beside_its_weights(gpudist, tmp_path):

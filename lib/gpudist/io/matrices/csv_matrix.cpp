@@ -1,11 +1,16 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
+#include "gpudist/core/error.hpp"
+#include "gpudist/core/text.hpp"
 #include "gpudist/io/csv/csv_table.hpp"
 #include "gpudist/io/matrices/stored_matrix.hpp"
 
@@ -49,24 +54,76 @@ std::uint64_t encoded(ExactNumber value, ScalarType type) {
   return static_cast<std::int64_t>(value);
 }
 
-/// pandas and R leave the labels' column without a name. Otherwise one number in it makes it data,
-/// so that a mistyped cell cannot drop a column.
+/// Missing values, percentages and prices are faulty data, and no names.
+bool is_name(std::string_view cell) {
+  constexpr std::array kMissing{"NA", "N/A", "#N/A", "NULL"};
+  constexpr std::string_view kSigns = "%$\u20ac\u00a3";
+  std::string bare(cell);
+  std::erase_if(bare, [&](char byte) { return kSigns.find(byte) != std::string_view::npos; });
+  return std::ranges::count(kMissing, cell) == 0 && !parse_cell(bare);
+}
+
+/// One number in the first column makes it data, so that a mistyped cell cannot drop a column. R
+/// tells its row numbers from data by quoting them.
+bool start_with_labels(const CsvTable& table, std::span<const CsvRecord> rows) {
+  CsvCells cells;
+  bool has_name = false;
+  for (const CsvRecord& row : rows) {
+    split_row(table, row, cells);
+    const bool is_quoted_alone =
+        row.text.starts_with('"') && std::ranges::count(row.text, '"') == 2;
+    const bool is_row_number = is_quoted_alone && parse_number<Index>(cells[0]);
+    if (cells[0].empty() || (parse_cell(cells[0]) && !is_row_number)) return false;
+    has_name = has_name || is_row_number || is_name(cells[0]);
+  }
+  return has_name;
+}
+
+/// pandas and R leave the labels' column without a name.
 bool has_row_labels(const CsvTable& table) {
   if (!table.header.empty() && table.header[0].empty()) return true;
   if (table.columns < 2 || table.rows.empty()) return false;
-  if (find_column(table, "name") == 0) return true;
-  CsvCells cells;
-  return std::ranges::all_of(table.rows, [&](const CsvRecord& row) {
-    split_row(table, row, cells);
-    return !cells[0].empty() && !parse_cell(cells[0]);
-  });
+  return find_column(table, "name") == 0 || start_with_labels(table, table.rows);
 }
 
-}  // namespace
+/// Whether the cells after the label are numbers that rise or fall throughout, as wavelengths do.
+bool is_scale(const CsvTable& table, const CsvRecord& row) {
+  CsvCells cells;
+  split_row(table, row, cells);
+  std::vector<ExactNumber> values;
+  for (Index column = 1; column < table.columns; ++column) {
+    values.push_back(number_in(table, row, cells, column).value);
+  }
+  return std::ranges::adjacent_find(values, std::greater_equal()) == values.end() ||
+         std::ranges::adjacent_find(values, std::less_equal()) == values.end();
+}
 
-MatrixSource csv_matrix(const CsvTable& table, bool transpose) {
-  refuse_numbered_header(table);
-  const Index first_column = has_row_labels(table) ? 1 : 0;
+/// Columns may have numbers for names, such as years. Only the cell above the labels shows that.
+bool starts_with_numeric_header(const CsvTable& table) {
+  constexpr std::array kTitles{"", "name", "id", "label", "sample", "index"};
+  constexpr Index kLeastTellingColumns = 9;
+  if (!table.header.empty() || table.rows.size() < 2 || table.columns < 2) return false;
+  const auto below = std::span(table.rows).subspan(1);
+  CsvCells cells;
+  Index position = 0;
+  const bool is_numbered = std::ranges::all_of(below, [&](const CsvRecord& row) {
+    split_row(table, row, cells);
+    return cells[0] == std::to_string(position++);
+  });
+  split_row(table, table.rows[0], cells);
+  if (is_numbered) return cells[0].empty() && below.size() > 1;
+  if (!start_with_labels(table, below)) return false;
+  if (std::ranges::count(kTitles, header_key(cells[0])) > 0) return true;
+  if (table.columns >= kLeastTellingColumns && is_scale(table, table.rows[0]) &&
+      !is_scale(table, below[0])) {
+    throw InputError(table.name, ", line ", table.rows[0].line, " could be column names or data; ",
+                     "if it is a header, write 'name' in its first cell, or else put a row of ",
+                     "names above it");
+  }
+  return false;
+}
+
+MatrixSource numbers_of(const CsvTable& table, Index first_column, bool transpose) {
   StoredMatrix stored{table.name,
                       infer_type(table, first_column),
                       {std::ssize(table.rows), table.columns - first_column}};
@@ -86,6 +143,18 @@ MatrixSource csv_matrix(const CsvTable& table, bool transpose) {
   MatrixSource matrix = as_rows(std::move(stored), transpose);
   matrix.is_text = true;
   return matrix;
+}
+
+}  // namespace
+
+MatrixSource csv_matrix(const CsvTable& table, bool transpose) {
+  refuse_numbered_header(table);
+  if (!starts_with_numeric_header(table)) {
+    return numbers_of(table, has_row_labels(table) ? 1 : 0, transpose);
+  }
+  CsvTable body = table;
+  body.rows.erase(body.rows.begin());
+  return numbers_of(body, 1, transpose);
 }
 
 }  // namespace gpudist::io

@@ -1,5 +1,6 @@
 #include "gpudist/io/matrices/descriptors.hpp"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -129,18 +130,51 @@ void settle_shape(MatrixSource& set, const MatrixSource& other) {
                    transpose ? " after --transpose; " : "; ", remedy);
 }
 
-/// Empty if the group holds both sets.
-std::optional<Hdf5Object> only_matrix(const Hdf5Object& start, const std::string& option) {
+/// How well an array suits as a file's one matrix. MATLAB's vectors have two axes.
+int suitability(const std::string& path, const Shape& shape) {
+  const std::string name = path.substr(path.rfind('/') + 1);
+  if (name == "query" || name == "test" || name == "train") return 2;
+  if (shape.size() != 2) return 0;
+  return std::ranges::count(shape, 1) == 0 ? 2 : 1;
+}
+
+/// Empty if there is a tie.
+template <class Array, class Score>
+std::optional<Array> best_of(const std::vector<Array>& arrays, Score score) {
+  std::vector<int> scores(arrays.size());
+  std::ranges::transform(arrays, scores.begin(), score);
+  const auto best = std::ranges::max_element(scores);
+  if (best == scores.end() || std::ranges::count(scores, *best) > 1) return std::nullopt;
+  return arrays[best - scores.begin()];
+}
+
+/// Queries beside a matrix of another name are not meant as both sides, so --in takes only `train`.
+Side lone_side(const DescriptorSources& sources) {
+  if (sources.in) return {"--in", {"train"}, sources.in};
+  if (sources.query) return {"--query", {"query", "test", "train"}, sources.query};
+  return {"--train", {"train", "query", "test"}, sources.train};
+}
+
+template <class Group>
+bool names_both_sets(const Group& start, const Side& side) {
+  return side.option == "--in" && (start.find("query") || start.find("test")) &&
+         start.find("train");
+}
+
+Hdf5Object only_matrix(const Hdf5Object& start, const Side& side) {
   if (start.is_dataset()) return start;
-  const bool has_queries = start.find("query") || start.find("test");
-  if (option == "--in" && has_queries && start.find("train")) return std::nullopt;
-  std::vector<Hdf5Object> matrices = start.datasets();
-  std::erase_if(matrices,
-                [](const Hdf5Object& dataset) { return describe(dataset).shape.size() != 2; });
-  if (matrices.size() == 1) return matrices[0];
-  Side side{option, {"train", "query", "test"}, Source{}};
-  if (option == "--query") side.default_names = {"query", "test", "train"};
-  return find_dataset(start, side);
+  const auto best = best_of(input_datasets(start), [](const Hdf5Object& dataset) {
+    return suitability(dataset.path(), describe(dataset).shape);
+  });
+  return best ? *best : find_dataset(start, side);
+}
+
+Record only_matrix(const Record& start, const Side& side) {
+  const auto best = best_of(start.variables, [&](const std::string& name) {
+    const Record variable = start.at(name);
+    return variable.transposed ? suitability(name, variable.shape) : 0;
+  });
+  return best ? start.at(*best) : find_variable(start, side);
 }
 
 DistanceSets as_both_sides(MatrixSource matrix) {
@@ -154,16 +188,25 @@ DistanceSets open_distance_sets(const DescriptorSources& sources) {
   const auto& [in, query, train, transpose] = sources;
   if (!in && !query && !train) throw InputError("no input; give --in FILE, or --query and --train");
   if (in ? query || train : query && train) return {open_descriptors(sources)};
+  const Side side = lone_side(sources);
   const Source& source = in ? *in : query ? *query : *train;
   const InputFile file = open_input(source);
+  if (is_mat5(file)) {
+    const Record start = open_record(file, source.path);
+    if (names_both_sets(start, side)) return {open_descriptors(sources)};
+    return as_both_sides(mat5_matrix(only_matrix(start, side), transpose));
+  }
   if (file.kind != FileKind::hdf5) return as_both_sides(open_matrix(file, transpose));
   const Hdf5Object root(file);
-  const std::optional<Hdf5Object> only = only_matrix(root.at(source.path), in      ? "--in"
-                                                                           : query ? "--query"
-                                                                                   : "--train");
-  if (only) refuse_sparse(root, *only);
-  DistanceSets found =
-      only ? as_both_sides(hdf5_matrix(*only, transpose)) : DistanceSets{open_descriptors(sources)};
+  const Hdf5Object start = root.at(source.path);
+  DistanceSets found;
+  if (!start.is_dataset() && names_both_sets(start, side)) {
+    found.sets = open_descriptors(sources);
+  } else {
+    const Hdf5Object only = only_matrix(start, side);
+    refuse_sparse(root, only);
+    found = as_both_sides(hdf5_matrix(only, transpose));
+  }
   found.stated_metric = root.text_attribute("distance");
   return found;
 }
