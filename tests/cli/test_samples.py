@@ -32,6 +32,25 @@ def test_version_1_results_equal_todays(gpudist, root, old, new):
     gpudist("compare", root / "tests/fixtures/format_v1" / old, new)
 
 
+VERSION_1_COMMANDS = {
+    "featmatch": "featmatch --in collection.h5 --mutual",
+    "expdist_pair": "expdist --in pair.h5 --poses pair.h5:/poses --gradient",
+    "expdist_matrix": "expdist --in rings.h5 --formula fusion2d",
+    "lasso": "lasso --in model.safetensors --groups block:4x4 --lambda 0.3 --prox --l1 0.01 "
+    "--gradient --select conv1.weight",
+    "pairwise": "pairwise --in spectra.h5",
+    "knn": "knn --in spectra.h5 -k 5",
+}
+
+
+@pytest.mark.parametrize("name", VERSION_1_COMMANDS)
+def test_todays_results_hold_all_that_version_1_did(gpudist, root, tmp_path, name):
+    new = tmp_path / "new.h5"
+    gpudist(*VERSION_1_COMMANDS[name].split(), "--out", new, cwd=root / "data")
+    old = root / f"tests/fixtures/format_v1/{name}.h5"
+    gpudist("compare", old, new, "--rtol", 1e-5, "--atol", 1e-11, "--ignore-extra")
+
+
 @pytest.mark.parametrize(("name", "group"), [("root.h5", "/"), ("group.h5", "/matches/orb")])
 def test_version_1_results_open_whole_and_can_be_replaced(gpudist, root, tmp_path, name, group):
     def contents():
