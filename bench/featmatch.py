@@ -1,7 +1,5 @@
 """featmatch on images of 8,192 x 128, beside PyTorch, FAISS and OpenCV."""
 
-import os
-import sys
 from collections.abc import Iterator
 from functools import partial
 from math import comb
@@ -10,7 +8,7 @@ from typing import Any
 
 import h5py
 import numpy as np
-from harness import Gpu, Machine, Row, median_seconds, peer, torch_on_gpu
+from harness import Gpu, Machine, Row, median_seconds, peer, real_data, torch_on_gpu
 from numpy.typing import NDArray
 
 ROWS = 8192
@@ -37,10 +35,10 @@ def random_images(count: int, dtype: type) -> Images:
     return images
 
 
-def root_sift_images(count: int, real_data: Path) -> Images:
+def root_sift_images(count: int, path: Path) -> Images:
     """Real RootSIFT. The views are small, so each image reorders the cells and directions of its
     rows, in its own ways except for the shared tenth; that keeps the distances within a view."""
-    with h5py.File(real_data / "descriptors/plain.h5") as file:
+    with h5py.File(path) as file:
         sift = np.vstack([view[:] for view in file["sift_f32"].values()])
     roots = np.sqrt(sift / sift.sum(axis=1, keepdims=True)).reshape(-1, 16, 8)
     random = np.random.default_rng(1)
@@ -57,10 +55,8 @@ def root_sift_images(count: int, real_data: Path) -> Images:
 def collections(count: int) -> Iterator[tuple[str, Images]]:
     yield "uint8", random_images(count, np.uint8)
     yield "float32", random_images(count, np.float32)
-    if real_data := os.environ.get("GPUDIST_REAL_DATA"):
-        yield "RootSIFT", root_sift_images(count, Path(real_data))
-    else:
-        print("SKIPPED featmatch on RootSIFT: GPUDIST_REAL_DATA is not set", file=sys.stderr)
+    if path := real_data("descriptors/plain.h5"):
+        yield "RootSIFT", root_sift_images(count, path)
 
 
 def time_pair(machine: Machine, images: Images, rule: str, **where: object) -> tuple[str, float]:
