@@ -83,6 +83,16 @@ std::string mismatch_text(const CLI::App& program, const CLI::ParseError& error)
   return error.what();
 }
 
+OptionParser naming_its_option(const std::string& name, OptionParser parse) {
+  return [name, parser = std::move(parse)](const std::string& text) {
+    try {
+      parser(text);
+    } catch (const InputError& error) {
+      throw InputError(name, " '", text, "': ", error.what());
+    }
+  };
+}
+
 }  // namespace
 
 Subcommand& Subcommand::heading(const std::string& title) {
@@ -97,17 +107,20 @@ Subcommand& Subcommand::flag(const std::string& names, bool& value, const std::s
 
 Subcommand& Subcommand::option(const std::string& names, const std::string& placeholder,
                                OptionParser parse, const std::string& help) {
-  const auto store = [name = split(names, ',').back(),
-                      parser = std::move(parse)](const std::string& text) {
-    try {
-      parser(text);
-    } catch (const InputError& error) {
-      throw InputError(name, " '", text, "': ", error.what());
-    }
-  };
+  const OptionParser store = naming_its_option(split(names, ',').back(), std::move(parse));
   app_->add_option_function<std::string>(names, store, help)
       ->type_name(placeholder)
       ->group(heading_);
+  return *this;
+}
+
+Subcommand& Subcommand::arguments(const std::string& name, const std::string& placeholder,
+                                  OptionParser parse, const std::string& help) {
+  const auto store =
+      [parser = naming_its_option(name, std::move(parse))](const std::vector<std::string>& texts) {
+        for (const std::string& text : texts) parser(text);
+      };
+  app_->add_option_function<std::vector<std::string>>(name, store, help)->type_name(placeholder);
   return *this;
 }
 

@@ -31,6 +31,9 @@ class Subcommand {
   /// `names` is "--long", "-s,--long" or, for a positional argument, "NAME".
   Subcommand& option(const std::string& names, const std::string& placeholder, OptionParser parse,
                      const std::string& help);
+  /// Any number of positional arguments; `parse` gets each in turn.
+  Subcommand& arguments(const std::string& name, const std::string& placeholder, OptionParser parse,
+                        const std::string& help);
   Subcommand& required(const std::string& name);
   /// Refuses `name` together with any of `others`.
   Subcommand& excludes(const std::string& name, const std::vector<std::string>& others);

@@ -36,6 +36,7 @@ find_package(SQLite3 REQUIRED)
 find_path(GPUDIST_HIGHWAY_HEADERS hwy/highway.h REQUIRED)
 find_path(GPUDIST_LZF_HEADERS lzf.h PATH_SUFFIXES liblzf REQUIRED)
 find_path(GPUDIST_MATIO_HEADERS matio.h REQUIRED)
+find_path(GPUDIST_XXHASH_HEADERS xxhash.h REQUIRED)
 find_path(GPUDIST_YAML_HEADERS yaml-cpp/yaml.h REQUIRED)
 
 if(GPUDIST_SELF_CONTAINED)
@@ -79,6 +80,7 @@ gpudist_dependency(png INCLUDES ${PNG_INCLUDE_DIRS} LIBRARIES ${png_libraries})
 gpudist_dependency(sqlite INCLUDES ${SQLite3_INCLUDE_DIRS} LIBRARIES ${sqlite_libraries})
 gpudist_dependency(matio INCLUDES ${GPUDIST_MATIO_HEADERS}
                    LIBRARIES ${matio_libraries} gpudist_deps::hdf5)
+gpudist_dependency(xxhash INCLUDES ${GPUDIST_XXHASH_HEADERS})
 gpudist_dependency(yaml INCLUDES ${GPUDIST_YAML_HEADERS} LIBRARIES ${yaml_libraries})
 gpudist_dependency(openmp LIBRARIES ${openmp_libraries} Threads::Threads
                    OPTIONS $<$<COMPILE_LANGUAGE:CXX>:${OpenMP_CXX_FLAGS}>)

@@ -9,7 +9,7 @@ target_include_directories(gpudist PUBLIC .)
 target_link_libraries(gpudist PRIVATE
   gpudist_deps::json gpudist_deps::matio gpudist_deps::yaml
   gpudist_deps::hdf5 gpudist_deps::highway gpudist_deps::lzf gpudist_deps::openmp
-  gpudist_deps::sqlite gpudist_deps::eigen gpudist_deps::png)
+  gpudist_deps::sqlite gpudist_deps::xxhash gpudist_deps::eigen gpudist_deps::png)
 
 # Each header in metrics/builtin is one metric; this lists them for metrics/builtin.cpp.
 file(GLOB metric_headers CONFIGURE_DEPENDS gpudist/metrics/builtin/*.hpp)

@@ -7,6 +7,8 @@
 
 namespace gpudist {
 
+class PairList;
+
 /// The term for two points that are d apart, with S the sum of their covariances and q = d' S^-1 d.
 enum class Formula {
   plain,     ///< exp(-q)
@@ -42,6 +44,9 @@ struct OverlapMatrix {
   PointSets sets;
   std::span<const Pose> poses;  ///< one for each set, or none
   OverlapSettings settings;
+  /// If set, there is no matrix but one cost for each of these pairs of sets. Where a <= b, it has
+  /// the bits of the matrix's entry.
+  const PairList* pairs = nullptr;
 };
 
 }  // namespace gpudist

@@ -11,6 +11,12 @@ PairList PairList::all(std::int32_t images) {
   return list;
 }
 
+PairList PairList::triangle(std::int32_t images) {
+  PairList list;
+  for (std::int32_t a = 0; a < images; ++a) list.add_run({a, a}, {0, 1}, images - a);
+  return list;
+}
+
 PairList PairList::across(std::int32_t queries, std::int32_t images) {
   PairList list;
   for (std::int32_t a = 0; a < queries; ++a) list.add_run({a, queries}, {0, 1}, images - queries);
@@ -21,6 +27,19 @@ PairList PairList::square(std::int32_t images) {
   PairList list;
   for (std::int32_t b = 0; b < images; ++b) list.add_run({0, b}, {1, 0}, images);
   return list;
+}
+
+void PairList::add(ImagePair pair) {
+  if (runs_.empty()) return add_run(pair, {0, 0}, 1);
+  Run& run = runs_.back();
+  const ImagePair last = run.at(run.count - 1);
+  const ImagePair step{pair.a - last.a, pair.b - last.b};
+  const bool continues = run.count == 1 ? std::min(step.a, step.b) == 0 && step.a + step.b == 1
+                                        : step.a == run.step.a && step.b == run.step.b;
+  if (!continues) return add_run(pair, {0, 0}, 1);
+  run.step = step;
+  ++run.count;
+  ++size_;
 }
 
 void PairList::add_run(ImagePair first, ImagePair step, std::int32_t count) {
@@ -53,16 +72,34 @@ std::vector<std::int32_t> PairList::images() const {
   return paired;
 }
 
-double PairList::comparisons(const std::vector<Index>& rows) const {
+double PairList::comparisons(const std::vector<Index>& rows, Index end) const {
   std::vector<Index> offsets(rows.size() + 1);
   std::partial_sum(rows.begin(), rows.end(), offsets.begin() + 1);
   double sum = 0;
   for (const Run& run : runs_) {
-    const ImagePair last = run.at(run.count - 1);
+    if (run.position >= end) break;
+    const ImagePair last =
+        run.at(static_cast<std::int32_t>(std::min<Index>(run.count, end - run.position)) - 1);
     sum += static_cast<double>(offsets[last.a + 1] - offsets[run.first.a]) *
            static_cast<double>(offsets[last.b + 1] - offsets[run.first.b]);
   }
   return sum;
+}
+
+Range PairList::share_of(Shard shard, const std::vector<Index>& rows) const {
+  return shard.of(size_, [&](Index end) { return comparisons(rows, end); });
+}
+
+PairList PairList::slice(Range positions) const {
+  PairList list;
+  for (const Run& run : runs_) {
+    const Index from = std::max<Index>(positions.first - run.position, 0);
+    const Index to = std::min<Index>(positions.end() - run.position, run.count);
+    if (from >= to) continue;
+    list.add_run(run.at(static_cast<std::int32_t>(from)), run.step,
+                 static_cast<std::int32_t>(to - from));
+  }
+  return list;
 }
 
 }  // namespace gpudist

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gpudist/problems/descriptors.hpp"
+#include "gpudist/problems/shard.hpp"
 
 namespace gpudist {
 
@@ -12,12 +13,14 @@ class PairList {
  public:
   /// (0, 1), (0, 2), ... (1, 2), ...
   static PairList all(std::int32_t images);
+  /// (0, 0), (0, 1), ... (1, 1), (1, 2), ...
+  static PairList triangle(std::int32_t images);
   /// Each of the first `queries` images with each of the others.
   static PairList across(std::int32_t queries, std::int32_t images);
   /// (0, 0), (1, 0), ... (0, 1), (1, 1), ...
   static PairList square(std::int32_t images);
 
-  void add(ImagePair pair) { add_run(pair, {0, 0}, 1); }
+  void add(ImagePair pair);
 
   Index size() const { return size_; }
   ImagePair operator[](Index position) const;
@@ -25,7 +28,11 @@ class PairList {
   /// The images that are in some pair, ascending.
   std::vector<std::int32_t> images() const;
   /// The sum over the pairs of rows[a] * rows[b].
-  double comparisons(const std::vector<Index>& rows) const;
+  double comparisons(const std::vector<Index>& rows) const { return comparisons(rows, size_); }
+
+  /// The positions that `shard` takes, balanced by their comparisons.
+  Range share_of(Shard shard, const std::vector<Index>& rows) const;
+  PairList slice(Range positions) const;
 
  private:
   struct Run {
@@ -40,6 +47,7 @@ class PairList {
   };
 
   void add_run(ImagePair first, ImagePair step, std::int32_t count);
+  double comparisons(const std::vector<Index>& rows, Index end) const;
 
   std::vector<Run> runs_;
   Index size_ = 0;

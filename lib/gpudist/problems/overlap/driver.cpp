@@ -2,6 +2,7 @@
 
 #include "gpudist/core/error.hpp"
 #include "gpudist/problems/overlap/summer.hpp"
+#include "gpudist/problems/pair_list.hpp"
 
 namespace gpudist::overlap {
 namespace {
@@ -130,7 +131,13 @@ Catalogue catalogue_of(const OverlapMatrix& job, Index costs) {
                      counted(job.sets.sets(), "set"), "; give one for each");
   }
   validate_poses(job.poses, job.sets.dimensions);
-  validate_room("costs", costs, job.sets.sets() * job.sets.sets());
+  const Index sets = job.sets.sets();
+  validate_room("costs", costs, job.pairs != nullptr ? job.pairs->size() : sets * sets);
+  for (Index i = 0; job.pairs != nullptr && i < costs; ++i) {
+    if (const auto [a, b] = (*job.pairs)[i]; std::min(a, b) < 0 || std::max(a, b) >= sets) {
+      throw InputError("pair ", i, " is (", a, ", ", b, "), but there are ", counted(sets, "set"));
+    }
+  }
   return Catalogue({input});
 }
 
@@ -151,14 +158,20 @@ void run(const PosedOverlap& job, const Catalogue& catalogue, const Engine& engi
 void run(const OverlapMatrix& job, const Catalogue& catalogue, const Engine& engine,
          std::span<double> cost) {
   const Index sets = job.sets.sets();
+  std::size_t done = 0;
   const auto store = [&](const Request& request, const Sums& sums) {
-    cost[request.a * sets + request.b] = cost[request.b * sets + request.a] = sums[0];
+    if (job.pairs != nullptr) {
+      cost[done++] = sums[0];
+    } else {
+      cost[request.a * sets + request.b] = cost[request.b * sets + request.a] = sums[0];
+    }
   };
   Pipeline pipeline(job.settings, catalogue, engine, false, store);
-  for (int a = 0; a < sets; ++a) {
-    for (int b = a; b < sets; ++b) {
-      pipeline.add({a, b, job.poses.empty() ? Pose{} : job.poses[b].relative_to(job.poses[a])});
-    }
+  const PairList pairs =
+      job.pairs != nullptr ? *job.pairs : PairList::triangle(static_cast<std::int32_t>(sets));
+  for (Index i = 0; i < pairs.size(); ++i) {
+    const auto [a, b] = pairs[i];
+    pipeline.add({a, b, job.poses.empty() ? Pose{} : job.poses[b].relative_to(job.poses[a])});
   }
   pipeline.flush();
 }
