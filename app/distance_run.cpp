@@ -86,7 +86,7 @@ void DistanceOptions::declare(Subcommand& subcommand, const std::string& default
       .heading("Metric")
       .option("--metric", "EXPR", into(metric, as_text), metric_help())
       .option("--weights", "SOURCE", into(weights, as_source), "One weight for each column");
-  job.declare(subcommand);
+  job.declare(subcommand, "queries");
   const auto as_precision =
       one_of<ScalarType>({{"float32", ScalarType::float32}, {"float64", ScalarType::float64}});
   subcommand.option("--precision", "TYPE", into(precision, as_precision),
@@ -151,6 +151,14 @@ void DistanceRun::open_output(const std::vector<std::string>& header, double lin
   if (!weights.empty()) job_.hdf5()->attribute("weights", join(weights, ","));
 }
 
+void DistanceRun::take(Range queries, Range done, Index rows) {
+  queries_ = queries;
+  done_ = done;
+  if (rows > 0) share_of_work_ = static_cast<double>(done.count) / static_cast<double>(rows);
+  if (input_.is_one_matrix) return job_.mark_part(done, rows, rows_.format, rows_.query);
+  job_.mark_part(done, rows, rows_.format, rows_.query, rows_.train);
+}
+
 /// An undefined training row may be in no list of neighbours, so this watches the rows themselves.
 RowSource DistanceRun::prepared(const RowSource& stored, const std::string& name) {
   RowSource source = metrics::prepared(plan_, stored, name, options_.job.back_end.threads);
@@ -181,15 +189,19 @@ stream::DistanceJob DistanceRun::start(double pairs) {
   back_end_ =
       timed(timings.setup, [&] { return choose_back_end(options_.job.back_end, estimate); });
   BackEnd& chosen = *back_end_;
-  bar_.emplace(pairs);
+  bar_.emplace(pairs * share_of_work_);
   chosen.cpu_options.scratch_bytes = chosen.gpu_options.scratch_bytes = chosen.memory_limit / 4;
   chosen.cpu_options.progress = chosen.gpu_options.progress = bar_->callback();
   if (rows_.query.rows > 0 && metrics::needs_statistics(plan_)) {
     const PhaseTimer timer(timings.compute);
     metrics::add_statistics(plan_, std::array{rows_.query, rows_.train}, chosen.memory_limit);
   }
-  return {plan_, prepared(rows_.query, query.name), prepared(rows_.train, train.name),
-          chosen.memory_limit, chosen.cpu_options.threads};
+  return {plan_,
+          prepared(rows_.query, query.name),
+          prepared(rows_.train, train.name),
+          chosen.memory_limit,
+          chosen.cpu_options.threads,
+          queries_};
 }
 
 template <class Problem>

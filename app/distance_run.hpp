@@ -42,7 +42,14 @@ class DistanceRun {
   /// Starts the output, and records the metric in it. CSV will have `lines` lines.
   void open_output(const std::vector<std::string>& header, double lines);
 
-  /// Chooses the back end for `pairs` pairs, and makes the passes that must precede the search.
+  /// Call after open_output(). This shard does `queries`, which give `done` of the `rows` rows that
+  /// the whole job's datasets have.
+  void take(Range queries, Range done, Index rows);
+  /// The row of this shard's datasets that is `row` in the whole job's.
+  Index own_row(Index row) const { return row - done_.first; }
+
+  /// Chooses the back end for the whole job's `pairs` pairs, and makes the passes that must precede
+  /// the search.
   stream::DistanceJob start(double pairs);
   BackEnd& back_end() { return *back_end_; }
   /// For Pairwise and Knn.
@@ -68,6 +75,8 @@ class DistanceRun {
   io::NumberRows rows_;
   std::vector<double> weights_;
   metrics::Plan plan_;
+  Range queries_, done_;
+  double share_of_work_ = 1;
   std::optional<ProgressBar> bar_;
   std::optional<BackEnd> back_end_;
   std::string undefined_;  ///< where the first NaN was seen

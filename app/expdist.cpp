@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "expdist_output.hpp"
 #include "gpudist/cpu/overlap.hpp"
 #include "gpudist/cuda/overlap.hpp"
 #include "job.hpp"
@@ -38,10 +39,11 @@ void check_collection(const Options& options, const Input& input) {
                      "; a collection takes one pose for each set");
   }
   const Index sets = std::min(all.sets(), kMostPoints);
-  if (const Index bytes = sets * sets * kBytesOf<double>; bytes > usable_memory()) {
+  const Index bytes = sets * sets * kBytesOf<double>;
+  if (bytes / options.job.shard.value_or(Shard{}).count > usable_memory()) {
     throw InputError(all.name, " has ", all.sets(), " sets, whose matrix of costs takes ",
                      size_text(bytes), ", and this machine has ", size_text(usable_memory()),
-                     "; check the offsets or the group column, or split the collection");
+                     "; check the offsets or the group column, or split the job with --shard");
   }
 }
 
@@ -67,15 +69,17 @@ void open_output(const Options& options, Input& input, const std::vector<std::st
   }
 }
 
-/// Runs `problem`, which has `pairs` pairs of points, on the back end that suits it.
+/// Runs this shard's `problem`, which has `pairs` pairs of points, on the back end that suits the
+/// `whole` job.
 template <class Problem, class... Results>
-void solve(const Problem& problem, double pairs, const BackEndRequest& request, Timings& timings,
-           Results&... results) {
+void solve(const Problem& whole, const Problem& problem, double pairs,
+           const BackEndRequest& request, Timings& timings, Results&... results) {
   constexpr double kGpuSpeedUp = 40;
   BackEnd back_end = timed(timings.setup, [&] {
-    const double seconds = cpu::estimated_seconds(problem);
+    const double seconds = cpu::estimated_seconds(whole);
     return choose_back_end(request, {seconds, seconds / kGpuSpeedUp});
   });
+  if ((results.empty() && ...)) return cpu::describe(back_end.cpu_options, timings);
   ProgressBar bar(pairs);
   const auto limited = [&](auto options) {
     options.scratch_bytes = std::min(options.scratch_bytes, back_end.memory_limit);
@@ -96,72 +100,51 @@ void solve(const Problem& problem, double pairs, const BackEndRequest& request, 
   timings.write += before.write;
 }
 
-std::vector<std::string> pair_header(bool gradient, int dimensions) {
-  const char* derivatives =
-      dimensions == 2 ? ",d_angle,d_tx,d_ty" : ",d_rx,d_ry,d_rz,d_tx,d_ty,d_tz";
-  return split(concat("pose,cost", gradient ? derivatives : ""), ',');
-}
-
-void write_pair(std::span<const double> cost, std::span<const double> gradient, Job& job) {
-  const PhaseTimer timer(job.timings().write);
-  const Index poses = std::ssize(cost);
-  const Index columns = std::ssize(gradient) / poses;
-  if (io::Hdf5Result* result = job.hdf5()) {
-    result->create("cost", ScalarType::float64, {poses});
-    result->write("cost", 0, cost);
-    if (gradient.empty()) return;
-    result->create("gradient", ScalarType::float64, {poses, columns});
-    result->write("gradient", 0, gradient);
-    return;
-  }
-  io::CsvWriter& csv = *job.csv();
-  for (Index pose = 0; pose < poses; ++pose) {
-    csv.field(pose);
-    csv.field(cost[pose]);
-    for (const double derivative : gradient.subspan(pose * columns, columns)) csv.field(derivative);
-    csv.end_row();
-  }
-}
-
-void write_matrix(std::span<const double> cost, Index sets, Job& job) {
-  const PhaseTimer timer(job.timings().write);
-  if (io::Hdf5Result* result = job.hdf5()) {
-    result->create("cost", ScalarType::float64, {sets, sets});
-    result->write("cost", 0, cost);
-    return;
-  }
-  for (Index a = 0; a < sets; ++a) {
-    for (Index b = a; b < sets; ++b) job.csv()->row(a, b, cost[a * sets + b]);
-  }
-}
-
 std::string run_pair(const Options& options, Input& input, Job& job) {
   const int dimensions = input.sides[0].dimensions;
-  open_output(options, input, pair_header(options.gradient, dimensions), job);
-  const PosedOverlap problem{input.sides[0].view(), input.sides[1].view(), input.poses,
-                             input.settings};
+  const Index columns = options.gradient ? gradient_columns(dimensions) : 0;
+  open_output(options, input, pose_cost_header(columns), job);
   const Index poses = std::max<Index>(1, std::ssize(input.poses));
-  std::vector<double> cost(poses);
-  std::vector<double> gradient(options.gradient ? poses * gradient_columns(dimensions) : 0);
+  const Range share = job.shard().of(poses);
+  job.mark_part(share, poses, input.sides, input.poses);
+
+  const PosedOverlap whole{input.sides[0].view(), input.sides[1].view(), input.poses,
+                           input.settings};
+  PosedOverlap problem = whole;
+  if (options.poses) problem.poses = whole.poses.subspan(share.first, share.count);
+  std::vector<double> cost(share.count);
+  std::vector<double> gradient(share.count * columns);
   const double pairs =
-      static_cast<double>(problem.a.count * problem.b.count) * static_cast<double>(poses);
-  solve(problem, pairs, options.job.back_end, job.timings(), cost, gradient);
-  write_pair(cost, gradient, job);
-  return concat(counted(poses, "cost"), " of ", problem.a.count, " x ", problem.b.count, " points");
+      static_cast<double>(whole.a.count * whole.b.count) * static_cast<double>(share.count);
+  solve(whole, problem, pairs, options.job.back_end, job.timings(), cost, gradient);
+  write_pose_costs(share.first, cost, {gradient.data(), share.count, columns}, job);
+  return concat(counted(share.count, "cost"), " of ", whole.a.count, " x ", whole.b.count,
+                " points");
 }
 
 std::string run_collection(const Options& options, Input& input, Job& job) {
-  open_output(options, input, {"a", "b", "cost"}, job);
-  const OverlapMatrix problem{input.sides[0].view(), input.poses, input.settings};
-  const PointSets& all = problem.sets;
-  std::vector<double> cost(all.sets() * all.sets());
-  double pairs = 0;
-  for (Index set = 0; set < all.sets(); ++set) {
-    pairs += static_cast<double>(all.size_of(set) * (all.count - all.first_of(set)));
+  open_output(options, input, pair_cost_header(), job);
+  const OverlapMatrix whole{input.sides[0].view(), input.poses, input.settings};
+  const Index sets = whole.sets.sets();
+  std::vector<Index> sizes(sets);
+  for (Index set = 0; set < sets; ++set) sizes[set] = whole.sets.size_of(set);
+  const PairList all = PairList::triangle(static_cast<std::int32_t>(sets));
+  const Range share = all.share_of(job.shard(), sizes);
+  job.mark_part(share, all.size(), input.sides, input.poses);
+
+  const PairList pairs = all.slice(share);
+  const bool is_matrix = job.hdf5() != nullptr && !job.writes_part();
+  OverlapMatrix problem = whole;
+  if (!is_matrix) problem.pairs = &pairs;
+  std::vector<double> cost(is_matrix ? sets * sets : pairs.size());
+  solve(whole, problem, pairs.comparisons(sizes), options.job.back_end, job.timings(), cost);
+  if (is_matrix) {
+    write_cost_matrix(cost, sets, job);
+  } else {
+    write_pair_costs(pairs, cost, sets, job);
   }
-  solve(problem, pairs, options.job.back_end, job.timings(), cost);
-  write_matrix(cost, all.sets(), job);
-  return concat(all.sets(), " x ", all.sets(), " costs among ", counted(all.count, "point"));
+  return concat(options.job.shard ? concat(pairs.size(), " of the ") : "", sets, " x ", sets,
+                " costs among ", counted(whole.sets.count, "point"));
 }
 
 int run(const Options& options) {
@@ -190,7 +173,7 @@ void add_expdist(CommandLine& program) {
       .option("--poses", "SOURCE", into(options->poses, as_source),
               "Rows of angle,tx,ty or qw,qx,qy,qz,tx,ty,tz that move b, or one for each set")
       .flag("--gradient", options->gradient, "Add each cost's derivatives by its pose");
-  options->job.declare(subcommand);
+  options->job.declare(subcommand, "poses, or pairs of sets");
   subcommand.examples(
       {"gpudist expdist --in pair.h5",
        "gpudist expdist --a x.csv --b y.csv --poses poses.csv --gradient",

@@ -32,6 +32,8 @@ struct Input {
   io::MatchSubject subject;
   io::CollectionRows rows;
   MatchRule rule;
+  Range share;     ///< of the subject's pairs
+  PairList pairs;  ///< those of the share
 };
 
 void validate(const Options& options) {
@@ -70,6 +72,18 @@ MatchRule choose_rule(const Options& options, const io::Collection& collection) 
   return colmap_rule(matching.tests);
 }
 
+/// The correspondence matrix is divided by whole rows, so that a shard can print its own.
+Range share_of(const Options& options, const io::MatchSubject& subject) {
+  const Shard shard = options.job.shard.value_or(Shard{});
+  if (options.layout != MatchLayout::correspondence) {
+    return subject.pairs.share_of(shard, subject.rows);
+  }
+  const Index images = std::ssize(subject.rows);
+  const Range rows = shard.of(
+      images, [&](Index row) { return subject.pairs.comparisons(subject.rows, row * images); });
+  return {rows.first * images, rows.count * images};
+}
+
 Input open_input(const Options& options) {
   io::Collection collection = io::open_collection(options.in.value(), options.transpose);
   std::optional<io::Collection> train;
@@ -85,13 +99,25 @@ Input open_input(const Options& options) {
   for (const RowSource& image : rows.images) subject.rows.push_back(image.rows);
   subject.distance = rule.distance;
   subject.bits = rows.bits;
-  return {std::move(subject), std::move(rows), rule};
+  const Range share = share_of(options, subject);
+  PairList pairs = subject.pairs.slice(share);
+  return {std::move(subject), std::move(rows), rule, share, std::move(pairs)};
+}
+
+/// Images that are in no pair stay unread, as they do without --shard.
+void mark_part(const Input& input, Job& job) {
+  const io::MatchSubject& subject = input.subject;
+  std::vector<RowSource> paired;
+  for (const std::int32_t image : subject.pairs.images())
+    paired.push_back(input.rows.images[image]);
+  job.mark_part(input.share, subject.pairs.size(), input.rows.format, subject.names, subject.rows,
+                subject.pairs, paired);
 }
 
 template <class Matcher, class BackEndOptions, class... Context>
 void match_with(const Input& input, Index memory_limit, BackEndOptions options,
                 const PairSink& sink, Timings& timings, Context&... context) {
-  const stream::CollectionJob job{input.rows.images, input.subject.pairs};
+  const stream::CollectionJob job{input.rows.images, input.pairs};
   const stream::CollectionPlan plan =
       stream::plan_collection(job, Matcher::bytes_per_row(input.rows.format), memory_limit);
   log::detail("up to ", plan.held_rows, " descriptors and ", plan.window_pairs, " pairs at once");
@@ -131,41 +157,40 @@ void record_parameters(const Options& options, const MatchRule& rule, io::Hdf5Re
     result.attribute("metric", std::string("dot"));
     result.attribute("rule", rule_name(*options.rule));
   }
-  result.attribute("layout", name(options.layout));
 }
 
 std::string summary_of(const Options& options, const Input& input, Index matches) {
   const auto& [metric, type, columns] = input.rows.format;
-  return concat(matches, matches == 1 ? " match" : " matches", " in ",
-                counted(input.subject.pairs.size(), "pair"), " of ",
-                counted(std::ssize(input.subject.names), "image"), " (",
-                options.rule ? "rule " + rule_name(*options.rule) : name(metric_name(input.rule)),
-                ", ",
-                metric == Metric::hamming ? concat(input.rows.bits, " bits")
-                                          : concat(columns, " x ", name(type)),
-                ", ", describe(input.rule), ")");
+  return concat(
+      matches, matches == 1 ? " match" : " matches", " in ", counted(input.pairs.size(), "pair"),
+      " of ", counted(std::ssize(input.subject.names), "image"), " (",
+      options.rule ? "rule " + rule_name(*options.rule) : name(metric_name(input.rule)), ", ",
+      metric == Metric::hamming ? concat(input.rows.bits, " bits")
+                                : concat(columns, " x ", name(type)),
+      ", ", describe(input.rule), ")");
 }
 
 int run(const Options& options) {
   validate(options);
-  const io::Destination destination = destination_for(options.layout, options.job.out);
-  Job job("featmatch", options.job, {options.in, options.train, options.pairs}, destination);
+  Job job("featmatch", options.job, {options.in, options.train, options.pairs},
+          destination_for(options.layout, options.job));
   Timings& timings = job.timings();
   const Input input = timed(timings.read, [&] { return open_input(options); });
-  const io::MatchWriter writer = open_writer(options.layout, input.subject, destination, job);
+  const io::MatchWriter writer = open_writer(options.layout, input.subject, job);
   if (io::Hdf5Result* result = job.hdf5()) record_parameters(options, input.rule, *result);
+  if (job.writes_part()) mark_part(input, job);
 
-  const PairList& pairs = input.subject.pairs;
-  const double comparisons = pairs.comparisons(input.subject.rows);
+  const double comparisons = input.subject.pairs.comparisons(input.subject.rows);
   const Estimate estimate = estimate_of(comparisons, input.rows.format);
   const BackEnd back_end =
       timed(timings.setup, [&] { return choose_back_end(options.job.back_end, estimate); });
 
   Index matches = 0;
-  ProgressBar bar(comparisons);
+  const PairList& pairs = input.pairs;
+  ProgressBar bar(pairs.comparisons(input.subject.rows));
   const auto write = [&](const PairMatches& found) {
     const PhaseTimer timer(timings.write);
-    if (destination.target.is_standard_stream()) bar.wipe();
+    if (job.destination().target.is_standard_stream()) bar.wipe();
     for (Index i = 0; i + 1 < std::ssize(found.offsets); ++i) {
       const Index count = found.offsets[i + 1] - found.offsets[i];
       writer.write(pairs[found.first_pair + i], found.matches.subspan(found.offsets[i], count));
@@ -201,7 +226,7 @@ void add_featmatch(CommandLine& program) {
       .option("--rule", "NAME", into(options->rule, as_rule),
               "hloc or colmap: rank by dot product and decide as that program does")
       .excludes("--rule", {"--metric", "--threshold", "--nearest"});
-  options->job.declare(subcommand);
+  options->job.declare(subcommand, "pairs");
   subcommand
       .option("--layout", "NAME", into(options->layout, as_match_layout),
               "plain (default), correspondence, or the match file of hloc, imc or colmap (text)")

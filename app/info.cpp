@@ -111,6 +111,11 @@ Arguments compare_arguments(const io::FileSummary& summary) {
   return can_read ? Arguments(shell_word(summary.source) + " OTHER") : std::nullopt;
 }
 
+Arguments merge_arguments(const io::FileSummary& summary) {
+  if (!summary.part) return std::nullopt;
+  return shell_word(*summary.part) + " OTHER_PARTS... --out FILE";
+}
+
 struct Reader {
   std::string_view subcommand;
   Arguments (*arguments)(const io::FileSummary&);  ///< empty if it cannot read the file
@@ -120,7 +125,7 @@ constexpr std::array kReaders{
     Reader{"match2nn", match2nn_arguments}, Reader{"featmatch", featmatch_arguments},
     Reader{"expdist", expdist_arguments},   Reader{"lasso", lasso_arguments},
     Reader{"pairwise", distance_arguments}, Reader{"knn", distance_arguments},
-    Reader{"compare", compare_arguments}};
+    Reader{"compare", compare_arguments},   Reader{"merge", merge_arguments}};
 
 void list_arrays(const io::FileSummary& summary, std::vector<std::string>& lines) {
   constexpr std::size_t kWidestColumn = 50;

@@ -1,5 +1,6 @@
 #include "job.hpp"
 
+#include <algorithm>
 #include <iomanip>
 
 #include "log.hpp"
@@ -7,13 +8,32 @@
 
 namespace gpudist::app {
 
-void JobOptions::declare(Subcommand& subcommand) {
+void JobOptions::declare(Subcommand& subcommand, const std::string& shard_items) {
   back_end.declare(subcommand);
+  if (shard_items.empty()) {
+    const auto refuse = [](const std::string& /*text*/) {
+      throw InputError("this subcommand cannot be split into shards; leave the option out");
+    };
+    subcommand.heading("").option("--shard", "I/N", refuse, "");  // not shown in the help
+  } else {
+    subcommand.option("--shard", "I/N", into(shard, as_shard),
+                      concat("Do part I, from 0, of N: some of the ", shard_items,
+                             "; 'gpudist merge' joins HDF5 parts"));
+  }
+  declare_output(subcommand);
+}
+
+void JobOptions::declare_output(Subcommand& subcommand) {
   subcommand.heading("Output")
       .option("--out", "FILE", into(out, as_text),
               "A .h5, .csv or .tsv file, or FILE.h5:/group (default: CSV on standard output)")
       .option("--timings", "FILE", into(timings_file, as_text),
               "Append this run's timings to a CSV file");
+}
+
+Index JobOptions::block_bytes() const {
+  constexpr Index kLargestBlock = 4 * kMiB;
+  return std::clamp<Index>(back_end.memory_limit.value_or(kGiB) / 8, 1, kLargestBlock);
 }
 
 Job::Job(std::string subcommand, const JobOptions& options,
@@ -22,7 +42,10 @@ Job::Job(std::string subcommand, const JobOptions& options,
 
 Job::Job(std::string subcommand, const JobOptions& options,
          const std::vector<std::optional<io::Source>>& inputs, io::Destination destination)
-    : subcommand_(std::move(subcommand)), destination_(std::move(destination)) {
+    : subcommand_(std::move(subcommand)),
+      destination_(std::move(destination)),
+      shard_(options.shard),
+      block_bytes_(options.block_bytes()) {
   for (const std::optional<io::Source>& input : inputs) {
     if (input) inputs_.push_back(*input);
   }
@@ -64,8 +87,9 @@ void Job::finish(const std::string& summary) {
     phases.push_back(concat(phase, " ", std::fixed, seconds, " s"));
   }
   log::detail(join(phases, ", "));
-  log::info(subcommand_, ": ", summary, "; ", std::fixed, std::setprecision(3), timings_.total,
-            " s on ", timings_.device, " (", timings_.kernel, ")");
+  log::info(subcommand_, shard_ ? concat(" ", shard_->index, "/", shard_->count) : "", ": ",
+            summary, "; ", std::fixed, std::setprecision(3), timings_.total, " s on ",
+            timings_.device, " (", timings_.kernel, ")");
 }
 
 }  // namespace gpudist::app

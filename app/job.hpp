@@ -6,6 +6,8 @@
 
 #include "backends.hpp"
 #include "gpudist/io/csv/csv_writer.hpp"
+#include "gpudist/io/parts/fingerprint.hpp"
+#include "gpudist/io/parts/part.hpp"
 #include "gpudist/io/results/hdf5_result.hpp"
 #include "gpudist/io/results/timings_log.hpp"
 
@@ -16,9 +18,15 @@ struct JobOptions {
   std::string out;
   std::optional<std::string> timings_file;
   BackEndRequest back_end;
+  std::optional<Shard> shard;
 
-  /// Starts the heading "Output", to which the subcommand may add.
-  void declare(Subcommand& subcommand);
+  /// Starts the heading "Output", to which the subcommand may add. `shard_items` is what --shard
+  /// divides, such as "queries"; without it, --shard is refused.
+  void declare(Subcommand& subcommand, const std::string& shard_items = "");
+  /// That heading alone.
+  void declare_output(Subcommand& subcommand);
+  /// The most that a pass over a file should hold at once, under --memory-limit.
+  Index block_bytes() const;
 };
 
 /// One run of a subcommand: its clock, its output and its report.
@@ -31,12 +39,29 @@ class Job {
   Job(std::string subcommand, const JobOptions& options,
       const std::vector<std::optional<io::Source>>& inputs, io::Destination destination);
 
+  const io::Destination& destination() const { return destination_; }
   Timings& timings() { return timings_; }
 
   /// Starts the output. `header` is for CSV; afterwards exactly one of hdf5() and csv() is set.
   void open_output(const std::vector<std::string>& header);
   io::Hdf5Result* hdf5() { return hdf5_ ? &*hdf5_ : nullptr; }
   io::CsvWriter* csv() { return csv_ ? &*csv_ : nullptr; }
+
+  /// Without --shard, the one shard that is the whole job.
+  Shard shard() const { return shard_.value_or(Shard{}); }
+  /// Whether the output is one for `merge`: HDF5, with --shard.
+  bool writes_part() const {
+    return shard_ && destination_.format == io::Destination::Format::hdf5;
+  }
+  /// Call after open_output(). If that is a part, records that its rows are `done` of the job's
+  /// `items`, and a fingerprint of `inputs`: all that the whole job reads.
+  template <class... Inputs>
+  void mark_part(Range done, Index items, const Inputs&... inputs) {
+    if (!writes_part()) return;
+    io::Fingerprint fingerprint(block_bytes_);
+    timed(timings_.read, [&] { fingerprint.add(inputs...); });
+    io::mark_part(*hdf5_, shard(), done, items, fingerprint.text());
+  }
 
   /// Publishes the output and the timings, and logs `summary` with where and how long the job ran.
   void finish(const std::string& summary);
@@ -46,6 +71,8 @@ class Job {
   std::string subcommand_;
   std::vector<io::Source> inputs_;
   io::Destination destination_;
+  std::optional<Shard> shard_;
+  Index block_bytes_;
   std::optional<io::TimingsLog> timings_log_;
   Timings timings_;
   std::optional<io::Hdf5Result> hdf5_;

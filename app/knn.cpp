@@ -6,6 +6,7 @@
 #include "gpudist/cpu/hamming.hpp"
 #include "gpudist/cuda/hamming.hpp"
 #include "gpudist/stream/match.hpp"
+#include "merge.hpp"
 #include "option_values.hpp"
 #include "subcommands.hpp"
 
@@ -19,6 +20,8 @@ struct Options {
 };
 
 using Lists = MatrixView<const Neighbour>;
+
+std::vector<std::string> header() { return {"query", "rank", "train", "distance"}; }
 
 /// Pads each list to `k` places.
 template <class T>
@@ -43,8 +46,8 @@ void write_pass(Index first_query, Lists lists, Index k, DistanceRun& run) {
       }
     }
     if (io::Hdf5Result* result = run.job().hdf5()) {
-      result->write<Index>("index", first_query + first, indices);
-      result->write<T>("distance", first_query + first, distances);
+      result->write<Index>("index", run.own_row(first_query + first), indices);
+      result->write<T>("distance", run.own_row(first_query + first), distances);
     }
   }
 }
@@ -55,13 +58,16 @@ bool suits_hamming_kernel(const Options& options, const DistanceRun& run) {
          run.rows().format.columns <= kMaxDescriptorBytes;
 }
 
-void search_bits(const Options& options, DistanceRun& run,
+void search_bits(const Options& options, DistanceRun& run, Range queries,
                  const stream::PassSink<Neighbour>& sink) {
   BackEnd& back_end = run.back_end();
   Timings& timings = run.job().timings();
   const io::NumberRows& rows = run.rows();
-  const stream::MatchJob job{
-      rows.query, rows.train, {}, stream::plan_search(rows.format.columns, back_end.memory_limit)};
+  const stream::MatchJob job{rows.query,
+                             rows.train,
+                             {},
+                             stream::plan_search(rows.format.columns, back_end.memory_limit),
+                             queries};
   const auto convert = [&](const stream::MatchedPass<TwoNearest>& pass) {
     std::vector<Neighbour> lists;
     Index query = pass.first_query;
@@ -89,11 +95,13 @@ int run_knn(const Options& options) {
   DistanceRun run(DistanceRun::Kind::knn, options.distances);
   if (options.exclude_self) run.require_one_matrix("--exclude-self");
   const ScalarType type = options.distances.precision.value_or(ScalarType::float64);
-  const Index queries = run.rows().query.rows;
+  const Index all_queries = run.rows().query.rows;
+  const Range share = run.job().shard().of(all_queries);
+  const Index queries = share.count;
   const Index rows = run.rows().train.rows;
 
-  run.open_output({"query", "rank", "train", "distance"},
-                  static_cast<double>(queries) * static_cast<double>(options.k));
+  run.open_output(header(), static_cast<double>(queries) * static_cast<double>(options.k));
+  run.take(share, share, all_queries);
   if (io::Hdf5Result* result = run.job().hdf5()) {
     result->attribute("k", options.k);
     result->attribute("exclude_self", options.exclude_self);
@@ -109,9 +117,9 @@ int run_knn(const Options& options) {
     as_type(first_query, lists, options.k, run);
   };
   const stream::DistanceJob job =
-      run.start(static_cast<double>(queries) * static_cast<double>(rows));
+      run.start(static_cast<double>(all_queries) * static_cast<double>(rows));
   if (suits_hamming_kernel(options, run)) {
-    search_bits(options, run, write);
+    search_bits(options, run, share, write);
   } else {
     stream::knn(job, options.k, options.exclude_self, run.solver<Knn>(), write, timings);
   }
@@ -121,6 +129,20 @@ int run_knn(const Options& options) {
 }
 
 }  // namespace
+
+void merge_knn(const Merge& merge) {
+  merge.stack(header(), [](const io::PartBlock& block, Index row, io::CsvWriter& csv) {
+    const io::PartRows& index = block.at("index");
+    const io::PartRows& distance = block.at("distance");
+    for (Index rank = 0; rank < index.columns(); ++rank) {
+      csv.field(block.items.first + row);
+      csv.field(rank);
+      index.print(row, rank, csv);
+      distance.print(row, rank, csv);
+      csv.end_row();
+    }
+  });
+}
 
 void add_knn(CommandLine& program) {
   const auto options = std::make_shared<Options>();

@@ -21,6 +21,7 @@ int main(int argc, char** argv) {
     add_pairwise(program);
     add_knn(program);
     add_compare(program);
+    add_merge(program);
     add_info(program);
     return program.run(argc, argv);
   } catch (const gpudist::InputError& error) {

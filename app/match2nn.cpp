@@ -12,6 +12,7 @@
 #include "job.hpp"
 #include "log.hpp"
 #include "match_options.hpp"
+#include "merge.hpp"
 #include "option_values.hpp"
 #include "progress_bar.hpp"
 #include "subcommands.hpp"
@@ -61,10 +62,13 @@ double reported(const TwoMeasured& nearest, int rank) {
   return distance_of(Distance::euclidean, nearest.distance[rank]);
 }
 
+std::vector<std::string> header() { return {"query", "train", "distance", "second_distance"}; }
+
 template <class Value>
-void write_hdf5(const stream::MatchedPass<TwoNearestBy<Value>>& pass, io::Hdf5Result& result) {
+void write_hdf5(const stream::MatchedPass<TwoNearestBy<Value>>& pass, Index first_row,
+                io::Hdf5Result& result) {
   constexpr Index kRowsAtOnce = 32 * kKiB;
-  result.write("match", pass.first_query, pass.match);
+  result.write("match", first_row, pass.match);
   std::vector<Index> indices;
   std::vector<Value> distances;
   for (Index first = 0; first < std::ssize(pass.nearest); first += kRowsAtOnce) {
@@ -77,8 +81,8 @@ void write_hdf5(const stream::MatchedPass<TwoNearestBy<Value>>& pass, io::Hdf5Re
         distances[2 * i + rank] = reported(pass.nearest[first + i], rank);
       }
     }
-    result.write<Index>("index", pass.first_query + first, indices);
-    result.write<Value>("distance", pass.first_query + first, distances);
+    result.write<Index>("index", first_row + first, indices);
+    result.write<Value>("distance", first_row + first, distances);
   }
 }
 
@@ -111,9 +115,12 @@ int run(const Options& options) {
   Timings& timings = job.timings();
   const Input input = timed(timings.read, [&] { return open_sets(options); });
   const MatchRule rule = options.matching.rule_for(input.metric);
-  const Index queries = input.query.rows;
+  const Range share = job.shard().of(input.query.rows);
+  const Index queries = share.count;
 
-  job.open_output({"query", "train", "distance", "second_distance"});
+  job.open_output(header());
+  job.mark_part(share, input.query.rows, input.format, input.query, input.train);
+  if (job.writes_part()) job.hdf5()->attribute("shard_all", options.all);
   if (io::Hdf5Result* result = job.hdf5()) {
     record(input.metric, rule, *result);
     result->create("match", ScalarType::int64, {queries});
@@ -122,8 +129,8 @@ int run(const Options& options) {
     result->create("distance", are_bits ? ScalarType::int32 : ScalarType::float64, {queries, 2});
   }
 
-  const double pairs =
-      static_cast<double>(queries) * static_cast<double>(input.train.rows) * (rule.mutual ? 2 : 1);
+  const double pairs_per_query = static_cast<double>(input.train.rows) * (rule.mutual ? 2 : 1);
+  const double pairs = static_cast<double>(input.query.rows) * pairs_per_query;
   const Estimate estimate{pairs / cpu::estimated_rate(input.format),
                           pairs / cuda::estimated_rate(input.format)};
   BackEnd back_end =
@@ -132,18 +139,18 @@ int run(const Options& options) {
   log::detail("passes of ", plan.pass_queries, " queries, blocks of ", plan.block_rows, " rows");
 
   Index matches = 0;
-  ProgressBar bar(pairs);
+  ProgressBar bar(static_cast<double>(queries) * pairs_per_query);
   back_end.cpu_options.scratch_bytes = back_end.gpu_options.scratch_bytes = plan.scratch_bytes;
   back_end.cpu_options.progress = back_end.gpu_options.progress = bar.callback();
   const auto write = [&](const auto& pass) {
     const PhaseTimer timer(timings.write);
     bar.wipe();
     matches += std::ssize(pass.match) - std::ranges::count(pass.match, -1);
-    if (job.hdf5() != nullptr) write_hdf5(pass, *job.hdf5());
+    if (job.hdf5() != nullptr) write_hdf5(pass, pass.first_query - share.first, *job.hdf5());
     if (job.csv() != nullptr) write_csv(pass, options.all, *job.csv());
   };
   with_scanner(back_end, input.format, timings, [&](auto&& scanner) {
-    stream::match(scanner, {input.query, input.train, rule, plan}, write, timings);
+    stream::match(scanner, {input.query, input.train, rule, plan, share}, write, timings);
   });
   job.finish(concat(matches, " of ", queries, " queries matched among ",
                     counted(input.train.rows, "training row"), " (", name(input.metric), ", ",
@@ -152,6 +159,18 @@ int run(const Options& options) {
 }
 
 }  // namespace
+
+void merge_match2nn(const Merge& merge) {
+  const bool all = merge.all || merge.parts[0].integer("shard_all") != 0;
+  merge.stack(header(), [all](const io::PartBlock& block, Index row, io::CsvWriter& csv) {
+    const Index match = block.at("match").indices(1)[row];
+    if (match < 0 && !all) return;
+    csv.field(block.items.first + row);
+    csv.field(match);
+    block.at("distance").print(row, csv);
+    csv.end_row();
+  });
+}
 
 void add_match2nn(CommandLine& program) {
   const auto options = std::make_shared<Options>();
@@ -167,7 +186,7 @@ void add_match2nn(CommandLine& program) {
       .option("--train", "SOURCE", into(sources.train, as_source), "The training set")
       .flag("--transpose", sources.transpose, "Read columns as descriptors");
   options->matching.declare(subcommand);
-  options->job.declare(subcommand);
+  options->job.declare(subcommand, "queries");
   subcommand.flag("--all", options->all, "In CSV, list unmatched queries too, with train -1")
       .examples({"gpudist match2nn --in descriptors.h5",
                  "gpudist match2nn --query q.h5:/orb --train t.npy --ratio 0.8 --mutual --out m.h5",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "gpudist/io/collections/match_layouts.hpp"
@@ -14,10 +15,13 @@ MatchLayout as_match_layout(const std::string& text);
 std::string name(MatchLayout layout);
 
 /// Reads --out, and refuses a kind of file that the layout does not go into.
-io::Destination destination_for(MatchLayout layout, const std::string& out);
+io::Destination destination_for(MatchLayout layout, const JobOptions& options);
 
-/// Starts the output: the job's own, or a file in another program's layout.
-io::MatchWriter open_writer(MatchLayout layout, const io::MatchSubject& subject,
-                            const io::Destination& destination, Job& job);
+/// The layout that a merge writes: `asked`, or else the one that the shards were run with. Refuses
+/// one that needs other pairs than the parts hold.
+MatchLayout merged_layout(const io::Part& part, std::optional<MatchLayout> asked);
+
+/// Starts the output: the job's own, a part, or a file in another program's layout.
+io::MatchWriter open_writer(MatchLayout layout, const io::MatchSubject& subject, Job& job);
 
 }  // namespace gpudist::app

@@ -50,4 +50,17 @@ Index as_size(const std::string& text) {
   return static_cast<Index>(bytes);
 }
 
+Shard as_shard(const std::string& text) {
+  const std::vector<std::string> numbers = split(text, '/');
+  const auto number = [&](std::size_t i) {
+    return numbers.size() == 2 ? parse_number<int>(trimmed(numbers[i])).value_or(-1) : -1;
+  };
+  const Shard shard{number(0), number(1)};
+  if (shard.index < 0 || shard.count < 1) throw InputError("expected I/N, such as 0/4");
+  if (shard.index >= shard.count) {
+    throw InputError("parts count from 0, so the last is ", shard.count - 1, "/", shard.count);
+  }
+  return shard;
+}
+
 }  // namespace gpudist::app

@@ -8,6 +8,7 @@
 #include "gpudist/core/error.hpp"
 #include "gpudist/core/integers.hpp"
 #include "gpudist/io/files/source.hpp"
+#include "gpudist/problems/shard.hpp"
 
 namespace gpudist::app {
 
@@ -20,6 +21,8 @@ double as_positive(const std::string& text);
 int as_count(const std::string& text);
 /// "512M", "1.5G", "4096": bytes, with suffixes that count in 1024s.
 Index as_size(const std::string& text);
+/// "0/4".
+Shard as_shard(const std::string& text);
 
 /// Reads an option with `parse`, into a plain or an optional variable.
 template <class Variable, class Parse>

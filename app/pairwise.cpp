@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "distance_run.hpp"
+#include "merge.hpp"
 #include "subcommands.hpp"
 
 namespace gpudist::app {
@@ -16,12 +17,14 @@ struct Options {
 /// The pairs (i, j), i < j, of `rows` rows whose i is below `row`.
 Index pairs_before(Index row, Index rows) { return row * (2 * rows - row - 1) / 2; }
 
+std::vector<std::string> header() { return {"query", "train", "distance"}; }
+
 template <class T>
 void write_pass(Index first_query, MatrixView<const T> pass, bool condensed, DistanceRun& run) {
   io::Hdf5Result* result = run.job().hdf5();
   io::CsvWriter* csv = run.job().csv();
   if (result != nullptr && !condensed && pass.size() > 0) {
-    result->write("distance", first_query, std::span(pass.data, pass.size()));
+    result->write("distance", run.own_row(first_query), std::span(pass.data, pass.size()));
   }
   for (Index query = first_query; query < first_query + pass.rows; ++query) {
     const Index first = condensed ? query + 1 : 0;
@@ -31,7 +34,7 @@ void write_pass(Index first_query, MatrixView<const T> pass, bool condensed, Dis
     if (csv != nullptr) {
       for (Index j = 0; j < std::ssize(values); ++j) csv->row(query, first + j, values[j]);
     } else if (condensed && !values.empty()) {
-      result->write("distance", pairs_before(query, pass.columns), values);
+      result->write("distance", run.own_row(pairs_before(query, pass.columns)), values);
     }
   }
 }
@@ -48,6 +51,30 @@ void compute(DistanceRun& run, double pairs, bool condensed) {
   stream::pairwise<T>(job, condensed, run.solver<Pairwise>(), write, timings);
 }
 
+/// Returns the queries that this shard does.
+Range open_output(DistanceRun& run, ScalarType type, bool condensed) {
+  const Index queries = run.rows().query.rows;
+  const Index rows = run.rows().train.rows;
+  // A row of the dataset is a query's distances or, if condensed, one distance.
+  const auto rows_before = [&](Index query) {
+    return condensed ? pairs_before(query, rows) : query;
+  };
+  const Range share = run.job().shard().of(
+      queries, [&](Index query) { return static_cast<double>(rows_before(query)); });
+  const Range done{rows_before(share.first), rows_before(share.end()) - rows_before(share.first)};
+
+  run.open_output(header(), static_cast<double>(done.count * (condensed ? 1 : rows)));
+  run.take(share, done, rows_before(queries));
+  if (io::Hdf5Result* result = run.job().hdf5()) {
+    result->attribute("precision", std::string(name(type)));
+    result->attribute("condensed", condensed);
+    if (run.job().writes_part()) result->attribute("shard_train_rows", rows);
+    result->create("distance", type,
+                   condensed ? io::Shape{done.count} : io::Shape{done.count, rows});
+  }
+  return share;
+}
+
 int run_pairwise(const Options& options) {
   DistanceRun run(DistanceRun::Kind::pairwise, options.distances);
   const bool condensed = options.condensed;
@@ -62,20 +89,34 @@ int run_pairwise(const Options& options) {
     throw SystemError("no disk holds ", queries, " x ", rows, " distances; try gpudist knn");
   }
 
-  run.open_output({"query", "train", "distance"}, pairs);
-  if (io::Hdf5Result* result = run.job().hdf5()) {
-    result->attribute("precision", std::string(name(type)));
-    result->attribute("condensed", condensed);
-    result->create("distance", type,
-                   condensed ? io::Shape{pairs_before(rows, rows)} : io::Shape{queries, rows});
-  }
+  const Range share = open_output(run, type, condensed);
   (type == ScalarType::float32 ? compute<float> : compute<double>)(run, pairs, condensed);
-  run.finish(condensed ? concat("all pairs of ", counted(rows, "row"))
-                       : concat(queries, " x ", rows, " distances"));
+  const std::string some = share.count == queries ? "" : concat(share.count, " of ");
+  run.finish(condensed ? concat("all pairs of ", some, counted(rows, "row"))
+                       : concat(share.count, " x ", rows, " distances"));
   return kExitDone;
 }
 
 }  // namespace
+
+void merge_pairwise(const Merge& merge) {
+  const bool condensed = merge.parts[0].integer("condensed") != 0;
+  const Index rows = merge.parts[0].integer("shard_train_rows");
+  Index query = 0;
+  Index train = condensed ? 1 : 0;
+  merge.stack(header(), [&](const io::PartBlock& block, Index row, io::CsvWriter& csv) {
+    const io::PartRows& distance = block.at("distance");
+    for (Index column = 0; column < distance.columns(); ++column) {
+      csv.field(query);
+      csv.field(train);
+      distance.print(row, column, csv);
+      csv.end_row();
+      if (++train < rows) continue;
+      ++query;
+      train = condensed ? query + 1 : 0;
+    }
+  });
+}
 
 void add_pairwise(CommandLine& program) {
   const auto options = std::make_shared<Options>();

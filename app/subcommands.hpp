@@ -12,6 +12,7 @@ void add_lasso(CommandLine& program);
 void add_pairwise(CommandLine& program);
 void add_knn(CommandLine& program);
 void add_compare(CommandLine& program);
+void add_merge(CommandLine& program);
 void add_info(CommandLine& program);
 
 }  // namespace gpudist::app

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,24 @@ def refused(gpudist):
         assert len(lines) == 1, result.stderr
         assert lines[0].startswith("gpudist: error: ")
         return lines[0]
+
+    return run
+
+
+@pytest.fixture
+def peak_memory(program, tmp_path):
+    """Runs a command that must succeed and print nothing; returns its peak resident bytes."""
+    if b"__asan_init" in program.read_bytes():
+        pytest.skip("AddressSanitizer holds on to freed memory")
+    # A child's peak includes its parent's, so a small process has to start it.
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+
+    def run(*args):
+        command = [sys.executable, "-c", measure, program, *map(str, args)]
+        return 1024 * int(subprocess.check_output(command, cwd=tmp_path))
 
     return run
 

@@ -3,8 +3,6 @@
 import shlex
 import shutil
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
 import h5py
@@ -77,17 +75,11 @@ def test_the_rule_of_hloc_warns_of_integers(gpudist, tmp_path):
         assert ("descriptors of length 1" in log) == warns
 
 
-def test_many_datasets_take_little_memory(program, tmp_path):
-    if b"__asan_init" in program.read_bytes():
-        pytest.skip("AddressSanitizer holds on to freed memory")
+def test_many_datasets_take_little_memory(peak_memory, tmp_path):
     write_datasets(tmp_path / "in.h5", {str(n): IMAGES[A][:1] for n in range(8000)})
     (tmp_path / "pairs.txt").write_text("0 1")
-    command = [program, "featmatch", "--in", "in.h5", "--pairs", "pairs.txt", "--out", "m.csv"]
-    # A child's peak includes its parent's, so a small process has to start it.
-    measure = "import os, sys; print(os.wait4(os.spawnv(1, sys.argv[1], sys.argv[1:]), 0)[2][2])"
-    peak = subprocess.check_output([sys.executable, "-c", measure, *command], cwd=tmp_path)
-    assert (tmp_path / "m.csv").exists()
-    assert int(peak) < 32 * 1024
+    peak = peak_memory("featmatch", "--in", "in.h5", "--pairs", "pairs.txt", "--out", "m.csv")
+    assert peak < 32 << 20
 
 
 def test_running_totals_and_columns(match, refused, tmp_path):

@@ -5,6 +5,7 @@
 #include "gpudist/io/matrices/matrix_source.hpp"
 #include "gpudist/io/matrices/npy_header.hpp"
 #include "gpudist/io/models/safetensors.hpp"
+#include "gpudist/io/parts/part.hpp"
 #include "gpudist/io/points/point_collection.hpp"
 #include "gpudist/io/records/record.hpp"
 #include "gpudist/io/results/stored_results.hpp"
@@ -17,8 +18,12 @@ void note_result(const Hdf5Object& group, FileSummary& summary) {
   const std::optional<Index> version = group.integer_attribute("format_version");
   if (!subcommand || !version) return;
   summary.is_result = summary.is_result || group.path() == summary.source.path;
-  summary.notes.push_back(concat(group.path().empty() ? "It" : group.path(), " is a result of ",
-                                 "gpudist ", *subcommand, ", format version ", *version, "."));
+  const std::optional<Shard> shard = shard_of(group);
+  if (shard) summary.part = {summary.source.file, group.path()};
+  summary.notes.push_back(
+      concat(group.path().empty() ? "It" : group.path(), " is ",
+             shard ? concat("part ", shard->index, "/", shard->count, " of ") : "",
+             "a result of gpudist ", *subcommand, ", format version ", *version, "."));
 }
 
 void summarise_hdf5(FileSummary& summary) {

@@ -22,7 +22,8 @@ struct FileSummary {
   InputFile file;
   std::vector<std::string> notes;  ///< a table's header, the subcommand that wrote a result
   std::vector<ArraySummary> arrays;
-  bool is_result = false;  ///< gpudist wrote all of it
+  bool is_result = false;      ///< gpudist wrote all of it
+  std::optional<Source> part;  ///< a result in it that a shard wrote
   bool holds_points = false;
   bool needs_sigma = false;   ///< the points' uncertainties are missing or unsound
   bool holds_images = false;  ///< the descriptors of several

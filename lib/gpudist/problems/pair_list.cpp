@@ -53,6 +53,15 @@ ImagePair PairList::operator[](Index position) const {
   return run.at(static_cast<std::int32_t>(position - run.position));
 }
 
+bool PairList::operator==(const PairList& other) const {
+  if (size_ != other.size_) return false;
+  for (Index i = 0; i < size_; ++i) {
+    const auto [a, b] = (*this)[i];
+    if (const ImagePair theirs = other[i]; a != theirs.a || b != theirs.b) return false;
+  }
+  return true;
+}
+
 std::vector<std::int32_t> PairList::images() const {
   // For each image, the end of the longest range of paired images that starts there.
   std::vector<std::int32_t> ends;

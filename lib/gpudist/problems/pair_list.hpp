@@ -24,11 +24,14 @@ class PairList {
 
   Index size() const { return size_; }
   ImagePair operator[](Index position) const;
+  bool operator==(const PairList& other) const;
 
   /// The images that are in some pair, ascending.
   std::vector<std::int32_t> images() const;
   /// The sum over the pairs of rows[a] * rows[b].
   double comparisons(const std::vector<Index>& rows) const { return comparisons(rows, size_); }
+  /// The same over the pairs before the position `end`.
+  double comparisons(const std::vector<Index>& rows, Index end) const;
 
   /// The positions that `shard` takes, balanced by their comparisons.
   Range share_of(Shard shard, const std::vector<Index>& rows) const;
@@ -47,7 +50,6 @@ class PairList {
   };
 
   void add_run(ImagePair first, ImagePair step, std::int32_t count);
-  double comparisons(const std::vector<Index>& rows, Index end) const;
 
   std::vector<Run> runs_;
   Index size_ = 0;

@@ -8,6 +8,7 @@
 #include "gpudist/core/error.hpp"
 #include "gpudist/core/parallel.hpp"
 #include "gpudist/metrics/rounding.hpp"
+#include "gpudist/stream/rows.hpp"
 
 namespace gpudist::stream {
 namespace {
@@ -46,6 +47,18 @@ class BlockReader {
   Index held_ = -1;
 };
 
+Range queries_of(const DistanceJob& job) { return job.queries.value_or(Range{0, job.query.rows}); }
+
+/// Calls `use(queries, first_query)` for each pass in turn.
+template <class Use>
+void for_each_pass(const DistanceJob& job, Index pass_queries, Timings& timings, Use use) {
+  const Range range = queries_of(job);
+  const RowSource source = row_range(job.query, range.first, range.count);
+  BlockReader(source, pass_queries, timings).for_each(0, [&](PreparedRows queries, Index first) {
+    use(queries, range.first + first);
+  });
+}
+
 struct Sizes {
   Index pass_queries = 0;
   Index block_rows = 0;
@@ -65,7 +78,8 @@ Sizes choose_sizes(const DistanceJob& job, Index result_bytes) {
   const Index block_bytes = std::min(budget / 2, budget - query_bytes);
   const Index block_rows = std::max<Index>(1, std::min(block_bytes / row_bytes, job.train.rows));
   const Index pass_bytes = std::min(budget - block_rows * row_bytes, kLargestPass);
-  return {std::max<Index>(1, std::min(pass_bytes / query_bytes, job.query.rows)), block_rows};
+  return {std::max<Index>(1, std::min(pass_bytes / query_bytes, queries_of(job).count)),
+          block_rows};
 }
 
 template <class T>
@@ -128,9 +142,8 @@ void pairwise(const DistanceJob& job, bool upper_only, const Solver<Pairwise>& s
   const Index width = job.train.rows;
   const Sizes sizes = choose_sizes(job, width * kBytesOf<T>);
   const auto distances = uninitialised<T>(sizes.pass_queries * width);
-  BlockReader passes(job.query, sizes.pass_queries, timings);
   BlockReader blocks(job.train, sizes.block_rows, timings);
-  passes.for_each(0, [&](PreparedRows queries, Index first_query) {
+  for_each_pass(job, sizes.pass_queries, timings, [&](PreparedRows queries, Index first_query) {
     const Index start = upper_only ? first_query : 0;
     blocks.for_each(start, [&](PreparedRows block, Index first_row) {
       const Index skipped = std::max<Index>(0, start - first_row);
@@ -156,9 +169,8 @@ void knn(const DistanceJob& job, Index k, bool exclude_self, const Solver<Knn>& 
   const Index width = std::min(k + (exclude_self ? 1 : 0), job.train.rows);
   const Sizes sizes = choose_sizes(job, width * kBytesOf<Neighbour>);
   std::vector<Neighbour> nearest;
-  BlockReader passes(job.query, sizes.pass_queries, timings);
   BlockReader blocks(job.train, sizes.block_rows, timings);
-  passes.for_each(0, [&](PreparedRows queries, Index first_query) {
+  for_each_pass(job, sizes.pass_queries, timings, [&](PreparedRows queries, Index first_query) {
     nearest.assign(queries.rows * width, {});
     MatrixView<Neighbour> lists{nearest.data(), queries.rows, width};
     blocks.for_each(0, [&](PreparedRows block, Index first_row) {

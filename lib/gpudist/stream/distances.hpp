@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "gpudist/core/row_source.hpp"
 #include "gpudist/core/timings.hpp"
 #include "gpudist/problems/distances.hpp"
+#include "gpudist/problems/shard.hpp"
 
 namespace gpudist::stream {
 
@@ -17,6 +19,7 @@ struct DistanceJob {
   /// Three quarters are for the blocks and the results of a pass, the rest for the back end.
   Index memory_limit = 0;
   int threads = 1;
+  std::optional<Range> queries;  ///< only these; they keep their numbers
 };
 
 /// A back end. It adds its own time to the timings.

@@ -66,9 +66,10 @@ void match_with(const Searcher<Nearest>& searcher, const MatchJob& job,
   MutualTest<Nearest> mutual(searcher, job);
   std::vector<Nearest> nearest;
   std::vector<Index> match;
-  Index first = 0;
+  const Range queries = job.queries.value_or(Range{0, job.query.rows});
+  Index first = queries.first;
   do {
-    const Index count = std::min(job.plan.pass_queries, job.query.rows - first);
+    const Index count = std::min(job.plan.pass_queries, queries.end() - first);
     nearest.resize(count);
     match.resize(count);
     searcher(row_range(job.query, first, count), job.train, nearest);
@@ -77,7 +78,7 @@ void match_with(const Searcher<Nearest>& searcher, const MatchJob& job,
     if (job.rule.mutual) mutual.apply(first, match);
     sink({first, nearest, match});
     first += count;
-  } while (first < job.query.rows);
+  } while (first < queries.end());
 }
 
 template void match_with(const Searcher<TwoNearest>&, const MatchJob&,

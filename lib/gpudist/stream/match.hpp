@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 
 #include "gpudist/problems/match_rule.hpp"
+#include "gpudist/problems/shard.hpp"
 #include "gpudist/stream/search.hpp"
 
 namespace gpudist::stream {
@@ -13,6 +15,8 @@ struct MatchJob {
   RowSource train;
   MatchRule rule;
   Plan plan;
+  /// Only these are matched. The mutual test still searches among all queries.
+  std::optional<Range> queries;
 };
 
 /// The answers for consecutive queries.

@@ -46,11 +46,15 @@ Destination Destination::parse(const std::string& text) {
 Destination Destination::parse_for_words(const std::string& text) {
   if (text.empty() || text == "/dev/stdout") return {.format = Format::words};
   const Source target = Source::parse(text);
-  const std::string name = lower_case(target.file);
-  if (!target.path.empty() || has_hdf5_extension(name) || name.ends_with(".db")) {
+  if (names_hdf5(text) || lower_case(target.file).ends_with(".db")) {
     throw InputError("cannot write ", text, ": this layout is plain text; name a .txt file");
   }
   return {Format::words, target};
+}
+
+bool Destination::names_hdf5(const std::string& text) {
+  const Source target = Source::parse(text);
+  return !target.path.empty() || has_hdf5_extension(lower_case(target.file));
 }
 
 void refuse_overwriting(const Destination& destination, const std::vector<Source>& inputs) {

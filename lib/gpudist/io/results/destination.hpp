@@ -18,6 +18,8 @@ struct Destination {
   static Destination parse(const std::string& text);
   /// For another program's text file, whose name may end in anything but a binary file's extension.
   static Destination parse_for_words(const std::string& text);
+  /// Whether `text` has a group, or the extension of an HDF5 file.
+  static bool names_hdf5(const std::string& text);
 };
 
 /// Throws InputError if writing to `destination` would replace one of `inputs`, by any name.

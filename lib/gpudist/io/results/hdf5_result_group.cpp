@@ -47,12 +47,6 @@ std::set<std::string> listed(hid_t group, const char* list, const std::set<std::
   return names;
 }
 
-GroupNames earlier_result(hid_t group) {
-  const GroupNames present = all_names(group);
-  return {listed(group, kMemberList, present.members),
-          listed(group, kAttributeList, present.attributes)};
-}
-
 /// The group at `target.path`, or an empty handle if it has yet to be created.
 Handle find_group(hid_t file, const Source& target) {
   Handle group(H5Gopen2(file, "/", H5P_DEFAULT));
@@ -84,6 +78,12 @@ bool is_open_for_writing(const std::string& file) {
 }
 
 }  // namespace
+
+GroupNames earlier_result(hid_t group) {
+  const GroupNames present = all_names(group);
+  return {listed(group, kMemberList, present.members),
+          listed(group, kAttributeList, present.attributes)};
+}
 
 GroupNames foreign_names(const Source& target) {
   if (!std::filesystem::exists(target.file) || std::filesystem::is_empty(target.file)) return {};

@@ -26,6 +26,9 @@ GroupNames foreign_names(const Source& target);
 /// Throws InputError if a name is in both.
 void refuse_collisions(const Source& target, const GroupNames& foreign, const GroupNames& wanted);
 
+/// The names in `group` that belong to the result there, if there is one.
+GroupNames earlier_result(hid_t group);
+
 void record_result_names(const Output& output, hid_t timings, const GroupNames& names);
 void remove_earlier_result(const Output& output, hid_t group);
 
