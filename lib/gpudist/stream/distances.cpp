@@ -140,7 +140,10 @@ void pairwise(const DistanceJob& job, bool upper_only, const Solver<Pairwise>& s
               const PassSink<T>& sink, Timings& timings) {
   constexpr ScalarType kType = sizeof(T) == 4 ? ScalarType::float32 : ScalarType::float64;
   const Index width = job.train.rows;
-  const Sizes sizes = choose_sizes(job, width * kBytesOf<T>);
+  Sizes sizes = choose_sizes(job, width * kBytesOf<T>);
+  // A pass also computes the lower half of its own square, so thin ones waste less, and keep the
+  // shards of the last rows from doing twice their share.
+  if (upper_only) sizes.pass_queries = std::min(sizes.pass_queries, std::max(width / 32, kKiB));
   const auto distances = uninitialised<T>(sizes.pass_queries * width);
   BlockReader blocks(job.train, sizes.block_rows, timings);
   for_each_pass(job, sizes.pass_queries, timings, [&](PreparedRows queries, Index first_query) {
