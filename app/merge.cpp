@@ -94,10 +94,9 @@ int run(const Options& options) {
   Timings& timings = job.timings();
   const Index memory_limit = options.job.back_end.memory_limit.value_or(usable_memory() / 2);
   const io::PartReading reading{options.job.block_bytes(), timings.read};
-  timed(timings.write, [&] {
-    merger.merge({parts, job, reading, memory_limit, layout, options.all});
-  });
-  timings.write -= timings.read;
+  const Stopwatch merging;
+  merger.merge({parts, job, reading, memory_limit, layout, options.all});
+  timings.write = merging.seconds() - timings.read;
   if (io::Hdf5Result* result = job.hdf5()) io::copy_parameters(parts, *result);
   add_work_of(parts, timings);
   warn_of_mixed_back_ends(parts);
