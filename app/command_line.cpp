@@ -7,6 +7,7 @@
 
 #include "gpudist/core/error.hpp"
 #include "gpudist/core/version.hpp"
+#include "gpudist/io/input_policy.hpp"
 #include "log.hpp"
 
 namespace gpudist::app {
@@ -172,6 +173,10 @@ Subcommand CommandLine::add(const std::string& name, const std::string& summary,
                             std::function<int()> run) {
   CLI::App* app = state_->program.add_subcommand(name, summary);
   state_->add_shared_options(*app);
+  app->add_flag("--follow-external", io::input_policy().follows_external,
+                "Read HDF5 external links, external storage and virtual datasets");
+  app->add_flag("--trust-sizes", io::input_policy().trusts_sizes,
+                "Read arrays that declare far more data than their file stores");
   // CLI11 reads a config file for the whole program only, so this option hands its value on.
   const auto hand_on = [this](const std::string& file) {
     state_->program.get_config_ptr()->add_result(file);

@@ -44,7 +44,7 @@ class Subcommand {
   std::string heading_ = "Options";
 };
 
-/// The program's subcommands. Each also takes -q, -v, --config and --help.
+/// The program's subcommands. Each also takes -q, -v, --config, --help and the input policy.
 class CommandLine {
  public:
   CommandLine();

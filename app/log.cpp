@@ -6,6 +6,8 @@
 #include <array>
 #include <cstdlib>
 #include <memory>
+#include <mutex>
+#include <set>
 
 namespace gpudist::app::log {
 namespace {
@@ -36,6 +38,13 @@ bool is_shown(Level level) { return logger().should_log(to_spdlog(level)); }
 void write(Level level, const std::string& message) {
   logger().set_pattern(level >= Level::warning ? "%n: %^%l:%$ %v" : "%v");
   logger().log(to_spdlog(level), spdlog::string_view_t(message));
+}
+
+void warn_once(const std::string& message) {
+  static std::mutex mutex;
+  static std::set<std::string> said;
+  const std::scoped_lock lock(mutex);
+  if (said.insert(message).second) write(Level::warning, message);
 }
 
 }  // namespace gpudist::app::log

@@ -1,16 +1,34 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdlib>
 #include <exception>
 #include <new>
 
 #include "gpudist/core/error.hpp"
 #include "gpudist/io/files/temporary_name.hpp"
+#include "gpudist/io/input_policy.hpp"
 #include "log.hpp"
 #include "subcommands.hpp"
+
+namespace {
+
+/// After `2>&-`, the first file to be opened would get descriptor 2, and the log with it. Each
+/// stand-in is opened the wrong way round, so that using it still fails.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   using namespace gpudist::app;
   try {
+    occupy_closed_streams();
     gpudist::io::remove_temporary_files_on_signals();
+    gpudist::io::input_policy().warn = log::warn_once;
     // CUDA starts 0.07 s sooner with two hardware queues than with its usual eight.
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
     CommandLine program;

@@ -52,7 +52,7 @@ def test_link_cycles_end(gpudist, tmp_path):
         file["g/soft"] = h5py.SoftLink("/")
         file["g/self"] = h5py.SoftLink("/g/self")
         file["g/outside"] = h5py.ExternalLink("a.h5", "/")
-    text = gpudist("info", "a.h5").stdout
+    text = gpudist("info", "a.h5", "--follow-external").stdout
     assert text.count("23 x 32") == 1
     assert "--query a.h5:/g/rows" in text
 

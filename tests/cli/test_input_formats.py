@@ -94,7 +94,7 @@ def test_bitfields_links_and_groups(gpudist, path):
         bitfield.write(space, space, QUERY, mtype=h5py.h5t.NATIVE_B8)
         file["orb/query"] = h5py.SoftLink("/bits")
         file["orb/train"] = h5py.ExternalLink("other.h5", "/deep/rows")
-    assert matches(gpudist, "--in", f"{path}:/orb") == reference()
+    assert matches(gpudist, "--in", f"{path}:/orb", "--follow-external") == reference()
     assert matches(gpudist, "--query", f"{path}:/bits", "--train", "other.h5") == reference()
 
 

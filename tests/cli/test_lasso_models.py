@@ -204,7 +204,8 @@ def test_no_model_file_is_harmed(refused, model, tmp_path):
         ("linked.h5", "lie in another file"),
         ("virtual.h5", "lie in another file"),
     ]:
-        assert words in refused("lasso", "--in", source, *PRUNE, "--out-model", "alias")
+        options = [*PRUNE, "--follow-external", "--out-model", "alias"]
+        assert words in refused("lasso", "--in", source, *options)
     assert "--prox or --prune" in refused("lasso", "--in", model, "--out-model", "new")
     assert "--out" in refused(
         "lasso", "--in", model, *PRUNE, "--out-model", "r.h5", "--out", "r.h5"

@@ -1,32 +1,15 @@
 """Full disks, signals and closed pipes harm no file and leave none behind."""
 
 import fcntl
-import resource
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-def size_limit(size):
-    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
-
-
-def wait_for_temporary_file(process, folder):
-    deadline = time.monotonic() + 60
-    while not any(folder.glob(".*.tmp")):
-        assert process.poll() is None
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
+from job_samples import contents, size_limit, wait_for_temporary_file
 
 
 @pytest.fixture
@@ -52,7 +35,8 @@ def test_result_larger_than_the_disk_is_refused_at_once(refused, tmp_path):
     with h5py.File(tmp_path / "in.h5", "w") as file:
         file.create_dataset("query", (2**50, 32), np.uint8, chunks=(1024, 32))
         file["train"] = np.zeros((2, 32), np.uint8)
-    assert "the disk has" in refused("match2nn", "--in", "in.h5", "--out", "out.h5", status=1)
+    command = ["match2nn", "--in", "in.h5", "--trust-sizes", "--out", "out.h5"]
+    assert "the disk has" in refused(*command, status=1)
     assert contents(tmp_path).keys() == {"in.h5"}
 
 

@@ -257,5 +257,6 @@ def test_refusals(refused, tmp_path, subcommand, options, weights, cause):
 def test_an_output_too_large_for_the_disk(refused, tmp_path, out):
     with h5py.File(tmp_path / "x.h5", "w") as file:
         file.create_dataset("x", (10**8, 2), np.float32, chunks=True)
-    assert "the disk has" in refused("pairwise", "--in", "x.h5", "--out", out, status=1)
+    command = ["pairwise", "--in", "x.h5", "--trust-sizes", "--out", out]
+    assert "the disk has" in refused(*command, status=1)
     assert [path.name for path in tmp_path.iterdir()] == ["x.h5"]

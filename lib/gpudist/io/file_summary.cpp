@@ -30,7 +30,7 @@ void summarise_hdf5(FileSummary& summary) {
   const Hdf5Object root(summary.file);
   const std::vector<Hdf5Object> datasets = root.at(summary.source.path).datasets();
   for (const Hdf5Object& dataset : datasets) {
-    summary.arrays.push_back({{summary.source.file, dataset.path()}, describe(dataset)});
+    summary.arrays.push_back({{summary.source.file, dataset.path()}, describe_readable(dataset)});
   }
   for (const std::string& path : result_paths(datasets)) note_result(root.at(path), summary);
 }

@@ -5,6 +5,7 @@
 
 #include "gpudist/core/error.hpp"
 #include "gpudist/core/integers.hpp"
+#include "gpudist/io/input_policy.hpp"
 
 namespace gpudist::io {
 
@@ -21,14 +22,20 @@ inline std::string shape_text(const Shape& shape) {
 /// Refuses a shape so large that its bytes could not be counted. `name` is for that message.
 inline Index element_count(const Shape& shape, const std::string& name) {
   constexpr Index kMost = Index{1} << 56;
-  Index count = 1;
+  if (std::ssize(shape) > kMostAxes) {
+    throw InputError(name, " claims ", shape.size(), " axes, and the limit is ", kMostAxes);
+  }
+  // Lengths of 0 are left out, so that no product of some of the axes overflows either.
+  Index product = 1;
+  bool is_empty = false;
   for (const Index length : shape) {
-    if (length < 0 || length > kMost || (length > 0 && count > kMost / length)) {
+    if (length < 0 || (length > 0 && product > kMost / length)) {
       throw InputError(name, " is damaged: it claims the shape ", shape_text(shape));
     }
-    count *= length;
+    is_empty = is_empty || length == 0;
+    if (length > 0) product *= length;
   }
-  return count;
+  return is_empty ? 0 : product;
 }
 
 }  // namespace gpudist::io

@@ -70,7 +70,7 @@ Collection read_plain(const Hdf5Object& group, const Hdf5Object& dataset, bool t
 
 /// The dataset is open only while it is read: an open one takes tens of kilobytes.
 MatrixSource image_of(const Hdf5Object& dataset, bool transpose) {
-  const DatasetInfo info = describe(dataset);
+  const DatasetInfo info = describe_readable(dataset);
   if (element_count(info.shape, dataset.file_name()) == 0) return {};
   if (!info.type || info.shape.size() != 2) {
     throw InputError(dataset.name(), " is ", shape_and_type(info), ", not a matrix of ",

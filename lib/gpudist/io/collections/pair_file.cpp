@@ -1,10 +1,11 @@
 #include "gpudist/io/collections/pair_file.hpp"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 #include <unordered_set>
 
-#include "gpudist/io/csv/csv_syntax.hpp"
+#include "gpudist/io/csv/csv_table.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -62,9 +63,36 @@ CsvCells names_in(std::string_view line, const Directory& first, const Directory
     split_record(line, delimiter, cells);
     std::erase(cells, std::string_view());
     if (cells.size() == 2 && first.has(cells[0]) && second.has(cells[1])) return cells;
-    if (best.size() != 2 && (best.empty() || cells.size() == 2)) best = cells;
+    if (best.size() != 2 && (cells.size() > best.size() || cells.size() == 2)) best = cells;
   }
   return line.starts_with('#') && !first.has(best[0]) ? CsvCells() : best;
+}
+
+/// "image_a", "Query", "name1", or "a". Bare numbers are more likely mistaken images.
+bool names_a_column(std::string_view cell) {
+  constexpr std::array kWords{"",      "image", "img",   "name",   "file",   "set",    "particle",
+                              "query", "train", "first", "second", "source", "target", "reference"};
+  const std::string key = header_key(cell);
+  const std::string stem = key.substr(0, key.find_last_not_of("012ab") + 1);
+  return key.size() <= stem.size() + 1 && !parse_cell(key) && std::ranges::count(kWords, stem) > 0;
+}
+
+/// The lines up to a header, or else Excel's hint. Without a header, a title cannot be told from a
+/// mistyped pair.
+Index preamble_lines(const std::vector<std::string>& lines, const Directory& first,
+                     const Directory& second) {
+  const auto is_image = [&](std::string_view cell) { return first.has(cell) || second.has(cell); };
+  for (Index line = 0; line < std::ssize(lines); ++line) {
+    const CsvCells cells = names_in(trimmed(lines[line]), first, second);
+    if (std::ranges::any_of(cells, is_image)) break;
+    CsvCells titles;  // which may have spaces
+    for (const char delimiter : {' ', '\t', ',', ';'}) {
+      split_record(lines[line], delimiter, titles);
+      std::erase(titles, std::string_view());
+      if (titles.size() == 2 && std::ranges::all_of(titles, names_a_column)) return line + 1;
+    }
+  }
+  return !lines.empty() && lines[0].starts_with("sep=") ? 1 : 0;
 }
 
 }  // namespace
@@ -80,10 +108,9 @@ PairList read_pairs(const Source& source, const Collection& images, const Collec
       train != nullptr ? Directory(*train, static_cast<std::int32_t>(images.names.size())) : first;
   PairList pairs;
   std::unordered_set<Index> seen;
-  Index line = 0;
-  for (const std::string& text : split(read_text(file), '\n')) {
-    ++line;
-    const CsvCells names = names_in(trimmed(text), first, second);
+  const std::vector<std::string> lines = split(read_text(file), '\n');
+  for (Index line = preamble_lines(lines, first, second) + 1; line <= std::ssize(lines); ++line) {
+    const CsvCells names = names_in(trimmed(lines[line - 1]), first, second);
     if (names.empty()) continue;
     if (names.size() != 2) {
       throw InputError(file.name, ", line ", line, ": expected two image names, found ",

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "gpudist/io/compare/compare_tally.hpp"
@@ -18,11 +19,22 @@ std::string column_name(const CsvTable& table, Index column) {
 }
 
 /// Columns meet by name where both tables have names, and else by position.
-std::optional<Index> counterpart(const CsvTable& table, Index column, const CsvTable& other) {
-  if (!table.header.empty() && !other.header.empty() && table.header != other.header) {
-    return find_column(other, table.header[column]);
+std::vector<std::optional<Index>> counterparts(const CsvTable& table, const CsvTable& other) {
+  const bool by_name =
+      !table.header.empty() && !other.header.empty() && table.header != other.header;
+  std::unordered_map<std::string, Index> places;
+  for (Index column = 0; by_name && column < other.columns; ++column) {
+    places.emplace(header_key(other.header[column]), column);
   }
-  return column < other.columns ? std::optional(column) : std::nullopt;
+  std::vector<std::optional<Index>> found(table.columns);
+  for (Index column = 0; column < table.columns; ++column) {
+    if (!by_name) {
+      if (column < other.columns) found[column] = column;
+    } else if (const auto at = places.find(header_key(table.header[column])); at != places.end()) {
+      found[column] = at->second;
+    }
+  }
+  return found;
 }
 
 void tally_cells(std::string_view expected, std::string_view got, Tally& tally) {
@@ -41,9 +53,10 @@ Comparison compare(const CsvTable& expected, const CsvTable& got, const CompareO
   Comparison comparison{"column", expected.columns};
   std::vector<std::string>& differences = comparison.differences;
   std::vector<ColumnPair> pairs;
+  const std::vector<std::optional<Index>> others = counterparts(expected, got);
   std::vector<bool> is_paired(got.columns);
   for (Index column = 0; column < expected.columns; ++column) {
-    if (const std::optional<Index> other = counterpart(expected, column, got)) {
+    if (const std::optional<Index> other = others[column]) {
       pairs.push_back({column, *other, Tally(options)});
       is_paired[*other] = true;
     } else {

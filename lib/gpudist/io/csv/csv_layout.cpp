@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 #include <utility>
 
 #include "gpudist/core/text.hpp"
@@ -83,6 +84,7 @@ std::vector<Sample>::const_iterator find_data(const std::vector<Sample>& samples
   bool is_below_header = false;
   for (auto sample = samples.begin(); sample != samples.end(); ++sample) {
     const CsvCells& cells = sample->cells;
+    if (std::ranges::count_if(cells, is_missing_value) == width) return sample;
     if (sample->numbers == 0 || (cells[0].empty() && counts_from_zero(cells, 1))) {
       is_below_header = is_below_header || sample->width == width;
     } else if (is_below_header || cells[0].empty() || parse_cell(cells[0]) ||
@@ -113,8 +115,9 @@ bool is_unit(std::string_view cell) {
 
 /// Whether a row of text describes the names above it. Names do not repeat, and units often do.
 bool holds_units(const Sample& sample) {
+  std::unordered_set<std::string_view> seen;
   return std::ranges::any_of(sample.cells, [&](std::string_view cell) {
-    return is_unit(cell) || (!cell.empty() && std::ranges::count(sample.cells, cell) > 1);
+    return is_unit(cell) || (!cell.empty() && !seen.insert(cell).second);
   });
 }
 
@@ -140,9 +143,9 @@ Index filled_width(const CsvCells& cells) {
   return width;
 }
 
-bool counts_from_zero(const CsvCells& cells, std::size_t first) {
+bool counts_up(const CsvCells& cells, std::size_t first, Index start) {
   for (std::size_t column = first; column < cells.size(); ++column) {
-    if (cells[column] != std::to_string(column - first)) return false;
+    if (cells[column] != std::to_string(start + column - first)) return false;
   }
   return true;
 }

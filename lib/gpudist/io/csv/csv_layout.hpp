@@ -37,7 +37,10 @@ struct CsvLayout {
 
 CsvLayout detect_layout(std::string_view text);
 
-/// Whether the cells from `first` on are 0, 1, 2, ...: the names that pandas gives to columns.
-bool counts_from_zero(const CsvCells& cells, std::size_t first);
+/// Whether the cells from `first` on count up from `start`. pandas names columns 0, 1, 2, ....
+bool counts_up(const CsvCells& cells, std::size_t first, Index start);
+inline bool counts_from_zero(const CsvCells& cells, std::size_t first) {
+  return counts_up(cells, first, 0);
+}
 
 }  // namespace gpudist::io

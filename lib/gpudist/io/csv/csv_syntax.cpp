@@ -3,10 +3,12 @@
 #include <iconv.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdint>
 
 #include "gpudist/core/error.hpp"
+#include "gpudist/io/input_policy.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -40,6 +42,19 @@ void unify_line_ends(std::string& text) {
   text.resize(kept);
 }
 
+void refuse_long_lines(std::string_view text, const std::string& name) {
+  // From each line's start, this leaps to the last line end within the limit.
+  for (std::size_t start = 0; text.size() - start > kMostLineBytes;) {
+    const std::size_t end = text.substr(start, kMostLineBytes + 1).rfind('\n');
+    if (end == std::string_view::npos) {
+      throw InputError(name, ", line ", std::ranges::count(text.substr(0, start), '\n') + 1,
+                       " is longer than ", size_text(kMostLineBytes),
+                       "; save the data as HDF5 or .npy");
+    }
+    start += end + 1;
+  }
+}
+
 /// The place of the quote that closes the one at `open`; npos if there is none.
 std::size_t closing_quote(std::string_view text, std::size_t open) {
   std::size_t at = text.find('"', open + 1);
@@ -58,6 +73,7 @@ std::string read_text(const InputFile& file) {
   }
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   unify_line_ends(text);
+  refuse_long_lines(text, file.name);
   return text;
 }
 
@@ -104,6 +120,12 @@ std::string unescaped(std::string_view cell) {
   return text;
 }
 
+bool is_missing_value(std::string_view cell) {
+  constexpr std::array kMarks{"NA", "N/A", "n/a", "#N/A", "NULL"};
+  return std::ranges::count(kMarks, cell) > 0 ||
+         (cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?')));
+}
+
 std::optional<CsvNumber> parse_cell(std::string_view cell) {
   if (const auto integer = parse_number<std::int64_t>(cell)) {
     return CsvNumber{static_cast<ExactNumber>(*integer), true};
@@ -115,6 +137,8 @@ std::optional<CsvNumber> parse_cell(std::string_view cell) {
   std::string text = lower_case(trimmed(cell));
   if (text == "true" || text == "false") return CsvNumber{text == "true" ? 1.0L : 0.0L, true};
   std::ranges::replace(text, ',', '.');
+  constexpr std::string_view kTypesetMinus = "\u2212";
+  if (text.starts_with(kTypesetMinus)) text.replace(0, kTypesetMinus.size(), "-");
   return text == cell ? std::nullopt : parse_cell(text);
 }
 

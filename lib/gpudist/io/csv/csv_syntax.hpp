@@ -25,6 +25,9 @@ std::size_t split_record(std::string_view text, char delimiter, CsvCells& cells)
 /// A cell's text with its doubled quotes undone.
 std::string unescaped(std::string_view cell);
 
+/// Whether it is what R or a spreadsheet writes in place of a number: NA, #DIV/0!, ....
+bool is_missing_value(std::string_view cell);
+
 struct CsvNumber {
   ExactNumber value = 0;
   bool is_integer = false;  ///< written without a point or an exponent

@@ -1,8 +1,6 @@
 #include "gpudist/io/csv/csv_table.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <span>
 #include <utility>
 
 #include "gpudist/core/error.hpp"
@@ -104,27 +102,6 @@ CsvNumber number_in(const CsvTable& table, const CsvRecord& row, const CsvCells&
   throw InputError(table.name, ", line ", row.line, ", cell ", column + 1, ": ",
                    cells[column].empty() ? "an empty cell" : shown(cells[column]),
                    " is not a number; correct it or remove the row");
-}
-
-void refuse_numbered_header(const CsvTable& table) {
-  constexpr Index kLeastTellingColumns = 8;
-  if (!table.header.empty() || table.rows.empty() || table.columns < 2) return;
-  CsvCells cells;
-  split_row(table, table.rows[0], cells);
-  if (!counts_from_zero(cells, 0)) return;
-  const auto has_small_integer = [&](const CsvRecord& row) {
-    split_row(table, row, cells);
-    return std::ranges::any_of(cells, [](std::string_view cell) {
-      const std::optional<CsvNumber> number = parse_cell(cell);
-      return number && number->is_integer && std::abs(number->value) <= UINT8_MAX;
-    });
-  };
-  const auto below = std::span(table.rows).subspan(1);
-  const bool fits_in = below.empty() || std::ranges::any_of(below, has_small_integer);
-  if (fits_in && table.columns < kLeastTellingColumns) return;
-  throw InputError(table.name, ", line ", table.rows[0].line, ": 0, 1, 2, ... could be column ",
-                   "names or data; remove the line if it is a header (header=False in pandas), ",
-                   "or else put a row of names above it");
 }
 
 }  // namespace gpudist::io

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "gpudist/io/hdf5/hdf5_handle.hpp"
+#include "gpudist/io/hdf5/hdf5_limits.hpp"
 #include "gpudist/io/hdf5/hdf5_types.hpp"
 
 namespace gpudist::io {
@@ -42,6 +43,10 @@ void describe_matlab_empty(const Hdf5Object& object, const std::string& matlab_c
   if (H5Dread(dataset.id(), H5T_NATIVE_INT64, space.id(), H5S_ALL, H5P_DEFAULT, info.shape.data()) <
       0) {
     object.refuse_damaged();
+  }
+  if (element_count(info.shape, object.name()) > 0) {
+    throw InputError(object.name(), " is damaged: it is marked as empty, but claims the shape ",
+                     shape_text(info.shape), "; copy or write the file again");
   }
   info.type = matlab_class == "single" ? ScalarType::float32 : ScalarType::float64;
   for (int index = 0; index < static_cast<int>(ScalarType::float16); ++index) {
@@ -88,10 +93,7 @@ Handle band_access(const Handle& dataset, const Shape& shape, std::size_t axis) 
   return access;
 }
 
-}  // namespace
-
-DatasetInfo describe(const Hdf5Object& dataset) {
-  const Handle handle = dataset.open();
+DatasetInfo describe_open(const Hdf5Object& dataset, const Handle& handle) {
   const Handle type(H5Dget_type(handle.id()));
   const Handle space(H5Dget_space(handle.id()));
   Lengths lengths{};
@@ -111,12 +113,24 @@ DatasetInfo describe(const Hdf5Object& dataset) {
   return info;
 }
 
+}  // namespace
+
+DatasetInfo describe(const Hdf5Object& dataset) { return describe_open(dataset, dataset.open()); }
+
+DatasetInfo describe_readable(const Hdf5Object& dataset) {
+  const Handle handle = dataset.open();
+  DatasetInfo info = describe_open(dataset, handle);
+  const std::string fault = hdf5::dataset_size_fault(handle, info.stored_shape(), dataset.name());
+  if (!fault.empty()) throw InputError(fault);
+  return info;
+}
+
 std::string shape_and_type(const DatasetInfo& info) {
   return shape_text(info.shape) + " " + info.type_name;
 }
 
 DatasetReader::DatasetReader(Hdf5Object dataset, std::size_t axis)
-    : object_(std::move(dataset)), info_(describe(object_)) {
+    : object_(std::move(dataset)), info_(describe_readable(object_)) {
   Handle handle = object_.open();
   for (const Filter& filter : filters_of(handle)) {
     if (H5Zfilter_avail(filter.id) > 0) continue;

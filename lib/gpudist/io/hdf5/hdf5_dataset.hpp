@@ -26,6 +26,9 @@ struct DatasetInfo {
 };
 
 DatasetInfo describe(const Hdf5Object& dataset);
+/// The same, for a caller that will size buffers or work by it. Refuses a dataset that declares
+/// far more than the file stores.
+DatasetInfo describe_readable(const Hdf5Object& dataset);
 
 /// "100 x 32 uint8".
 std::string shape_and_type(const DatasetInfo& info);

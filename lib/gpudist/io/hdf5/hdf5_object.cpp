@@ -12,7 +12,9 @@
 #include "gpudist/core/error.hpp"
 #include "gpudist/io/hdf5/hdf5_dataset.hpp"
 #include "gpudist/io/hdf5/hdf5_handle.hpp"
+#include "gpudist/io/hdf5/hdf5_limits.hpp"
 #include "gpudist/io/hdf5/hdf5_types.hpp"
+#include "gpudist/io/input_policy.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -107,9 +109,13 @@ void Hdf5Object::refuse_damaged() const {
 std::optional<Hdf5Object> Hdf5Object::follow(const std::string& link) const {
   Hdf5Object child = *this;
   child.path_ += "/" + link;
+  if (std::ranges::count(child.path_, '/') > kMostNesting) {
+    throw InputError(file_name_, " has groups nested more than ", kMostNesting, " deep, or linked ",
+                     "in a circle; save the data nearer to the root");
+  }
   H5L_info_t info{};
   if (H5Lget_info(file_->id(), child.path_.c_str(), &info, H5P_DEFAULT) < 0) refuse_damaged();
-  const Handle object(H5Oopen(file_->id(), child.path_.c_str(), H5P_DEFAULT));
+  const Handle object = hdf5::open_within_policy(*file_, child.path_, child.name());
   if (!object && info.type == H5L_TYPE_HARD) child.refuse_damaged();
   const H5I_type_t type = H5Iget_type(object.id());
   if (type != H5I_DATASET && type != H5I_GROUP) return std::nullopt;
@@ -163,26 +169,35 @@ std::vector<Hdf5Object> Hdf5Object::datasets() const {
 }
 
 std::vector<Hdf5Object> Hdf5Object::matlab_cells() const {
-  std::vector<hobj_ref_t> addresses(element_count(describe(*this).shape, name()));
+  std::vector<hobj_ref_t> addresses(element_count(describe_readable(*this).shape, name()));
   if (addresses.empty()) return {};
   if (H5Dread(open().id(), H5T_STD_REF_OBJ, H5S_ALL, H5S_ALL, H5P_DEFAULT, addresses.data()) < 0) {
     refuse_damaged();
   }
   // HDF5 would search the whole file for the name of each cell.
-  Hdf5Object store = *this;
-  store.path_ = "/#refs#";
+  Hdf5Object root = *this;
+  root.path_.clear();
+  root.is_dataset_ = false;
+  const Hdf5Object store = root.at("#refs#");
   const Handle group = store.open();
   std::map<hobj_ref_t, std::string> links;
   for (const std::string& link : links_of(store)) {
     H5G_stat_t place{};
-    if (H5Gget_objinfo(group.id(), link.c_str(), true, &place) < 0) refuse_damaged();
+    if (H5Gget_objinfo(group.id(), link.c_str(), false, &place) < 0) refuse_damaged();
     links[place.objno[0]] = link;
   }
   std::vector<Hdf5Object> cells;
+  std::set<hobj_ref_t> seen;
   for (const hobj_ref_t address : addresses) {
     std::optional<Hdf5Object> cell =
         links.contains(address) ? store.follow(links[address]) : std::nullopt;
     if (!cell) throw InputError(name(), " refers to data that is not there; save the file again");
+    // MATLAB shares only its empty array among cells.
+    if (!seen.insert(address).second && !input_policy().trusts_sizes &&
+        !cell->integer_attribute("MATLAB_empty")) {
+      throw InputError(name(), " has many cells that refer to the same data; save the file again, ",
+                       "or add --trust-sizes");
+    }
     cells.push_back(std::move(*cell));
   }
   return cells;

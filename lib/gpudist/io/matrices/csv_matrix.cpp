@@ -3,7 +3,6 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <functional>
 #include <memory>
 #include <span>
 #include <utility>
@@ -11,7 +10,7 @@
 
 #include "gpudist/core/error.hpp"
 #include "gpudist/core/text.hpp"
-#include "gpudist/io/csv/csv_table.hpp"
+#include "gpudist/io/csv/csv_ambiguity.hpp"
 #include "gpudist/io/matrices/stored_matrix.hpp"
 
 namespace gpudist::io {
@@ -56,11 +55,10 @@ std::uint64_t encoded(ExactNumber value, ScalarType type) {
 
 /// Missing values, percentages and prices are faulty data, and no names.
 bool is_name(std::string_view cell) {
-  constexpr std::array kMissing{"NA", "N/A", "#N/A", "NULL"};
   constexpr std::string_view kSigns = "%$\u20ac\u00a3";
   std::string bare(cell);
   std::erase_if(bare, [&](char byte) { return kSigns.find(byte) != std::string_view::npos; });
-  return std::ranges::count(kMissing, cell) == 0 && !parse_cell(bare);
+  return !is_missing_value(cell) && !parse_cell(bare);
 }
 
 /// One number in the first column makes it data, so that a mistyped cell cannot drop a column. R
@@ -86,22 +84,9 @@ bool has_row_labels(const CsvTable& table) {
   return find_column(table, "name") == 0 || start_with_labels(table, table.rows);
 }
 
-/// Whether the cells after the label are numbers that rise or fall throughout, as wavelengths do.
-bool is_scale(const CsvTable& table, const CsvRecord& row) {
-  CsvCells cells;
-  split_row(table, row, cells);
-  std::vector<ExactNumber> values;
-  for (Index column = 1; column < table.columns; ++column) {
-    values.push_back(number_in(table, row, cells, column).value);
-  }
-  return std::ranges::adjacent_find(values, std::greater_equal()) == values.end() ||
-         std::ranges::adjacent_find(values, std::less_equal()) == values.end();
-}
-
 /// Columns may have numbers for names, such as years. Only the cell above the labels shows that.
 bool starts_with_numeric_header(const CsvTable& table) {
   constexpr std::array kTitles{"", "name", "id", "label", "sample", "index"};
-  constexpr Index kLeastTellingColumns = 9;
   if (!table.header.empty() || table.rows.size() < 2 || table.columns < 2) return false;
   const auto below = std::span(table.rows).subspan(1);
   CsvCells cells;
@@ -114,12 +99,7 @@ bool starts_with_numeric_header(const CsvTable& table) {
   if (is_numbered) return cells[0].empty() && below.size() > 1;
   if (!start_with_labels(table, below)) return false;
   if (std::ranges::count(kTitles, header_key(cells[0])) > 0) return true;
-  if (table.columns >= kLeastTellingColumns && is_scale(table, table.rows[0]) &&
-      !is_scale(table, below[0])) {
-    throw InputError(table.name, ", line ", table.rows[0].line, " could be column names or data; ",
-                     "if it is a header, write 'name' in its first cell, or else put a row of ",
-                     "names above it");
-  }
+  refuse_scale_header(table);
   return false;
 }
 
@@ -147,10 +127,13 @@ MatrixSource numbers_of(const CsvTable& table, Index first_column, bool transpos
 
 }  // namespace
 
-MatrixSource csv_matrix(const CsvTable& table, bool transpose) {
-  refuse_numbered_header(table);
+MatrixSource csv_matrix(const CsvTable& table, bool transpose, bool shape_is_known) {
+  if (!shape_is_known) refuse_numbered_header(table);
+  check_rows(table);
   if (!starts_with_numeric_header(table)) {
-    return numbers_of(table, has_row_labels(table) ? 1 : 0, transpose);
+    const bool has_labels = starts_with_identifiers(table) || has_row_labels(table);
+    if (!has_labels && !shape_is_known) refuse_row_numbers(table);
+    return numbers_of(table, has_labels ? 1 : 0, transpose);
   }
   CsvTable body = table;
   body.rows.erase(body.rows.begin());

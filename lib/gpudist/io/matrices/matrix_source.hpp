@@ -33,7 +33,9 @@ MatrixSource open_matrix(const Source& source, bool transpose);
 MatrixSource open_matrix(const InputFile& file, bool transpose);
 MatrixSource hdf5_matrix(const Hdf5Object& object, bool transpose);
 MatrixSource npy_matrix(const InputFile& file, const NpyHeader& header, bool transpose);
-MatrixSource csv_matrix(const CsvTable& table, bool transpose);
+/// A caller that checks the shape would notice a row or column too many, so with `shape_is_known`
+/// numbers that could be names of columns or rows count as data.
+MatrixSource csv_matrix(const CsvTable& table, bool transpose, bool shape_is_known = false);
 
 /// "100 x 32 uint8".
 std::string shape_and_type(const MatrixSource& matrix);

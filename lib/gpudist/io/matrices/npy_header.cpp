@@ -4,6 +4,8 @@
 #include <optional>
 #include <string_view>
 
+#include "gpudist/io/input_policy.hpp"
+
 namespace gpudist::io {
 namespace {
 
@@ -61,7 +63,7 @@ NpyHeader read_npy_header(const InputFile& file) {
   Index length = 0;
   read_exactly(file.descriptor(), kLengthAt, length_bytes, &length, file.name);
   const Index data_at = kLengthAt + length_bytes + length;
-  if (data_at > file.size) refuse_header(file);
+  if (data_at > file.size || length > kMostNpyHeaderBytes) refuse_header(file);
   const std::string header = file.bytes(data_at - length, length);
 
   const std::string_view type = value_of("descr", header, file);

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "gpudist/io/input_policy.hpp"
+
 namespace gpudist::io {
 namespace {
 
@@ -106,6 +108,10 @@ MatrixSource as_rows(StoredMatrix stored, bool transpose) {
   const bool by_columns = transpose && !is_vector;
   const Index rows = stored.shape[by_columns ? 1 : 0];
   const Index columns = is_vector ? 1 : stored.shape[by_columns ? 0 : 1];
+  if (rows == 0 && columns > kMostColumnsWithoutRows) {
+    throw InputError(stored.name, " is damaged: it has no rows, but claims ", columns,
+                     " columns; copy or write the file again");
+  }
   MatrixSource matrix{
       stored.name, stored.type, columns, {rows, columns * bytes_of(stored.type)}, is_vector};
   matrix.rows.read = [by_columns, columns, array = std::move(stored)](Index first, Index count,

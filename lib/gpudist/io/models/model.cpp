@@ -48,7 +48,7 @@ RowSource slices_of(const Hdf5Object& dataset, const Tensor& tensor) {
 }
 
 Tensor from_dataset(const Hdf5Object& dataset) {
-  const DatasetInfo info = describe(dataset);
+  const DatasetInfo info = describe_readable(dataset);
   if (!info.type || info.shape.empty()) {
     throw InputError(dataset.name(), " is ", shape_and_type(info), "; name an array of numbers");
   }
@@ -161,6 +161,7 @@ Model open_model(const Source& source) {
 
 Tensor open_tensor(const Source& source) {
   const InputFile file = open_input(source);
+  if (file.kind == FileKind::text) return from_matrix(csv_matrix(read_csv(file), false, true));
   if (file.kind != FileKind::hdf5) return from_plain_file(file, source.path);
   return from_dataset(only_dataset(Hdf5Object(file).at(source.path)));
 }

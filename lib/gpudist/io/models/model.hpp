@@ -41,7 +41,8 @@ struct Model {
 /// model in HDF5 or safetensors. A single matrix of integers is read as float64.
 Model open_model(const Source& source);
 
-/// A dataset, a group's only dataset, or a .npy or CSV file, in its own type.
+/// A dataset, a group's only dataset, or a .npy or CSV file, in its own type. The caller checks
+/// its shape.
 Tensor open_tensor(const Source& source);
 
 }  // namespace gpudist::io

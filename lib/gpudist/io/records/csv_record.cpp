@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "gpudist/io/csv/csv_table.hpp"
+#include "gpudist/io/csv/csv_ambiguity.hpp"
 #include "gpudist/io/records/record.hpp"
 
 namespace gpudist::io {
@@ -96,7 +96,11 @@ Record csv_record(const InputFile& file) {
   adopt_commented_header(*table);
   const std::vector<std::string>& header = table->header;
   refuse_numbered_header(*table);
-  if (header.empty()) return block_record(table, 0, table->columns);
+  check_rows(*table);
+  if (header.empty()) {
+    refuse_row_numbers(*table);
+    return block_record(table, 0, table->columns);
+  }
   // pandas numbers the columns of a bare array, after a column of row labels.
   if (header[0].empty() && counts_from_zero({header.begin(), header.end()}, 1)) {
     return block_record(table, 1, table->columns);

@@ -106,7 +106,7 @@ std::vector<Record> struct_array(const Hdf5Object& group) {
 }
 
 void describe_dataset(const Hdf5Object& dataset, Record& record) {
-  const DatasetInfo info = describe(dataset);
+  const DatasetInfo info = describe_readable(dataset);
   record.shape = info.shape;
   if (info.is_column_major) record.row_text = row_from_one;
   if (holds_references(dataset)) record.elements = [dataset] { return cell_array(dataset); };

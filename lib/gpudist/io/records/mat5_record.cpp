@@ -6,18 +6,14 @@
 #include <span>
 
 #include "gpudist/io/hdf5/hdf5_handle.hpp"
+#include "gpudist/io/records/mat5_structure.hpp"
 #include "gpudist/io/records/record.hpp"
-#include "gpudist/io/scalars.hpp"
 
 namespace gpudist::io {
 namespace {
 
 /// A part of a variable shares the ownership of the whole.
 using Variable = std::shared_ptr<matvar_t>;
-
-[[noreturn]] void refuse_damaged(const std::string& name) {
-  throw InputError(name, " is damaged or cut short; copy or save the file again");
-}
 
 /// matio reports faults only to a log function without context, and carries on with zeros.
 bool& matio_has_failed() {
@@ -31,20 +27,6 @@ void listen_to_matio() {
   });
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // matio has just set HDF5's handler too
   matio_has_failed() = false;
-}
-
-/// Each variable of a v5 file starts with its length, so a cut shows without decoding any.
-void refuse_cut(const InputFile& file) {
-  constexpr Index kHeaderBytes = 128;
-  constexpr Index kTagBytes = 8;
-  const bool is_big_endian = file.bytes(kHeaderBytes - 2, 2) == "MI";
-  Index end = kHeaderBytes;
-  while (end + kTagBytes <= file.size) {
-    std::string length = file.bytes(end + 4, 4);
-    if (is_big_endian) std::ranges::reverse(length);
-    end += kTagBytes + load<std::uint32_t>(reinterpret_cast<const std::uint8_t*>(length.data()));
-  }
-  if (end > file.size) refuse_damaged(file.name);
 }
 
 std::optional<ScalarType> number_type(const matvar_t& variable) {
@@ -109,7 +91,7 @@ std::vector<Record> elements_of(const Variable& array, const std::string& name, 
 
 Record variable_record(const Variable& variable, const std::string& name,
                        const std::string& title) {
-  if (!variable) refuse_damaged(name);
+  if (!variable) refuse_damaged_mat5(name);
   Record record{.name = name, .title = title, .shape = {0, 0}, .row_text = row_from_one};
   if (variable->rank > 0 && variable->dims != nullptr) {
     record.shape.assign(variable->dims, variable->dims + variable->rank);
@@ -118,7 +100,7 @@ Record variable_record(const Variable& variable, const std::string& name,
   const auto require_data = [&](Index element_bytes) {
     const bool is_whole =
         variable->data != nullptr && static_cast<Index>(variable->nbytes) >= count * element_bytes;
-    if (count > 0 && !is_whole) refuse_damaged(name);
+    if (count > 0 && !is_whole) refuse_damaged_mat5(name);
   };
   if (const std::optional<ScalarType> type = number_type(*variable)) {
     require_data(bytes_of(*type));
@@ -138,18 +120,18 @@ Record variable_record(const Variable& variable, const std::string& name,
 }  // namespace
 
 Record mat5_record(const InputFile& file) {
-  refuse_cut(file);
+  check_mat5_structure(file);
   listen_to_matio();
   std::error_code ignored;
   const bool is_pipe = !std::filesystem::is_regular_file(file.name, ignored);
   const std::string path = is_pipe ? concat("/dev/fd/", file.descriptor()) : file.name;
   mat_t* opened = Mat_Open(path.c_str(), MAT_ACC_RDONLY);
-  if (opened == nullptr) refuse_damaged(file.name);
+  if (opened == nullptr) refuse_damaged_mat5(file.name);
   const std::shared_ptr<mat_t> mat(opened, Mat_Close);
 
   std::size_t count = 0;
   char* const* listed = Mat_GetDir(mat.get(), &count);
-  if (matio_has_failed()) refuse_damaged(file.name);
+  if (matio_has_failed()) refuse_damaged_mat5(file.name);
   std::vector<std::string> names;
   for (const char* name : std::span(listed, count)) {
     if (name != nullptr) names.emplace_back(name);
@@ -162,7 +144,7 @@ Record mat5_record(const InputFile& file) {
     const Variable variable(Mat_VarRead(mat.get(), name.c_str()), [mat](matvar_t* read) {
       Mat_VarFree(read);  // before its file closes
     });
-    if (matio_has_failed()) refuse_damaged(file_name);
+    if (matio_has_failed()) refuse_damaged_mat5(file_name);
     return std::optional(variable_record(variable, concat(file_name, ":/", name), name));
   };
   return record;

@@ -28,9 +28,18 @@ GroupNames all_names(hid_t group) {
   return names;
 }
 
+/// Going through an external link would open another file, and writing would change it in place.
+Handle within_this_file() {
+  Handle access(H5Pcreate(H5P_GROUP_ACCESS));
+  const auto refuse = [](auto...) -> herr_t { return -1; };
+  H5Pset_elink_cb(access.id(), refuse, nullptr);
+  return access;
+}
+
 /// The names on one of the two lists that are still `present`.
 std::set<std::string> listed(hid_t group, const char* list, const std::set<std::string>& present) {
-  const Handle attribute(H5Aopen_by_name(group, kTimingsGroup, list, H5P_DEFAULT, H5P_DEFAULT));
+  const Handle attribute(
+      H5Aopen_by_name(group, kTimingsGroup, list, H5P_DEFAULT, within_this_file().id()));
   if (!attribute) return {};
   const Handle type(H5Aget_type(attribute.id()));
   const Handle space(H5Aget_space(attribute.id()));
@@ -55,11 +64,7 @@ Handle find_group(hid_t file, const Source& target) {
     if (part.empty() || part == ".") continue;
     if (H5Lexists(group.id(), part.c_str(), H5P_DEFAULT) <= 0) return {};
     path += '/' + part;
-    // Writing through an external link would change another file in place.
-    const Handle access(H5Pcreate(H5P_GROUP_ACCESS));
-    const auto refuse = [](auto...) -> herr_t { return -1; };
-    H5Pset_elink_cb(access.id(), refuse, nullptr);
-    group = Handle(H5Gopen2(group.id(), part.c_str(), access.id()));
+    group = Handle(H5Gopen2(group.id(), part.c_str(), within_this_file().id()));
     if (!group) {
       throw InputError("cannot write ", target.text(), ": ", path,
                        " exists and is not a group of this file; choose another group");

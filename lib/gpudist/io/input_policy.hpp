@@ -1,0 +1,39 @@
+#pragma once
+
+// How far the readers trust a file. docs/limits.md states these figures.
+
+#include <functional>
+#include <string>
+
+#include "gpudist/core/integers.hpp"
+
+namespace gpudist::io {
+
+inline constexpr int kMostNesting = 256;  ///< of HDF5 groups, and of MATLAB cells and structs
+inline constexpr Index kMostAxes = 64;    ///< NumPy's own limit
+inline constexpr Index kMostNpyHeaderBytes = kMiB;
+inline constexpr Index kMostLineBytes = 256 * kMiB;
+/// No data vouch for the width of a matrix without rows, and buffers are sized by it.
+inline constexpr Index kMostColumnsWithoutRows = Index{1} << 20;
+/// Up to this size, an array need not be backed by stored bytes.
+inline constexpr Index kFreeBytes = 16 * kMiB;
+/// What a cell or a chunk counts as when sizes are judged: it takes memory even if it is empty.
+inline constexpr Index kBytesPerPart = kKiB;
+
+struct InputPolicy {
+  /// Whether HDF5's external links, external storage and virtual datasets are read. They can name
+  /// any file that the user may read.
+  bool follows_external = false;
+  bool trusts_sizes = false;  ///< switches size_fault() off
+  /// Hears of input that is read in one of two possible ways.
+  std::function<void(const std::string& message)> warn = [](const std::string&) {};
+};
+
+/// The policy of the whole process, like its logging. Set it before any file is opened.
+InputPolicy& input_policy();
+
+/// The message that refuses `name` for declaring more than its stored bytes can hold, or else "".
+std::string size_fault(const std::string& name, double declared_bytes, Index stored_bytes,
+                       bool is_compressed);
+
+}  // namespace gpudist::io

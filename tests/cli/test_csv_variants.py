@@ -1,0 +1,137 @@
+"""Each kind of table, however it is saved, gives the same result or a message naming the cause."""
+
+import pytest
+from job_samples import DATA
+
+# A command, a header and rows.
+TABLES = {
+    "matrix": ("pairwise --in", ["height", "width"], [[1.5, -2], [0.25, 1e-05], [7, 3.125]]),
+    "labelled": ("knn -k 2 --in", ["name", "p", "q"], [["ash", 1.5, -2], ["elm", 0.25, 4]]),
+    "points": ("expdist --in", ["x", "y", "sigma"], [[1.5, -2, 0.5], [0.25, -1, 2], [1, 0, 1]]),
+    "poses": (f"expdist --in {DATA}/pair.h5 --poses", ["angle", "tx", "ty"], [[0.5, -1, 2.25]] * 2),
+    "weights": (f"pairwise --in {DATA}/spectra.h5 --weights", ["weight"], [[0.5], *[[2]] * 18]),
+    "pairs": (
+        f"featmatch --in {DATA}/collection.h5 --pairs",
+        ["image_a", "image_b"],
+        [["left", "near"], ["front", "right"]],
+    ),
+}
+
+
+def text(rows, delimiter=",", cell="{}", end="\n"):
+    return "".join(delimiter.join(map(cell.format, row)) + end for row in rows)
+
+
+FORMS = {
+    "Windows": lambda rows: "\ufeff" + text(rows, end="\r\n"),
+    "old Mac": lambda rows: text(rows, end="\r"),
+    "no last line end": lambda rows: text(rows).rstrip(),
+    "Unicode text": lambda rows: text(rows, "\t", end="\r\n").encode("utf-16"),
+    "German": lambda rows: text(rows, ";", end=";\n").replace(".", ","),
+    "Excel hint": lambda rows: "sep=;\n" + text(rows, ";").replace(".", ","),
+    "quoted": lambda rows: text(rows, cell='"{}"'),
+    "padded": lambda rows: text(rows, cell=" {} "),
+    "aligned": lambda rows: text(rows, " ", "{:>9}"),
+    "title": lambda rows: "Measured by Ann in May,,\n,,\n" + text(rows),
+    "capitals": lambda rows: text(rows[:1]).upper() + text(rows[1:]),
+    "blank lines": lambda rows: text(rows, end="\n\n"),
+    "empty cells around": lambda rows: text(rows, end=",,\n") + ",,,,\n" * 2,
+    "remarks": lambda rows: "# first\n" + text(rows) + "# last\n",
+    "typeset minus": lambda rows: text(rows).replace(",-", ",\u2212"),
+}
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_same_result(gpudist, kind):
+    command, header, rows = TABLES[kind]
+    expected = gpudist(*command.split(), "-", stdin=text([header, *rows])).stdout
+    assert expected.count("\n") > 1
+    for name, save in FORMS.items():
+        if (kind, name) == ("labelled", "aligned"):
+            continue  # labels may hold spaces, so spaces separate only numbers
+        result = gpudist(*command.split(), "-", "-q", stdin=save([header, *rows]), check=False)
+        assert (name, result.stderr, result.stdout) == (name, "", expected)
+
+
+@pytest.mark.parametrize("kind", TABLES)
+@pytest.mark.parametrize("fault", ["n/a", "#DIV/0!", "about 3"])
+def test_a_faulty_cell_is_named(refused, kind, fault):
+    command, header, rows = TABLES[kind]
+    faulty = text([header, *rows[:-1], [*rows[-1][:-1], fault]])
+    message = refused(*command.split(), "-", stdin=faulty)
+    assert f"line {len(rows) + 1}" in message
+
+
+COUNTED = [[index, index * index % 7, 3] for index in range(8)]
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ("0,1\n7,1\n2,5\n", "line 1: 0, 1, 2, ... could be column names or data"),
+        ("0,1,2\n0,1,2\n3,4,5\n", "could be column names or data"),
+        ("nm,400,410\nash,0.5,0.75\nelm,1.5,1.0\n", "line 1 could be column names or data"),
+        ("town,2023,2024\nAyr,17,12\nEly,3,25\n", "line 1 could be column names or data"),
+        ("dose,1,2\ns1,4,3\ns2,0,2\n", "line 1 could be column names or data"),
+        (text(COUNTED), "could be row numbers or data"),
+        (text([["plant", "height", "width"], *COUNTED]), "could be row numbers or data"),
+        ("p,q,Sample ID\n1,2,17\n3,4,12\n", "'Sample ID' could be row labels or data"),
+        ("name,p,q\nash,1,2\nelm,3,5\nTotal,4,7\n", "line 4: the row 'Total'"),
+        ("p,q\nNA,NA\n1,2\n3,4\n", "line 2, cell 1: 'NA'"),
+        ("p\n#DIV/0!\n1\n2\n", "line 2, cell 1: '#DIV/0!'"),
+    ],
+)
+def test_ambiguous_matrices_are_refused(refused, table, words):
+    assert words in refused("pairwise", "--in", "-", stdin=table)
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ("0,1\n7,1\n", "could be column names or data"),
+        (text(COUNTED), "could be row numbers or data"),
+        ("id,x,y\n1,5,6\n2,7,8\nSum,12,14\n", "the row 'Sum'"),
+    ],
+)
+def test_ambiguous_points_are_refused(refused, table, words):
+    assert words in refused("expdist", "--in", "-", "--sigma", 1, stdin=table)
+
+
+@pytest.mark.parametrize(
+    ("table", "shape"),
+    [
+        ("0,1,2\n", "1 x 3"),
+        ("0,1,2\n3,4,5\n", "2 x 3"),
+        ("p,q\n0,1\n7,1\n", "2 x 2"),
+        ("ash,1,2,3\nelm,4,5,6\noak,7,8,9\n", "3 x 3"),
+        (text(COUNTED[:7]), "7 x 3"),
+        (text([["x", "height", "width"], *COUNTED]), "8 x 3"),
+        (text([["c0", "c1", "c2"], *COUNTED]), "8 x 3"),
+        (text([index, 0] for index in range(9)), "9 x 2"),
+        ("acid,base\n1,2\n3,4\n", "2 x 2"),
+        ("index,depth\n1.33,2\n1.5,4\n", "2 x 2"),
+    ],
+)
+def test_data_that_only_resemble_them(gpudist, table, shape):
+    result = gpudist("info", "-", stdin=table)
+    assert f"  {shape} " in result.stdout
+    assert result.stderr == ""
+
+
+@pytest.mark.parametrize("name", ["id", "Sample ID", "imageId", "Unnamed: 0"])
+def test_numbered_rows_under_a_telling_name(gpudist, name):
+    result = gpudist("pairwise", "--in", "-", "--condensed", stdin=f"{name},p,q\n17,0,0\n9,3,4\n")
+    assert result.stdout.endswith("\n0,1,5.0\n")
+    assert result.stderr.count(f"'{name}' is left out as row labels") == 1
+
+
+def test_a_row_of_empty_cells_is_pointed_out(gpudist):
+    result = gpudist("pairwise", "--in", "-", "--condensed", stdin="p,q\n0,0\n\n,\n# a, b\n3,4\n")
+    assert result.stdout.endswith("\n0,1,5.0\n")
+    assert "warning: standard input, line 4 has only empty cells" in result.stderr
+
+
+def test_mistyped_pairs_are_no_title(refused):
+    command = TABLES["pairs"][0].split()
+    assert "line 1" in refused(*command, "-", stdin="LEFT NEAR\nfront right\n")
+    assert "found 3" in refused(*command, "-", stdin="left,near,0.5\n")
