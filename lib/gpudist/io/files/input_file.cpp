@@ -102,6 +102,7 @@ std::string InputFile::bytes(Index offset, Index count) const {
 InputFile open_input(const Source& source) {
   InputFile file{.name = source.is_standard_stream() ? "standard input" : source.file};
   bool is_pipe = source.is_standard_stream();
+  if (is_pipe && std::feof(stdin) != 0) refuse_shared_pipe(source, source);
   if (!is_pipe) {
     file.stream = owned(std::fopen(source.file.c_str(), "rbe"));
     if (!file.stream) {

@@ -10,7 +10,9 @@
 namespace gpudist::io {
 namespace {
 
-constexpr std::array kFatalSignals{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+/// Batch systems announce the end of a job with the last three.
+constexpr std::array kFatalSignals{SIGINT,  SIGTERM, SIGHUP,  SIGPIPE,
+                                   SIGQUIT, SIGXCPU, SIGUSR1, SIGUSR2};
 
 /// The paths to remove. Whoever takes one out of its slot removes the file.
 std::array<std::atomic<const char*>, 64> slots;
@@ -37,7 +39,8 @@ void remove_temporary_files_on_signals() {
   for (const int number : kFatalSignals) {
     struct sigaction inherited {};
     sigaction(number, nullptr, &inherited);
-    if (inherited.sa_handler != SIG_IGN) sigaction(number, &action, nullptr);
+    // nohup and background jobs ignore signals on purpose; services ignore SIGPIPE by default.
+    if (inherited.sa_handler != SIG_IGN || number == SIGPIPE) sigaction(number, &action, nullptr);
   }
   std::signal(SIGXFSZ, SIG_IGN);
 }

@@ -5,7 +5,7 @@
 
 namespace gpudist::io {
 
-/// Makes SIGINT, SIGTERM, SIGHUP and SIGPIPE remove every TemporaryName before they end the
+/// Makes SIGINT, SIGTERM, SIGPIPE and their like remove every TemporaryName before they end the
 /// process, and a file-size limit an error instead of a signal. A program calls it once, in main.
 void remove_temporary_files_on_signals();
 
