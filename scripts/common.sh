@@ -22,6 +22,7 @@ packages_for() {
         libsqlite3-dev nlohmann-json3-dev libxxhash-dev zlib1g-dev 'libcatch2-dev|catch2' ;;
       python) echo python3 python3-venv ;;
       lint) echo clang-format clang-tidy git libomp-dev shellcheck ;;
+      fuzz) echo clang cmake libclang-rt-dev ninja-build nlohmann-json3-dev ;;
     esac
   done
 }

@@ -1,0 +1,56 @@
+# scripts/fuzz builds this folder as a project of its own, with clang. As a part of the main build it
+# is only compiled, so that it is linted and keeps up with the library.
+cmake_minimum_required(VERSION 3.25)
+project(gpudist_fuzz LANGUAGES CXX)
+
+if(NOT PROJECT_IS_TOP_LEVEL)
+  add_library(gpudist_fuzz_targets OBJECT EXCLUDE_FROM_ALL)
+  gpudist_sources(gpudist_fuzz_targets .)
+  gpudist_warnings(gpudist_fuzz_targets)
+  target_link_libraries(gpudist_fuzz_targets PRIVATE gpudist::gpudist)
+  return()
+endif()
+
+find_package(nlohmann_json 3 REQUIRED)
+set(CMAKE_CXX_STANDARD 20)
+set(lib ${PROJECT_SOURCE_DIR}/../lib)
+include_directories(${lib} ${PROJECT_BINARY_DIR}/generated)
+include(../cmake/Metrics.cmake)
+gpudist_list_metrics(${lib}/gpudist/metrics/builtin)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_compile_options(-O1 -g1 -ffunction-sections -fsanitize=fuzzer-no-link,address,undefined
+                    -fno-sanitize-recover=all)
+# Dropping the functions that no target calls drops their need for HDF5 too.
+add_link_options(-fsanitize=fuzzer,address,undefined -Wl,--gc-sections)
+
+# A part of the library, from sources named without lib/gpudist and .cpp.
+function(add_part name)
+  list(TRANSFORM ARGN REPLACE ".+" "${lib}/gpudist/\\0.cpp")
+  add_library(${name} STATIC ${ARGN})
+endfunction()
+
+function(add_fuzzer name)
+  add_executable(${name} ${name}.cpp $<TARGET_OBJECTS:entry>)
+  target_link_libraries(${name} PRIVATE ${ARGN} file_part)
+endfunction()
+
+add_library(entry OBJECT main.cpp)
+add_part(file_part core/text core/scratch_file io/files/input_file io/files/source
+         io/input_policy)
+add_part(matrix_part io/matrices/stored_matrix)
+add_part(table_part io/csv/csv_syntax io/csv/csv_layout io/csv/csv_table io/csv/csv_ambiguity)
+add_part(csv_part io/matrices/csv_matrix io/records/csv_record)
+add_part(npy_part io/matrices/npy_header io/matrices/npy_matrix)
+add_part(safetensors_part io/models/safetensors)
+add_part(pairs_part io/collections/pair_file problems/pair_list)
+add_part(source_part io/results/destination io/files/writable_file)
+add_part(expression_part metrics/builtin metrics/expression metrics/parser metrics/rounding
+         metrics/tokens metrics/tree)
+target_link_libraries(safetensors_part PRIVATE nlohmann_json::nlohmann_json)
+
+add_fuzzer(csv csv_part table_part matrix_part)
+add_fuzzer(npy npy_part matrix_part)
+add_fuzzer(safetensors safetensors_part)
+add_fuzzer(pairs pairs_part table_part)
+add_fuzzer(source source_part)
+add_fuzzer(expression expression_part)
