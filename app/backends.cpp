@@ -37,7 +37,7 @@ void parse_kernel(const std::string& text, BackEndRequest& request) {
   for (const cpu::InstructionSet set : cpu::kInstructionSets) {
     if (names.emplace_back(name(set)) == text) request.instruction_set = set;
   }
-  if (std::ranges::count(names, text) == 0) throw InputError("expected one of ", join(names, ", "));
+  if (std::ranges::count(names, text) == 0) throw UnknownWord(names);
 }
 
 /// The request's device, once a forced kernel has had its say.

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdio>
+#include <exception>
 #include <map>
 
 #include "gpudist/core/error.hpp"
@@ -55,14 +56,19 @@ class ConfigReader : public CLI::ConfigTOML {
   const CLI::App& program_;
 };
 
+std::vector<std::string> subcommand_names(const CLI::App& program) {
+  std::vector<std::string> names;
+  for (const CLI::App* app : program.get_subcommands({})) names.push_back(app->get_name());
+  return names;
+}
+
 /// CLI11 would list all the words that it did not expect, backwards; the first is the mistake.
 std::string unexpected_word_text(const CLI::App& program) {
   const std::string word = program.remaining(true).at(0);
   const std::vector<CLI::App*> running = program.get_subcommands();
   if (running.empty()) {
-    std::vector<std::string> names;
-    for (const CLI::App* app : program.get_subcommands({})) names.push_back(app->get_name());
-    return concat("expected a subcommand (", join(names, ", "), "), not '", word, "'");
+    const std::string names = join(subcommand_names(program), ", ");
+    return concat("expected a subcommand (", names, "), not '", word, "'");
   }
   if (word.size() > 1 && word.starts_with('-')) {
     if (program.remaining_size() > 0) return "the subcommand comes first, before " + word;
@@ -89,9 +95,51 @@ OptionParser naming_its_option(const std::string& name, OptionParser parse) {
     try {
       parser(text);
     } catch (const InputError& error) {
-      throw InputError(name, " '", text, "': ", error.what());
+      std::throw_with_nested(InputError(name, " '", text, "': ", error.what()));
     }
   };
+}
+
+/// Empty if the option takes a file, a number or free text.
+std::vector<std::string> words_taken_by(CLI::Option& option) {
+  try {
+    try {
+      option.add_result(std::string())->run_callback();
+    } catch (const InputError& error) {
+      std::rethrow_if_nested(error);
+    }
+  } catch (const UnknownWord& error) {
+    return error.words;
+  } catch (const std::exception&) {
+    return {};
+  }
+  return {};
+}
+
+/// What may stand in place of the last word. Where nothing is offered, the shell offers files.
+std::vector<std::string> candidates(CLI::App& program, const std::vector<std::string>& words) {
+  const auto is_named = [&](const CLI::App* app) { return app->get_name() == words[0]; };
+  const std::vector<CLI::App*> named = program.get_subcommands(is_named);
+  CLI::App& app = named.empty() ? program : *named[0];
+  if (words.size() > 1) {
+    const std::string& previous = words[words.size() - 2];
+    CLI::Option* option = app.get_option_no_throw(previous);
+    if (option != nullptr && option->get_items_expected_max() > 0) return words_taken_by(*option);
+  }
+  if (!words.back().starts_with('-')) {
+    return words.size() == 1 ? subcommand_names(program) : std::vector<std::string>();
+  }
+  std::vector<std::string> names;
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->nonpositional()) names.push_back(option->get_name());
+  }
+  return names;
+}
+
+void print_completions(CLI::App& program, const std::vector<std::string>& words) {
+  for (const std::string& candidate : candidates(program, words)) {
+    if (candidate.starts_with(words.back())) std::puts(candidate.c_str());
+  }
 }
 
 }  // namespace
@@ -190,6 +238,10 @@ Subcommand CommandLine::add(const std::string& name, const std::string& summary,
 
 int CommandLine::run(int argc, const char* const* argv) {
   CLI::App& program = state_->program;
+  if (argc > 2 && std::string_view(argv[1]) == "--complete") {
+    print_completions(program, {argv + 2, argv + argc});
+    return kExitDone;
+  }
   try {
     program.parse(argc, argv);
   } catch (const CLI::Success& request) {

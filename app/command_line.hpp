@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "gpudist/core/error.hpp"
+
 // CLI11 adds half a minute of compiling and linting to each file that includes it, so only
 // command_line.cpp does.
 namespace CLI {
@@ -19,6 +21,14 @@ inline constexpr int kExitBadInput = 2;
 
 /// Stores an option's text in its variable, or throws InputError saying what was expected.
 using OptionParser = std::function<void(const std::string& text)>;
+
+/// From the parser of an option that takes one of some words. Completion gives a parser the empty
+/// text, and offers the words that come back.
+struct UnknownWord : InputError {
+  explicit UnknownWord(std::vector<std::string> known)
+      : InputError("expected one of ", join(known, ", ")), words(std::move(known)) {}
+  std::vector<std::string> words;
+};
 
 /// Declares one subcommand's options. The variables must live until the subcommand has run.
 class Subcommand {
@@ -54,6 +64,7 @@ class CommandLine {
   Subcommand add(const std::string& name, const std::string& summary, std::function<int()> run);
 
   /// Runs the subcommand that the arguments name. Throws InputError for wrong usage.
+  /// `--complete WORD...` prints instead what the last word may become, for completion.bash.
   int run(int argc, const char* const* argv);
 
  private:

@@ -29,6 +29,14 @@ std::string metric_help() {
   return join(lines, "\n");
 }
 
+/// Any other text may be an expression, which is compiled once the columns are known.
+std::string as_metric(const std::string& text) {
+  if (!text.empty()) return text;
+  std::vector<std::string> names;
+  for (const metrics::Builtin& metric : metrics::builtins()) names.emplace_back(metric.name);
+  throw UnknownWord(names);
+}
+
 std::string metric_for_stated(const std::string& stated) {
   if (stated == "angular") return "cosine";
   if (stated == "euclidean" || stated == "hamming" || stated == "jaccard") return stated;
@@ -84,7 +92,7 @@ void DistanceOptions::declare(Subcommand& subcommand, const std::string& default
       .option("--train", "SOURCE", into(sources.train, as_source), "The training set")
       .flag("--transpose", sources.transpose, "Read columns as rows")
       .heading("Metric")
-      .option("--metric", "EXPR", into(metric, as_text), metric_help())
+      .option("--metric", "EXPR", into(metric, as_metric), metric_help())
       .option("--weights", "SOURCE", into(weights, as_source), "One weight for each column");
   job.declare(subcommand, "queries");
   const auto as_precision =

@@ -39,7 +39,7 @@ auto one_of(std::vector<std::pair<std::string, T>> choices) {
       if (name == lower_case(text)) return value;
       names.push_back(name);
     }
-    throw InputError("expected one of ", join(names, ", "));
+    throw UnknownWord(names);
   };
 }
 
