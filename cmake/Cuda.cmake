@@ -9,8 +9,10 @@ if(GPUDIST_CUDA)
     set(CMAKE_CUDA_COMPILER ${GPUDIST_NVCC})
   endif()
   if(CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX})
-    set(CMAKE_CUDA_ARCHITECTURES OFF)  # kernels/CMakeLists.txt names the targets
     enable_language(CUDA)
+    # kernels/CMakeLists.txt names the targets. Set any sooner, this would leave a parent project
+    # that enables CUDA later without the default.
+    set(CMAKE_CUDA_ARCHITECTURES OFF)
     if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
       find_package(CUDAToolkit REQUIRED)
       set(GPUDIST_HAS_CUDA ON)

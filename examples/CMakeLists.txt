@@ -1,1 +1,5 @@
-gpudist_executable(gpudist_example_align align.cpp)
+add_custom_target(gpudist_examples)
+foreach(name align match)
+  gpudist_executable(gpudist_example_${name} ${name}.cpp)
+  add_dependencies(gpudist_examples gpudist_example_${name})
+endforeach()

@@ -1,6 +1,6 @@
 # The CUDA back end is part of the gpudist library. Without it, its public headers still compile,
 # and cuda::kBuilt is false.
-target_include_directories(gpudist PUBLIC .)
+target_include_directories(gpudist PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/.>)
 target_compile_definitions(gpudist PUBLIC GPUDIST_HAS_CUDA=$<BOOL:${GPUDIST_HAS_CUDA}>)
 if(NOT GPUDIST_HAS_CUDA)
   return()

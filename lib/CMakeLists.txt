@@ -5,11 +5,11 @@ gpudist_warnings(gpudist)
 # Otherwise GCC vectorises no loop that divides or multiplies under a condition.
 set_source_files_properties(gpudist/cpu/lasso/apply.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 target_compile_features(gpudist PUBLIC cxx_std_20)
-target_include_directories(gpudist PUBLIC .)
-target_link_libraries(gpudist PRIVATE
-  gpudist_deps::json gpudist_deps::matio gpudist_deps::yaml
-  gpudist_deps::hdf5 gpudist_deps::highway gpudist_deps::lzf gpudist_deps::openmp
-  gpudist_deps::sqlite gpudist_deps::xxhash gpudist_deps::eigen gpudist_deps::png)
+target_include_directories(gpudist PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/.>)
+# matio calls HDF5, so it comes first. An installed library finds these in gpudistConfig.cmake.
+foreach(name matio hdf5 eigen highway json lzf openmp png sqlite xxhash yaml)
+  target_link_libraries(gpudist PRIVATE $<BUILD_INTERFACE:gpudist_deps::${name}>)
+endforeach()
 
 include(../cmake/Metrics.cmake)
 gpudist_list_metrics(gpudist/metrics/builtin)

@@ -21,6 +21,8 @@ packages_for() {
         libhwy-dev liblzf-dev libmatio-dev libpng-dev libspdlog-dev libyaml-cpp-dev \
         libsqlite3-dev nlohmann-json3-dev libxxhash-dev zlib1g-dev 'libcatch2-dev|catch2' ;;
       python) echo python3 python3-venv ;;
+      sanitize) echo clang libclang-rt-dev libomp-dev llvm ;;
+      package) echo dpkg-dev file git ;;
       lint) echo clang-format clang-tidy git libomp-dev shellcheck ;;
       fuzz) echo clang cmake libclang-rt-dev ninja-build nlohmann-json3-dev ;;
     esac

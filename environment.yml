@@ -1,0 +1,29 @@
+# Everything that a build needs, for users without root: see docs/installing.md.
+name: gpudist
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - cmake>=3.25
+  - gcc_linux-64=13
+  - gxx_linux-64=13
+  - ninja
+  - catch2
+  - cli11
+  - eigen
+  - hdf5=1.14
+  - libhwy
+  - liblzf
+  - libmatio
+  - libpng
+  - libsqlite
+  - nlohmann_json
+  - spdlog
+  - xxhash
+  - yaml-cpp
+  - zlib
+  # For scripts/test
+  - h5py
+  - numpy
+  - pytest
+  - scipy
