@@ -4,95 +4,107 @@
 #include <cmath>
 
 namespace gpudist::cpu {
-namespace {
 
 using metrics::Op;
 
-bool commutes(Op op) {
-  return op == Op::add || op == Op::multiply || op == Op::equal || op == Op::not_equal;
-}
-
-bool is_single_value(int slot) { return slot == LaneProgram::kX || slot == LaneProgram::kW; }
-
-}  // namespace
-
 LaneProgram::LaneProgram(const metrics::Tree& tree, Index reductions,
                          std::optional<metrics::Fold> fold)
-    : slots_(kFirstReduction + reductions) {
+    : reductions_(reductions), is_term_(fold.has_value()) {
+  values_.resize(kFirstReduction + reductions);
   result_ = add(tree);
-  if (fold) {
-    steps_.push_back({fold == metrics::Fold::sum ? Op::add : Op::max, {result_, kTotal}, kTotal});
-    result_ = kTotal;
-  }
-  keep_in_registers();
+  if (fold) add_fold(*fold);
+  assign_buffers();
 }
 
 int LaneProgram::add(const metrics::Tree& tree) {
-  constexpr double kLargestMultipliedPower = 64;
   if (tree.op == Op::number) return add_number(tree.value);
   if (tree.op == Op::x) return kX;
   if (tree.op == Op::w) return kW;
   if (tree.op == Op::y) return kY;
   if (tree.op == Op::reduction) return kFirstReduction + static_cast<int>(tree.value);
   if (tree.op == Op::power && tree.operands[1].op == Op::number) {
-    const double exponent = tree.operands[1].value;
-    if (exponent >= 1 && exponent <= kLargestMultipliedPower && exponent == std::trunc(exponent)) {
-      return add_power(add(tree.operands[0]), static_cast<int>(exponent));
-    }
+    if (const auto power = add_power(tree.operands[0], tree.operands[1].value)) return *power;
   }
-  // The first operand comes last, so that it is still in registers.
-  std::array<int, 3> operands{};
-  if (tree.op == Op::abs && tree.operands[0].op == Op::subtract) {
-    operands[1] = add(tree.operands[0].operands[1]);
-    operands[0] = add(tree.operands[0].operands[0]);
-    return add_step(kAbsoluteDifference, operands);
+  const bool is_fused = tree.op == Op::abs && tree.operands[0].op == Op::subtract;
+  std::vector<int> operands;
+  for (const metrics::Tree& operand : (is_fused ? tree.operands[0] : tree).operands) {
+    operands.push_back(add(operand));
   }
-  for (Index i = std::ssize(tree.operands) - 1; i >= 0; --i) operands.at(i) = add(tree.operands[i]);
-  return add_step(tree.op, operands);
+  return add_step(is_fused ? kAbsoluteDifference : tree.op, operands);
 }
 
-int LaneProgram::add_power(int base, int exponent) {
+/// The general power is not vectorised, so the usual ones are spelled otherwise.
+std::optional<int> LaneProgram::add_power(const metrics::Tree& base, double exponent) {
+  constexpr double kLargestMultipliedPower = 64;
+  if (exponent == std::trunc(exponent)) {
+    if (exponent < 1 || exponent > kLargestMultipliedPower) return std::nullopt;
+    return add_whole_power(add(base), static_cast<int>(exponent));
+  }
+  // This errs by up to 2e-13, at the ends of float64's range.
+  if (!is_term_ || base.op != Op::abs || std::isnan(exponent)) return std::nullopt;
+  const int logarithm = add_step(Op::log, {add(base)});
+  return add_step(Op::exp, {add_step(Op::multiply, {logarithm, add_number(exponent)})});
+}
+
+int LaneProgram::add_whole_power(int base, int exponent) {
   if (exponent == 1) return base;
-  const int square = add_step(Op::square, {add_power(base, exponent / 2)});
+  const int square = add_step(Op::square, {add_whole_power(base, exponent / 2)});
   return exponent % 2 == 0 ? square : add_step(Op::multiply, {square, base});
 }
 
-int LaneProgram::add_step(Op op, std::array<int, 3> operands) {
-  auto& [a, b, c] = operands;
-  if (commutes(op) && is_single_value(b)) std::swap(a, b);
-  b = spread(b);
-  c = spread(c);
-  const auto [entry, is_new] = known_steps_.try_emplace({op, operands}, std::ssize(slots_));
+int LaneProgram::add_step(Op op, std::vector<int> operands) {
+  operands.resize(3, operands[0]);
+  const auto [entry, is_new] = known_steps_.try_emplace({op, operands}, std::ssize(values_));
   if (is_new) {
-    slots_.push_back(0);
-    steps_.push_back({op, operands, entry->second});
+    int side = kNeither;
+    for (const int operand : operands) side |= values_[operand].side;
+    values_.push_back({static_cast<Side>(side)});
+    steps_.at(side).push_back({op, {operands[0], operands[1], operands[2]}, entry->second});
   }
   return entry->second;
 }
 
-int LaneProgram::spread(int slot) { return is_single_value(slot) ? add_step(Op::x, {slot}) : slot; }
-
-int LaneProgram::add_number(double value) {
+int LaneProgram::add_number(double number) {
   const auto [entry, is_new] =
-      known_numbers_.try_emplace(std::bit_cast<std::uint64_t>(value), std::ssize(slots_));
-  if (is_new) slots_.push_back(value);
+      known_numbers_.try_emplace(std::bit_cast<std::uint64_t>(number), std::ssize(values_));
+  if (is_new) values_.push_back({kNeither, number});
   return entry->second;
 }
 
-void LaneProgram::keep_in_registers() {
-  std::vector<bool> is_read(slots_.size());
-  is_read[result_] = true;
-  int previous = -1;
-  for (Step& step : steps_) {
-    auto& [a, b, c] = step.operands;
-    if (b == previous && commutes(step.op) && !is_single_value(a)) std::swap(a, b);
-    if (a == previous) step.source = Source::registers;
-    if (is_single_value(a)) step.source = Source::single_value;
-    if (step.source == Source::slot) is_read[a] = true;
-    is_read[b] = is_read[c] = true;
-    previous = step.out;
+void LaneProgram::add_fold(metrics::Fold fold) {
+  std::vector<Step>& steps = steps_[kBoth];
+  if (steps.empty() || !can_fold(steps.back().op, fold)) {
+    steps.push_back({Op::x, {result_, result_, result_}});
   }
-  for (Step& step : steps_) step.stores = is_read[step.out];
+  steps.back().fold = fold;
+  steps.back().out = result_ = kTotal;
+}
+
+/// Reusing buffers keeps a block in the first-level cache.
+void LaneProgram::assign_buffers() {
+  std::vector<int> reads(values_.size());
+  for (const std::vector<Step>& steps : steps_) {
+    for (const Step& step : steps) {
+      for (const int operand : step.operands) ++reads[operand];
+    }
+  }
+  std::vector<int> spare;
+  for (const std::vector<Step>& steps : steps_) {
+    for (const Step& step : steps) {
+      if (step.fold) continue;
+      Value& out = values_[step.out];
+      // A later side runs many times, so what it reads is never spare.
+      for (const int operand : step.operands) {
+        const Value& read = values_[operand];
+        if (read.side == out.side && --reads[operand] == 0 && read.buffer) {
+          spare.push_back(*read.buffer);
+        }
+      }
+      if (spare.empty()) spare.push_back(buffers_++);
+      out.buffer = spare.back();
+      spare.pop_back();
+    }
+  }
 }
 
 }  // namespace gpudist::cpu

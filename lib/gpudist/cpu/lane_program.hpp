@@ -3,55 +3,75 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "gpudist/metrics/plan.hpp"
 
 namespace gpudist::cpu {
 
-/// A tree as a list of steps, each of which applies one operator to many training rows at once.
-/// Values live in *slots*, but one that only the next step needs stays in registers. Equal subtrees
-/// are computed once.
+/// A tree as lists of steps, each of which applies one operator to a block of pairs and columns.
+/// Equal subtrees are computed once, and so is what depends on one side only.
 class LaneProgram {
  public:
-  /// Slots that the caller provides. x and w are single values, which only a first operand can be.
-  /// Reduction i is in slot kFirstReduction + i.
+  /// What a value depends on, beside its column. The bits stand for y and x.
+  enum Side : std::uint8_t { kNeither, kTrain, kQuery, kBoth };
+
+  /// Values that the caller provides. Reduction i is value kFirstReduction + i.
   enum Leaf { kY, kX, kW, kTotal, kFirstReduction };
 
   /// abs(a - b) as one step. It borrows a leaf's code, which no other step has.
   static constexpr metrics::Op kAbsoluteDifference = metrics::Op::y;
 
-  /// Where a step finds its first operand.
-  enum class Source : std::uint8_t { registers, slot, single_value };
+  struct Value {
+    Side side = kBoth;
+    std::optional<double> number;
+    std::optional<int> buffer;  ///< for a step's result; values that never meet share one
+  };
 
   struct Step {
     metrics::Op op = metrics::Op::number;  ///< Op::x passes its operand on
-    std::array<int, 3> operands{};         ///< slots; unused ones are 0
+    std::array<int, 3> operands{};         ///< values; unused ones repeat the first
     int out = 0;
-    Source source = Source::slot;
-    bool stores = false;
+    std::optional<metrics::Fold> fold;  ///< if set, the columns are folded into `out`
   };
+
+  /// Whether a step of this operator can fold its results instead of storing them. Each costs a
+  /// kernel, so these are the cheap operators that terms tend to end in.
+  static constexpr bool can_fold(metrics::Op op, metrics::Fold fold) {
+    using metrics::Op;
+    if (op == Op::x || op == kAbsoluteDifference || op == Op::choose) return true;
+    return fold == metrics::Fold::sum &&
+           (op == Op::abs || op == Op::square || op == Op::add || op == Op::subtract ||
+            op == Op::multiply || op == Op::not_equal);
+  }
 
   /// With `fold`, the last step folds the tree's value into kTotal.
   LaneProgram(const metrics::Tree& tree, Index reductions, std::optional<metrics::Fold> fold);
 
-  const std::vector<Step>& steps() const { return steps_; }
-  /// What each slot holds at the start.
-  const std::vector<double>& slots() const { return slots_; }
+  /// Sides run in the order of Side. One that is run again must be followed by all later ones.
+  std::span<const Step> steps(Side side) const { return steps_.at(side); }
+  const std::vector<Value>& values() const { return values_; }
+  Index reductions() const { return reductions_; }
+  int buffers() const { return buffers_; }
   int result() const { return result_; }
 
  private:
   int add(const metrics::Tree& tree);
-  int add_power(int base, int exponent);
-  int add_step(metrics::Op op, std::array<int, 3> operands);
-  int spread(int slot);
-  int add_number(double value);
-  void keep_in_registers();
+  std::optional<int> add_power(const metrics::Tree& base, double exponent);
+  int add_whole_power(int base, int exponent);
+  int add_step(metrics::Op op, std::vector<int> operands);
+  int add_number(double number);
+  void add_fold(metrics::Fold fold);
+  void assign_buffers();
 
-  std::vector<Step> steps_;
-  std::vector<double> slots_;
-  std::map<std::pair<metrics::Op, std::array<int, 3>>, int> known_steps_;
+  Index reductions_;
+  bool is_term_;
+  std::array<std::vector<Step>, kBoth + 1> steps_;
+  std::vector<Value> values_{{kTrain}, {kQuery}, {kNeither}};
+  std::map<std::pair<metrics::Op, std::vector<int>>, int> known_steps_;
   std::map<std::uint64_t, int> known_numbers_;
+  int buffers_ = 0;
   int result_ = 0;
 };
 

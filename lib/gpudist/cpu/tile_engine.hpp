@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "gpudist/cpu/tile_kernel.hpp"
+#include "gpudist/cpu/lane_machine.hpp"
 #include "gpudist/problems/distances.hpp"
 
 namespace gpudist::cpu {
@@ -24,30 +24,20 @@ class TileEngine {
   const T* distances(Index query);
 
  private:
-  struct Machine {
-    LaneProgram program;
-    std::vector<T*> slots;
-  };
-
-  /// Zeroed, and aligned for any vector.
-  T* allocate(Index count);
-  Machine load(const metrics::Tree& tree, std::optional<metrics::Fold> fold);
   template <class Stored>
   void pack(PreparedRows query, PreparedRows train, metrics::Columns columns);
-  void fold_general(Machine& term, metrics::Fold fold, const TileRun<T>& run, T* results);
-  T* results_of(std::size_t reduction) const {
-    return results_ + reduction * kTileQueries * kTileRows;
+  T* results_of(std::size_t reduction) {
+    return results_.data() + reduction * kTileQueries * kTileRows;
   }
 
   const metrics::Plan& plan_;
   TileKernels<T> kernels_;
-  std::vector<std::vector<T>> memory_;
-  T* x_;
-  T* y_;
-  T* w_;
-  T* results_;  ///< reductions x kTileQueries x kTileRows
-  std::vector<Machine> terms_;
-  Machine final_;
+  AlignedArray<T> x_;
+  AlignedArray<T> y_;
+  AlignedArray<T> w_;
+  AlignedArray<T> results_;  ///< reductions x kTileQueries x kTileRows
+  std::vector<LaneMachine<T>> terms_;
+  LaneMachine<T> final_;
   Index rows_ = 0;
 };
 

@@ -1,6 +1,6 @@
 // The one-thread kernels of pairwise and knn, compiled by Highway once per instruction set. The
 // common forms keep 4 queries x 2 vectors of training rows in registers. Any other tree runs a step
-// at a time over eight vectors of training rows, which spreads the cost of interpreting it.
+// at a time over a block, with one kernel for each operator.
 
 #include "gpudist/cpu/tile_kernel.hpp"
 
@@ -21,6 +21,7 @@ namespace gpudist::cpu::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
+using metrics::Fold;
 using metrics::Form;
 using metrics::Op;
 
@@ -98,6 +99,8 @@ HWY_INLINE V operate(V a, V b, V c) {
   const V zero = hn::Zero(d);
   const V one = hn::Set(d, 1);
   const V infinity = hn::Set(d, std::numeric_limits<T>::infinity());
+  if constexpr (kOp == Op::x) return a;
+  if constexpr (kOp == LaneProgram::kAbsoluteDifference) return hn::Abs(a - b);
   if constexpr (kOp == Op::negate) return zero - a;
   if constexpr (kOp == Op::abs) return hn::Abs(a);
   if constexpr (kOp == Op::square) return a * a;
@@ -127,97 +130,115 @@ HWY_INLINE V operate(V a, V b, V c) {
   }
 }
 
-constexpr int kHeldVectors = 8;
-
-/// The value that passes from step to step in registers.
+/// Reads an operand of a step, one line after another.
 template <class T>
-struct Held {
-  std::array<hn::Vec<Tag<T>>, kHeldVectors> vectors;
+struct Reader {
+  const T* line;
+  Index stride;
+  bool is_single;
 
-  HWY_INLINE void fill(T value) {
-#pragma GCC unroll 8
-    for (int i = 0; i < kHeldVectors; ++i) vectors[i] = hn::Set(Tag<T>(), value);
-  }
-  HWY_INLINE void load(const T* from) {
-#pragma GCC unroll 8
-    for (int i = 0; i < kHeldVectors; ++i) vectors[i] = hn::Load(Tag<T>(), from + i * kLanes<T>);
-  }
-  HWY_INLINE void store(T* to) const {
-#pragma GCC unroll 8
-    for (int i = 0; i < kHeldVectors; ++i) hn::Store(vectors[i], Tag<T>(), to + i * kLanes<T>);
-  }
-  template <Op kOp>
-  HWY_INLINE void apply(const T* b = nullptr, const T* c = nullptr) {
-#pragma GCC unroll 8
-    for (int i = 0; i < kHeldVectors; ++i) {
-      const auto a = vectors[i];
-      vectors[i] = operate<kOp, T>(a, kOp >= Op::add ? hn::Load(Tag<T>(), b + i * kLanes<T>) : a,
-                                   kOp == Op::choose ? hn::Load(Tag<T>(), c + i * kLanes<T>) : a);
+  HWY_INLINE Reader(const LaneStep<T>& bound, const Lanes<T>* values, int operand, Index first)
+      : line(values[bound.step.operands[operand]].data + (bound.is_single[operand] ? 0 : first)),
+        stride(values[bound.step.operands[operand]].stride),
+        is_single(bound.is_single[operand]) {}
+
+  template <int kVectors>
+  HWY_INLINE std::array<hn::Vec<Tag<T>>, kVectors> next() {
+    std::array<hn::Vec<Tag<T>>, kVectors> vectors;
+    if (is_single) {
+#pragma GCC unroll 4
+      for (int i = 0; i < kVectors; ++i) vectors[i] = hn::Set(Tag<T>(), *line);
+    } else {
+#pragma GCC unroll 4
+      for (int i = 0; i < kVectors; ++i) vectors[i] = hn::Load(Tag<T>(), line + i * kLanes<T>);
     }
+    line += stride;
+    return vectors;
   }
 };
 
-/// The operators that are too long to unroll work in memory.
-template <class T>
-HWY_NOINLINE void apply_in_place(Op op, T* values, const T* b) {
+/// Without a `kFold` it stores each line of results.
+template <class T, Op kOp, Fold... kFold>
+void run_step(const LaneStep<T>& bound, const Lanes<T>* values, Index lines, Index width) {
+  constexpr int kVectors = kOp == Op::exp || kOp == Op::log ? 1 : kGroupVectors;
+  constexpr bool kSums = ((kFold == Fold::sum) || ...);
+  constexpr bool kStores = sizeof...(kFold) == 0;
   const Tag<T> d;
-  if (op == Op::exp || op == Op::log) {
-    for (T* at = values; at < values + kHeldVectors * kLanes<T>; at += kLanes<T>) {
-      const auto a = hn::Load(d, at);
-      hn::Store(op == Op::exp ? operate<Op::exp, T>(a, a, a) : operate<Op::log, T>(a, a, a), d, at);
+  const Index stride = values[bound.step.out].stride;
+  for (Index first = 0; first < width; first += kVectors * kLanes<T>) {
+    Reader<T> as(bound, values, 0, first);
+    Reader<T> bs(bound, values, 1, first);
+    Reader<T> cs(bound, values, 2, first);
+    T* out = values[bound.step.out].data + first;
+    std::array<hn::Vec<Tag<T>>, kVectors> totals;
+#pragma GCC unroll 4
+    for (int i = 0; i < kVectors; ++i) {
+      totals[i] = kStores || kSums ? hn::Zero(d) : hn::Load(d, out + i * kLanes<T>);
     }
-    return;
-  }
-  for (Index i = 0; i < kHeldVectors * kLanes<T>; ++i) {
-    values[i] = static_cast<T>(apply(op, values[i], op == Op::power ? b[i] : 0, 0));
+    for (Index line = 0; line < lines; ++line) {
+      const auto a = as.template next<kVectors>();
+      const auto b = bs.template next<kVectors>();
+      const auto c = cs.template next<kVectors>();
+#pragma GCC unroll 4
+      for (int i = 0; i < kVectors; ++i) {
+        const auto result = operate<kOp, T>(a[i], b[i], c[i]);
+        if constexpr (kStores) {
+          hn::Store(result, d, out + line * stride + i * kLanes<T>);
+        } else {
+          totals[i] = kSums ? totals[i] + result : extreme<true>(result, totals[i]);
+        }
+      }
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < kVectors && !kStores; ++i, out += kLanes<T>) {
+      hn::Store(kSums ? hn::Load(d, out) + totals[i] : totals[i], d, out);
+    }
   }
 }
 
+/// For the operators that have no vector form.
 template <class T>
-void run_steps(std::span<const LaneProgram::Step> steps, T* const* slots, Index rows) {
-  Held<T> held;
-  held.fill(0);
-  for (Index row = 0; row < rows; row += kHeldVectors * kLanes<T>) {
-    for (const LaneProgram::Step& step : steps) {
-      if (step.source == LaneProgram::Source::single_value) held.fill(*slots[step.operands[0]]);
-      if (step.source == LaneProgram::Source::slot) held.load(slots[step.operands[0]] + row);
-      const T* b = slots[step.operands[1]] + row;
-      // clang-format off
-      switch (step.op) {
-        case Op::x: break;
-        case LaneProgram::kAbsoluteDifference:
-          held.template apply<Op::subtract>(b);
-          held.template apply<Op::abs>();
-          break;
-        case Op::negate: held.template apply<Op::negate>(); break;
-        case Op::abs: held.template apply<Op::abs>(); break;
-        case Op::square: held.template apply<Op::square>(); break;
-        case Op::sqrt: held.template apply<Op::sqrt>(); break;
-        case Op::add: held.template apply<Op::add>(b); break;
-        case Op::subtract: held.template apply<Op::subtract>(b); break;
-        case Op::multiply: held.template apply<Op::multiply>(b); break;
-        case Op::divide: held.template apply<Op::divide>(b); break;
-        case Op::min: held.template apply<Op::min>(b); break;
-        case Op::max: held.template apply<Op::max>(b); break;
-        case Op::less: held.template apply<Op::less>(b); break;
-        case Op::less_equal: held.template apply<Op::less_equal>(b); break;
-        case Op::equal: held.template apply<Op::equal>(b); break;
-        case Op::not_equal: held.template apply<Op::not_equal>(b); break;
-        case Op::choose: held.template apply<Op::choose>(b, slots[step.operands[2]] + row); break;
-        default:
-          held.store(slots[step.out] + row);
-          apply_in_place(step.op, slots[step.out] + row, b);
-          held.load(slots[step.out] + row);
-      }
-      // clang-format on
-      if (step.stores) held.store(slots[step.out] + row);
+void run_scalar_step(const LaneStep<T>& bound, const Lanes<T>* values, Index lines, Index width) {
+  const auto [out, stride] = values[bound.step.out];
+  for (Index line = 0; line < lines; ++line) {
+    for (Index i = 0; i < width; ++i) {
+      const auto read = [&](int operand) {
+        const Lanes<T>& lanes = values[bound.step.operands[operand]];
+        return lanes.data[line * lanes.stride + (bound.is_single[operand] ? 0 : i)];
+      };
+      out[line * stride + i] = static_cast<T>(apply(bound.step.op, read(0), read(1), 0));
     }
   }
+}
+
+template <class T, Op kOp, Op... kOthers>
+typename LaneStep<T>::Kernel find_step(Op op, std::optional<Fold> fold) {
+  if (op != kOp) {
+    if constexpr (sizeof...(kOthers) > 0) return find_step<T, kOthers...>(op, fold);
+    return run_scalar_step<T>;
+  }
+  if constexpr (LaneProgram::can_fold(kOp, Fold::sum)) {
+    if (fold == Fold::sum) return run_step<T, kOp, Fold::sum>;
+  }
+  if constexpr (LaneProgram::can_fold(kOp, Fold::largest)) {
+    if (fold == Fold::largest) return run_step<T, kOp, Fold::largest>;
+  }
+  return run_step<T, kOp>;
+}
+
+template <class T>
+TileKernels<T> kernels_of() {
+  using enum Op;
+  return {
+      add_form<T>,
+      find_step<T, x, LaneProgram::kAbsoluteDifference, negate, abs, square, sqrt, exp, log, add,
+                subtract, multiply, divide, min, max, less, less_equal, equal, not_equal, choose>,
+      kGroupVectors * kLanes<T>};
 }
 
 void select_kernels(TileKernels<float>& single, TileKernels<double>& wide) {
-  single = {add_form<float>, run_steps<float>};
-  wide = {add_form<double>, run_steps<double>};
+  single = kernels_of<float>();
+  wide = kernels_of<double>();
 }
 
 }  // namespace

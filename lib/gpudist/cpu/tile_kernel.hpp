@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "gpudist/cpu/lane_program.hpp"
 #include "gpudist/cpu/options.hpp"
 #include "gpudist/metrics/plan.hpp"
@@ -20,20 +18,39 @@ inline constexpr Index kPanelStride = kTileRows + kWidestVector;
 /// A tile's rows in one run of columns. Kernels may work on the padding after the last row.
 template <class T>
 struct TileRun {
-  const T* x = nullptr;  ///< queries x kRunColumns
-  const T* y = nullptr;  ///< columns x kPanelStride
-  const T* w = nullptr;
+  T* x = nullptr;  ///< queries x kRunColumns
+  T* y = nullptr;  ///< columns x kPanelStride
+  T* w = nullptr;
   Index queries = 0;
   Index rows = 0;
   Index columns = 0;
+};
+
+/// A step works on this many vectors at once, a *group*, and so on the padding after a line.
+inline constexpr Index kGroupVectors = 4;
+
+/// A value of a LaneProgram in one block: lines of values, `stride` apart.
+template <class T>
+struct Lanes {
+  T* data = nullptr;
+  Index stride = 0;
+};
+
+template <class T>
+struct LaneStep {
+  using Kernel = void (*)(const LaneStep&, const Lanes<T>* values, Index lines, Index width);
+
+  Kernel kernel = nullptr;
+  LaneProgram::Step step;
+  std::array<bool, 3> is_single{};  ///< whether an operand has one value for a whole line
 };
 
 template <class T>
 struct TileKernels {
   /// Adds the run's sums to `sums`, which is queries x kTileRows. Not for Form::general.
   void (*add_form)(const metrics::Reduction&, const TileRun<T>&, T* sums);
-  /// Each slot has room for kTileRows values.
-  void (*run_steps)(std::span<const LaneProgram::Step>, T* const* slots, Index rows);
+  typename LaneStep<T>::Kernel (*step)(metrics::Op, std::optional<metrics::Fold>);
+  Index group = 0;  ///< the values in a group
 };
 
 /// For float and double.
