@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "gpudist/cpu/dispatch.hpp"
 #include "gpudist/cuda/distances.hpp"
 #include "gpudist/metrics/builtin.hpp"
 #include "gpudist/metrics/expression.hpp"
@@ -151,6 +152,23 @@ TEST_CASE("every operator agrees with the host routine on every path") {
         "sum(x <= y ? sin(x) : cos(w*y)^5) / asin(0.5) + cosine[2:9]"}) {
     check_everywhere(metric, "", 20, true, random);
   }
+}
+
+TEST_CASE("parts of a term that depend on one side only are right in every block") {
+  std::mt19937 random(seed());
+  for (const Index columns : {3, 11, 33, 165}) {
+    check_everywhere(
+        "sum((sqrt(w)+1)*(y+2)^2 * ((x+1)*(x+w) + (y+2)) / (x+1)) + sum(w*abs(x-y)^1.5) + "
+        "largest(y*w + 1) * sum(sqrt(x+1)) / (sum(w) + 1)",
+        "", columns, true, random);
+  }
+}
+
+TEST_CASE("a kernel with no build for an instruction set takes the next best") {
+  const std::array<int (*)(), 4> builds{nullptr, [] { return 512; }, [] { return 256; },
+                                        [] { return 0; }};
+  CHECK(cpu::pick(cpu::InstructionSet::avx512_vpopcntdq, builds)() == 512);
+  CHECK(cpu::pick(cpu::InstructionSet::avx2, builds)() == 256);
 }
 
 TEST_CASE("typed arithmetic reaches the plan of the built-in metric") {

@@ -152,6 +152,15 @@ void require_lists(const Case& given, Values kind, Index queries, Index rows, do
 
 }  // namespace
 
+TEST_CASE("the GPU's tiles and lists are right at their smallest", "[distances][racecheck]") {
+  if (gpu() == nullptr) return;
+  // Enough columns for each stage of shared memory to be filled twice.
+  require_matrix<float>({"cityblock", 70, true}, Values::normal, 5, 130, kGiB);
+  require_matrix<double>({"braycurtis", 40}, Values::normal, 5, 70, kGiB);
+  require_lists({"cityblock", 40}, Values::few, 2, 900, 1e-12);
+  require_lists({"euclidean", 19}, Values::few, 2, 900, 0);
+}
+
 TEST_CASE("the GPU's precompiled tiles give every distance", "[distances]") {
   if (gpu() == nullptr) return;
   for (const char* metric : {"euclidean", "sqeuclidean", "cityblock", "cosine", "dot"}) {

@@ -20,10 +20,12 @@
 
 namespace gpudist::cpu {
 
+/// The build for `set` or, if the file has none, the next best.
 template <class Function>
 Function* pick(InstructionSet set, const std::array<Function*, kInstructionSets.size()>& builds) {
-  Function* build = builds.at(static_cast<std::size_t>(set));
-  return build != nullptr ? build : builds.back();
+  auto index = static_cast<std::size_t>(set);
+  while (builds.at(index) == nullptr) ++index;
+  return builds.at(index);
 }
 
 }  // namespace gpudist::cpu
