@@ -10,12 +10,11 @@
 namespace gpudist::app {
 namespace {
 
-/// On the CPU, reading a tile again costs less than the page faults of a larger one.
-constexpr Index kMostCpuTileBytes = 64 * kMiB;
+/// Reading a tile again costs less than the page faults of a larger one.
+constexpr Index kMostTileBytes = 64 * kMiB;
 
 Index tile_bytes(const GroupLasso& problem, const BackEnd& back_end) {
-  const Index room = back_end.memory_limit - scratch_bytes(problem);
-  return back_end.gpu ? room : std::min(room, kMostCpuTileBytes);
+  return std::min(back_end.memory_limit - scratch_bytes(problem), kMostTileBytes);
 }
 
 Timings solve_on(BackEnd& back_end, const GroupLasso& problem, const LassoTiles& tiles,
