@@ -14,6 +14,9 @@ namespace {
 using Kind = BackEndRequest::Kind;
 
 constexpr double kCudaStartSeconds = 0.3;  // to open an H100 and to close it again
+constexpr Index kLeastGpuBytes = 64 * kMiB;
+/// With less, a job's smallest tile may not fit, so `auto` does not try.
+constexpr Index kRoomyGpuBytes = 512 * kMiB;
 constexpr const char* kBuiltWithoutCuda = "this gpudist was built without the CUDA Toolkit";
 
 void parse_device(const std::string& text, BackEndRequest& request) {
@@ -50,13 +53,18 @@ Kind resolve(const BackEndRequest& request) {
   return implied;
 }
 
-void open_gpu(int ordinal, BackEnd& back_end) {
+/// `wanted_bytes` must be free there.
+void open_gpu(int ordinal, Index wanted_bytes, BackEnd& back_end) {
   if constexpr (cuda::kBuilt) {
     // Kernels' code and the rounding of allocations come out of the free memory too.
     constexpr Index kReserve = 64 * kMiB;
     const cuda::Context context(ordinal);
-    const Index available = context.free_memory() - kReserve;
-    if (available < kReserve) throw SystemError("the ", context.device().name, " is full");
+    const Index free = context.free_memory();
+    const Index available = free - kReserve;
+    if (available < wanted_bytes) {
+      throw SystemError("the ", context.device().name, " is full: ", size_text(free),
+                        " is free, and the job wants ", size_text(wanted_bytes + kReserve));
+    }
     back_end.memory_limit = std::min(back_end.memory_limit, available);
     back_end.gpu = context;
   } else {
@@ -117,12 +125,14 @@ BackEnd choose_back_end(const BackEndRequest& request, Estimate estimate) {
   if (kind == Kind::cuda ||
       (kind == Kind::automatic && kCudaStartSeconds + estimate.gpu < estimate.cpu)) {
     try {
-      open_gpu(request.ordinal, back_end);
+      open_gpu(request.ordinal,
+               kind == Kind::cuda ? kLeastGpuBytes : kRoomyGpuBytes + estimate.untiled_bytes,
+               back_end);
     } catch (const SystemError& error) {
       if (kind == Kind::cuda) {
         throw SystemError("cannot use a GPU: ", error.what(), "; try --device cpu");
       }
-      log::detail("using the CPU, because ", error.what());
+      log::info("using the CPU, because ", error.what());
     }
   }
   return back_end;

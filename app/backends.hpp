@@ -28,6 +28,7 @@ struct BackEndRequest {
 struct Estimate {
   double cpu = 0;
   double gpu = 0;
+  Index untiled_bytes = 0;  ///< what a GPU must hold whatever the memory limit
 };
 
 /// Where a job runs: on `gpu` if there is one.

@@ -193,7 +193,11 @@ stream::DistanceJob DistanceRun::start(double pairs) {
     metrics::check_values(plan_, rows_.query, query.name);
     if (!input_.is_one_matrix) metrics::check_values(plan_, rows_.train, train.name);
   });
-  const Estimate estimate{pairs / cpu::estimated_rate(plan_), gpu_seconds(kind_, plan_, pairs)};
+  const bool is_single =
+      plan_.type == ScalarType::float32 &&
+      (kind_ == Kind::knn ? plan_.plain.has_value() : options_.precision != ScalarType::float64);
+  const Estimate estimate{pairs / cpu::estimated_rate(plan_, is_single),
+                          gpu_seconds(kind_, plan_, pairs)};
   back_end_ =
       timed(timings.setup, [&] { return choose_back_end(options_.job.back_end, estimate); });
   BackEnd& chosen = *back_end_;

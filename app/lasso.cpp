@@ -13,7 +13,7 @@ namespace {
 // Bytes a second. One core sums weights faster than they can be copied to a GPU, so `--device auto`
 // never pays for that copy.
 constexpr double kCoreRate = 7e9;
-constexpr double kUploadRate = 5.5e9;
+constexpr double kUploadRate = 4e9;
 
 void select_tensors(const std::string& pattern, io::Model& model) {
   const std::string example = model.tensors[0].name;

@@ -243,3 +243,11 @@ def test_published_particles(gpudist, tmp_path, real_data, device, name, formula
     with h5py.File(tmp_path / "c.h5") as file:
         found = file["cost"][:3, :3][np.triu_indices(3, 1)]
     np.testing.assert_allclose(found[: len(costs)], costs, rtol=1e-12)
+
+
+def test_points_beyond_the_memory_limit_draw_a_warning(gpudist, root):
+    command = ("expdist", "--in", root / "data/rings.h5")
+    limited, free = gpudist(*command, "--memory-limit", "16K"), gpudist(*command)
+    assert "more than the memory limit of 16.0 KiB" in limited.stderr
+    assert "memory limit" not in free.stderr
+    assert limited.stdout == free.stdout

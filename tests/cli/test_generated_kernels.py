@@ -32,7 +32,7 @@ def test_others_need_it_once(gpudist, device, no_nvrtc):
 
 
 def test_auto_turns_to_the_cpu(gpudist, device, no_nvrtc, tmp_path):
-    rows = int(4500 * len(os.sched_getaffinity(0)) ** 0.5)  # enough for the GPU to be chosen
+    rows = int(9000 * len(os.sched_getaffinity(0)) ** 0.5)  # enough for the GPU to be chosen
     np.save(tmp_path / "x.npy", np.random.default_rng(1).random((rows, 128), np.float32))
     command = ("knn", "--in", "x.npy", "--metric", "chebyshev", "-k", 2)
     result = gpudist(*command, env=no_nvrtc)

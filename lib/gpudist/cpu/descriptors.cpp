@@ -35,8 +35,8 @@ Timings solve(const DescriptorSearch& search, std::span<TwoMeasured> result,
 double estimated_rate(const DescriptorFormat& format) {
   if (format.metric == Metric::hamming) return estimated_hamming_rate(format.columns);
   // Products a second by one hardware thread, in the order of InstructionSet.
-  constexpr std::array kOfBytes{1.6e11, 6e10, 4e10, 3e9};
-  constexpr std::array kOfFloats{4e10, 4e10, 2.5e10, 3e9};
+  constexpr std::array kOfBytes{1.1e11, 5e10, 4e10, 3e9};
+  constexpr std::array kOfFloats{3e10, 3e10, 2.5e10, 3e9};
   const auto set = static_cast<std::size_t>(best_instruction_set());
   return usable_cpus() * (is_float(format.type) ? kOfFloats : kOfBytes).at(set) /
          static_cast<double>(std::max<Index>(format.columns, 16));

@@ -140,6 +140,25 @@ Timings run(void (*method)(const Problem&, const Options&), const Problem& probl
   return timings;
 }
 
+/// In terms of a common form. What depends on one side only is next to free.
+double term_cost(const metrics::Reduction& reduction) {
+  using metrics::Op;
+  if (reduction.form != metrics::Form::general) return 1;
+  const LaneProgram program(reduction.term, 0, reduction.fold);
+  double cost = 0;
+  for (const LaneProgram::Step& step : program.steps(LaneProgram::kBoth)) {
+    // clang-format off
+    switch (step.op) {
+      case Op::divide: case Op::sqrt: cost += 8; break;
+      case Op::exp: case Op::log: cost += 20; break;
+      case Op::sin: case Op::cos: case Op::asin: case Op::power: cost += 150; break;
+      default: cost += 1;
+    }
+    // clang-format on
+  }
+  return cost;
+}
+
 }  // namespace
 
 Timings solve(const Pairwise& problem, const Options& options) {
@@ -155,15 +174,15 @@ Timings solve(const Knn& problem, const Options& options) {
   return run(is_single ? keep_nearest<float> : keep_nearest<double>, problem, options);
 }
 
-double estimated_rate(const metrics::Plan& plan) {
-  constexpr double kTermsPerSecond = 2e10;  // of a common form, on one core
-  constexpr double kGeneralCost = 12;
+double estimated_rate(const metrics::Plan& plan, bool is_single) {
+  // float32 terms of a common form a second on one hardware thread, in the order of InstructionSet.
+  constexpr std::array kTermsPerSecond{1.6e10, 1.6e10, 1.4e10, 1e9};
   double terms = 32;  // what storing or ranking a pair costs
   for (const metrics::Reduction& reduction : plan.reductions) {
-    const double cost = reduction.form == metrics::Form::general ? kGeneralCost : 1;
-    terms += cost * static_cast<double>(reduction.columns.count);
+    terms += term_cost(reduction) * static_cast<double>(reduction.columns.count);
   }
-  return kTermsPerSecond * usable_cpus() / terms;
+  return kTermsPerSecond.at(static_cast<std::size_t>(best_instruction_set())) * usable_cpus() /
+         (is_single && plan.suits_float32 ? terms : 2 * terms);
 }
 
 }  // namespace gpudist::cpu

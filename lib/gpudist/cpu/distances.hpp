@@ -8,7 +8,8 @@ namespace gpudist::cpu {
 Timings solve(const Pairwise& problem, const Options& options = {});
 Timings solve(const Knn& problem, const Options& options = {});
 
-/// A guess at the pairs a second, good to a factor of three, for choosing a back end.
-double estimated_rate(const metrics::Plan& plan);
+/// A guess at the pairs a second, for choosing a back end. `is_single` says that the job would take
+/// float32 arithmetic if the plan suits it.
+double estimated_rate(const metrics::Plan& plan, bool is_single = true);
 
 }  // namespace gpudist::cpu

@@ -23,7 +23,7 @@ Timings solve(const HammingSearch& search, std::span<TwoNearest> result, const O
 
 double estimated_hamming_rate(Index row_bytes) {
   // Bytes compared a second by one hardware thread, in the order of InstructionSet.
-  constexpr std::array kBytesPerSecond{1.6e11, 1.6e11, 6e10, 2e10};
+  constexpr std::array kBytesPerSecond{9e10, 9e10, 6e10, 2e10};
   return usable_cpus() * kBytesPerSecond.at(static_cast<std::size_t>(best_instruction_set())) /
          static_cast<double>(std::max<Index>(row_bytes, 16));
 }

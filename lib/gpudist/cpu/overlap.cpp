@@ -161,8 +161,8 @@ double share_in_reach(const PointSets& sets, const OverlapSettings& settings) {
 
 double seconds_for(double pairs, const PointSets& sets, const OverlapSettings& settings) {
   // Isotropic float64 terms a second on one hardware thread, in the order of InstructionSet.
-  constexpr std::array kTermsPerSecond{1.0e9, 1.0e9, 5e8, 1e8};
-  constexpr double kSortingSeconds = 3e-7;
+  constexpr std::array kTermsPerSecond{5.5e8, 5.5e8, 5e8, 1e8};
+  constexpr double kSortingSeconds = 4e-7;
   const double rate = kTermsPerSecond.at(static_cast<std::size_t>(best_instruction_set())) *
                       (settings.precision == Precision::float32 ? 2 : 1) /
                       (sets.spread == Spread::isotropic ? 1 : 2);
