@@ -4,13 +4,16 @@ import argparse
 import platform
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import auto
 import distances
 import expdist
 import featmatch
 import lasso
 import match2nn
+import scaling
 from harness import Machine, print_table
 
 JOBS = {
@@ -20,6 +23,8 @@ JOBS = {
     "lasso": lasso.rows,
     "distances": distances.rows,
 }
+# These run only when named, and print tables of their own.
+STUDIES = {"auto": auto.report, "scaling": scaling.report}
 
 
 def cpu_name() -> str:
@@ -31,10 +36,14 @@ def cpu_name() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(JOBS)} (default: all)")
+    parser.add_argument(
+        "jobs",
+        nargs="*",
+        help=f"any of {', '.join(JOBS)} (default: all), or {' or '.join(STUDIES)}",
+    )
     parser.add_argument("--build", type=Path, required=True, help="the folder of the programs")
     arguments = parser.parse_args()
-    if unknown := set(arguments.jobs) - set(JOBS):
+    if unknown := set(arguments.jobs) - set(JOBS) - set(STUDIES):
         parser.error(f"no such job: {', '.join(sorted(unknown))}")
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -42,9 +51,14 @@ def main() -> None:
         gpu = machine.gpu.name if machine.gpu else "no GPU"
         print(f"{gpu}; {cpu_name()}, {machine.threads} threads")
         for job in arguments.jobs or JOBS:
+            start = time.perf_counter()
             print()
-            print_table(list(JOBS[job](machine)))
+            if job in STUDIES:
+                STUDIES[job](machine)
+            else:
+                print_table(list(JOBS[job](machine)))
             sys.stdout.flush()
+            print(f"{job} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
 
 
 if __name__ == "__main__":

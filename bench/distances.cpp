@@ -4,6 +4,7 @@
 #include <random>
 #include <stdexcept>
 
+#include "data.hpp"
 #include "gpudist/cuda/distances.hpp"
 #include "gpudist/metrics/expression.hpp"
 #include "gpudist/metrics/preparation.hpp"
@@ -22,9 +23,9 @@ class Rows {
         count_(count),
         values_(count * plan.stored_columns),
         bytes_(count * plan.row_bytes()) {
-    std::mt19937 random(seed);
-    std::ranges::generate(values_, [&] { return std::uniform_real_distribution<float>()(random); });
-    prepare(1);
+    fill_random(std::span(values_), seed,
+                [](auto& random) { return std::uniform_real_distribution<float>()(random); });
+    prepare(usable_cpus());
   }
 
   void prepare(int threads) {
@@ -74,32 +75,34 @@ struct Inputs {
     return timings;
   }
 
-  /// Times the problem that `problem_for(query, train, result)` poses. Each run starts from `found`
-  /// as it is now, and leaves its result there. The GPU's rows are prepared and uploaded already.
-  template <class T, class ProblemFor>
-  void time(const Arguments& arguments, std::vector<T>& found, ProblemFor problem_for) {
-    const std::vector<T> start = found;
+  /// Times the problem that `problem_for(query, train, result)` poses, and calls `check(at)`, where
+  /// `at(i)` is one of the `size` results. Each run finds `start` at the head of the results. The
+  /// GPU's rows are prepared and uploaded already.
+  template <class T, class ProblemFor, class Check>
+  void time(const Arguments& arguments, Index size, const std::vector<T>& start,
+            ProblemFor problem_for, Check check) {
     if (!arguments.on_gpu()) {
-      return report_median([&] {
+      std::vector<T> found(size);
+      report_median([&] {
         std::ranges::copy(start, found.begin());
         return solve_on_cpu(problem_for(query.view(), train.view(), found.data()),
                             arguments.cpu_options());
       });
+      return check([&](Index i) { return found[i]; });
     }
 #if GPUDIST_HAS_CUDA
     cuda::Context context;
     const test::DeviceCopy query_bytes(query.bytes());
     const test::DeviceCopy train_bytes(train.bytes());
-    const test::DeviceCopy initial(start);
-    const test::DeviceCopy result(start);
+    const test::DeviceCopy<T> found(size);
     const auto problem = problem_for(
         PreparedRows{query_bytes.data(), query.view().rows, plan.row_bytes()},
-        PreparedRows{train_bytes.data(), train.view().rows, plan.row_bytes()}, result.data());
+        PreparedRows{train_bytes.data(), train.view().rows, plan.row_bytes()}, found.data());
     report_median([&] {
-      cudaMemcpy(result.data(), initial.data(), start.size() * sizeof(T), cudaMemcpyDeviceToDevice);
+      cudaMemcpy(found.data(), start.data(), start.size() * sizeof(T), cudaMemcpyHostToDevice);
       return cuda::solve(context, problem, arguments.gpu_options());
     });
-    found = result.download();
+    check([&](Index i) { return found.at(i); });
 #endif
   }
 };
@@ -115,14 +118,15 @@ void time_matrix(const Arguments& arguments, ScalarType type, double error) {
   Inputs inputs(arguments);
   const Index queries = inputs.query.view().rows;
   const Index rows = inputs.train.view().rows;
-  std::vector<T> found(queries * rows);
-  inputs.time(arguments, found, [&](PreparedRows query, PreparedRows train, T* out) {
+  const auto pose = [&](PreparedRows query, PreparedRows train, T* out) {
     return Pairwise{inputs.plan, query, train, {out, type, rows}};
+  };
+  inputs.time(arguments, queries * rows, std::vector<T>(), pose, [&](auto found) {
+    for (Index i = 0; i < queries; ++i) {
+      const Index j = (rows - 1) * (i + 1) / queries;
+      require_close(found(i * rows + j), inputs.direct(i, j), error);
+    }
   });
-  for (Index i = 0; i < queries; ++i) {
-    const Index j = (rows - 1) * (i + 1) / queries;
-    require_close(found[i * rows + j], inputs.direct(i, j), error);
-  }
 }
 
 }  // namespace
@@ -139,18 +143,19 @@ void time_knn(const Arguments& arguments) {
   Inputs inputs(arguments);
   const Index queries = inputs.query.view().rows;
   const Index k = arguments.number("k");
-  std::vector<Neighbour> found(queries * k);
-  inputs.time(arguments, found, [&](PreparedRows query, PreparedRows train, Neighbour* lists) {
+  const auto pose = [&](PreparedRows query, PreparedRows train, Neighbour* lists) {
     return Knn{inputs.plan, query, train, 0, {lists, queries, k}};
-  });
-  for (const Index i : {Index{0}, queries - 1}) {
-    std::vector<double> all(inputs.train.view().rows);
-    for (Index j = 0; j < std::ssize(all); ++j) all[j] = inputs.direct(i, j);
-    std::ranges::partial_sort(all, all.begin() + k);
-    for (Index rank = 0; rank < k; ++rank) {
-      require_close(inputs.direct(i, found[i * k + rank].index), all[rank], 1e-12);
+  };
+  inputs.time(arguments, queries * k, std::vector<Neighbour>(queries * k), pose, [&](auto found) {
+    for (const Index i : {Index{0}, queries - 1}) {
+      std::vector<double> all(inputs.train.view().rows);
+      for (Index j = 0; j < std::ssize(all); ++j) all[j] = inputs.direct(i, j);
+      std::ranges::partial_sort(all, all.begin() + k);
+      for (Index rank = 0; rank < k; ++rank) {
+        require_close(inputs.direct(i, found(i * k + rank).index), all[rank], 1e-12);
+      }
     }
-  }
+  });
 }
 
 }  // namespace gpudist::bench

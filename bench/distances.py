@@ -5,17 +5,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from harness import Gpu, Machine, Row, median_seconds, peer, short, torch_on_gpu
+from harness import Gpu, Machine, Row, median_seconds, peer, sampled, short, torch_on_gpu
 from numpy.typing import NDArray
 
 COLUMNS = 128
-# scipy's name, whether it is weighted, the rows on each side, and the same metric as typed.
+# scipy's name, whether it is weighted, the rows on each side, the share of the queries that scipy
+# gets, and the same metric as typed. Only euclidean's has a precompiled kernel.
 CPU_CASES = (
-    ("cityblock", False, 2000, "sum(max(x,y)-min(x,y))"),
-    ("euclidean", False, 2000, "sqrt(sum((x-y)^2))"),
-    ("correlation", True, 200, None),
-    ("chebyshev", False, 1000, "largest(abs(x-y))"),
-    ("canberra", False, 1000, "sum(x+y>0?abs(x-y)/(abs(x)+abs(y)):0)"),
+    ("cityblock", False, 2000, 4, "sum(max(x,y)-min(x,y))"),
+    ("euclidean", False, 2000, 4, "sqrt(sum((x-y)^2))"),
+    ("correlation", True, 200, 20, None),
+    ("chebyshev", False, 1000, 2, "largest(abs(x-y))"),
+    ("canberra", False, 1000, 4, "sum(x==y?0:abs(x-y)/(abs(x)+abs(y)))"),
 )
 # The name, PyTorch's p, and an expression that costs the same but has no precompiled kernel.
 GPU_CASES = (("cityblock", 1, "sum(abs(x-y))+1"), ("euclidean", 2, "sqrt(sum((x-y)^2))+1"))
@@ -30,7 +31,7 @@ def uniform(count: int, seed: int) -> NDArray[np.float32]:
 
 def cpu_pairwise_rows(machine: Machine) -> Iterator[Row]:
     scipy, spatial = peer("scipy"), peer("scipy.spatial")
-    for metric, weighted, size, typed in CPU_CASES:
+    for metric, weighted, size, share, typed in CPU_CASES:
         title = (
             f"pairwise {short(size)} x {short(size)}, {'weighted ' * weighted}{metric}, 1 thread"
         )
@@ -46,8 +47,8 @@ def cpu_pairwise_rows(machine: Machine) -> Iterator[Row]:
         if scipy:
             query, train = (uniform(size, seed).astype(float) for seed in (1, 2))
             weights = {"w": 1.0 + np.arange(COLUMNS) % 3} if weighted else {}
-            run = partial(spatial.distance.cdist, query, train, metric, **weights)
-            yield row(f"scipy {scipy.__version__}", median_seconds(run))
+            run = partial(spatial.distance.cdist, XB=train, metric=metric, **weights)
+            yield row(*sampled(f"scipy {scipy.__version__}", share, run, query))
 
 
 def cpu_knn_rows(machine: Machine, queries: int, size: int, k: int) -> Iterator[Row]:
@@ -106,4 +107,4 @@ def rows(machine: Machine) -> Iterator[Row]:
         yield from gpu_rows(machine, machine.gpu)
     yield from cpu_pairwise_rows(machine)
     for k in (10, 100):
-        yield from cpu_knn_rows(machine, 1000, 100_000, k)
+        yield from cpu_knn_rows(machine, 1000, 30_000, k)

@@ -1,7 +1,7 @@
 #include <cmath>
-#include <fstream>
 #include <stdexcept>
 
+#include "data.hpp"
 #include "gpudist/cpu/overlap.hpp"
 #include "gpudist/cuda/overlap.hpp"
 #include "jobs.hpp"
@@ -12,14 +12,6 @@ namespace gpudist::bench {
 namespace {
 
 using test::Cloud;
-
-template <class T>
-std::vector<T> read_raw(const std::string& path) {
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  std::vector<T> values(static_cast<std::size_t>(file.tellg()) / sizeof(T));
-  file.seekg(0).read(reinterpret_cast<char*>(values.data()), std::ssize(values) * kBytesOf<T>);
-  return values;
-}
 
 Cloud rows_of(const Cloud& cloud, Index first, Index end) {
   return {cloud.dimensions,

@@ -1,5 +1,6 @@
 """expdist's plain formula on random points, beside torch.compile and a loop over std::exp."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -39,7 +40,9 @@ def time_torch(torch: Any, bits: int) -> float:
         x, y, variance = rows[:, :, None]
         return torch.exp(-((x - b[0]) ** 2 + (y - b[1]) ** 2) / (variance + b[2])).sum(1).sum()
 
-    compiled = torch.compile(cost)
+    # One small kernel compiles sooner than a pool of workers starts.
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    compiled = torch.compile(cost, dynamic=False)
     blocks = [block.contiguous() for block in a.split(16_384, dim=1)]
     return median_seconds(
         lambda: torch.stack([compiled(block, b) for block in blocks]).sum().item()

@@ -1,8 +1,7 @@
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
 #include <stdexcept>
 
+#include "data.hpp"
 #include "gpudist/cpu/collection_matcher.hpp"
 #include "gpudist/cuda/collection_matcher.hpp"
 #include "jobs.hpp"
@@ -27,10 +26,7 @@ Collection read_collection(const Arguments& arguments) {
   Collection images{
       {are_bytes ? test::Element::uint8 : test::Element::float32, arguments.number("columns")},
       arguments.number("rows")};
-  std::vector<std::uint8_t>& bytes = images.rows.bytes;
-  bytes.resize(std::filesystem::file_size(arguments.text("file")));
-  std::ifstream(arguments.text("file"), std::ios::binary)
-      .read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes));
+  images.rows.bytes = read_raw<std::uint8_t>(arguments.text("file"));
   const auto count = static_cast<int>(images.rows.rows() / images.image_rows);
   for (int a = 0; a < count; ++a) {
     images.offsets.push_back((a + 1) * images.image_rows);

@@ -8,7 +8,17 @@ from typing import Any
 
 import h5py
 import numpy as np
-from harness import Gpu, Machine, Row, median_seconds, peer, real_data, torch_on_gpu
+from harness import (
+    Gpu,
+    Machine,
+    Row,
+    in_parallel,
+    median_seconds,
+    peer,
+    real_data,
+    sampled,
+    torch_on_gpu,
+)
 from numpy.typing import NDArray
 
 ROWS = 8192
@@ -23,16 +33,25 @@ Images = NDArray[Any]  # images x ROWS x COLUMNS
 
 def random_images(count: int, dtype: type) -> Images:
     """A tenth of each image's rows are noisy views of the same features, and pass the ratio."""
-    random = np.random.default_rng(1)
-    features = random.standard_normal((SHARED, COLUMNS), np.float32)
+    features = np.random.default_rng(1).standard_normal((SHARED, COLUMNS), np.float32)
     images: Images = np.empty((count, ROWS, COLUMNS), dtype)
-    for image in images:
+
+    def draw(image: int) -> None:
+        random = np.random.default_rng([2, image])
         values = random.standard_normal((ROWS, COLUMNS), np.float32)
         values[:SHARED] = 0.95 * features + 0.3 * values[:SHARED]
-        image[:] = random.permutation(
+        images[image] = random.permutation(
             (40 * values + 128).clip(0, 255) if dtype is np.uint8 else values
         )
+
+    in_parallel(draw, count)
     return images
+
+
+def write_collection(path: Path, count: int, dtype: type) -> None:
+    with h5py.File(path, "w") as file:
+        file["descriptors"] = random_images(count, dtype).reshape(-1, COLUMNS)
+        file["offsets"] = ROWS * np.arange(count + 1)
 
 
 def root_sift_images(count: int, path: Path) -> Images:
@@ -41,14 +60,17 @@ def root_sift_images(count: int, path: Path) -> Images:
     with h5py.File(path) as file:
         sift = np.vstack([view[:] for view in file["sift_f32"].values()])
     roots = np.sqrt(sift / sift.sum(axis=1, keepdims=True)).reshape(-1, 16, 8)
-    random = np.random.default_rng(1)
     images: Images = np.empty((count, ROWS, COLUMNS), np.float32)
-    for image in images:
+
+    def draw(image: int) -> None:
+        random = np.random.default_rng(image)
         parts = [roots[:SHARED] * random.uniform(0.8, 1.2, (SHARED, 16, 8))]
         while sum(map(len, parts)) < ROWS:
             parts.append(roots[:, random.permutation(16)][:, :, random.permutation(8)])
         values = np.vstack(parts)[:ROWS].reshape(ROWS, COLUMNS)
-        image[:] = random.permutation(values / np.linalg.norm(values, axis=1, keepdims=True))
+        images[image] = random.permutation(values / np.linalg.norm(values, axis=1, keepdims=True))
+
+    in_parallel(draw, count)
     return images
 
 
@@ -59,22 +81,16 @@ def collections(count: int) -> Iterator[tuple[str, Images]]:
         yield "RootSIFT", root_sift_images(count, path)
 
 
-def time_pair(machine: Machine, images: Images, rule: str, **where: object) -> tuple[str, float]:
-    """The kernel, and the seconds for each pair when all pairs are matched."""
+def time_rules(
+    machine: Machine, images: Images, **where: object
+) -> Iterator[tuple[str, str, float]]:
+    """Each rule, its kernel, and the seconds for each pair when all pairs are matched."""
     file = machine.scratch / "images.raw"
     images.tofile(file)
-    nearest, mutual = RULES[rule]
-    kernel, seconds = machine.time_library(
-        job="featmatch",
-        file=file,
-        type=images.dtype,
-        rows=ROWS,
-        columns=COLUMNS,
-        nearest=nearest,
-        mutual=mutual,
-        **where,
-    )
-    return f"gpudist {kernel}", seconds / comb(len(images), 2)
+    job = {"job": "featmatch", "file": file, "type": images.dtype, "rows": ROWS, "columns": COLUMNS}
+    for rule, (nearest, mutual) in RULES.items():
+        kernel, seconds = machine.time_library(**job, **where, nearest=nearest, mutual=mutual)
+        yield rule, f"gpudist {kernel}", seconds / comb(len(images), 2)
 
 
 def time_torch(torch: Any, images: Images, dtype: Any) -> float:
@@ -97,9 +113,9 @@ def gpu_rows(machine: Machine, gpu: Gpu) -> Iterator[Row]:
         floor = None
         if per_cycle := HALVES_PER_CYCLE.get(gpu.capability):
             floor = ROWS**2 * COLUMNS / (gpu.cycles * per_cycle * (2 if kind == "uint8" else 1))
-        for rule in RULES:
+        for rule, runner, seconds in time_rules(machine, images, device="cuda"):
             row = partial(Row, f"featmatch {kind} {rule}, a pair, GPU", work=ROWS**2)
-            yield row(*time_pair(machine, images, rule, device="cuda"), floor=floor)
+            yield row(runner, seconds, floor=floor)
             if torch and rule == "ratio":
                 for dtype in (torch.float32, torch.float16):
                     yield row(
@@ -112,27 +128,27 @@ def cpu_peers(images: Images) -> Iterator[tuple[str, float]]:
     query, train = images[:2].astype(np.float32)
     if faiss := peer("faiss"):
         faiss.omp_set_num_threads(1)
-        yield f"FAISS {faiss.__version__}", median_seconds(partial(faiss.knn, query, train, 2))
+        yield sampled(
+            f"FAISS {faiss.__version__}", 4, lambda some: faiss.knn(some, train, 2), query
+        )
     if cv2 := peer("cv2"):
         cv2.setNumThreads(1)
-        run = partial(cv2.batchDistance, query, train, cv2.CV_32F, normType=cv2.NORM_L2, K=2)
-        yield f"OpenCV {cv2.__version__}", median_seconds(run)
+        run = partial(cv2.batchDistance, src2=train, dtype=cv2.CV_32F, normType=cv2.NORM_L2, K=2)
+        yield sampled(f"OpenCV {cv2.__version__}", 32, run, query)
 
 
 def cpu_rows(machine: Machine) -> Iterator[Row]:
     for kind, images in collections(2):
-        for rule in RULES:
+        for rule, runner, seconds in time_rules(machine, images, device="cpu", threads=1):
             row = partial(Row, f"featmatch {kind} {rule}, a pair, 1 thread", work=ROWS**2)
-            yield row(*time_pair(machine, images, rule, device="cpu", threads=1))
+            yield row(runner, seconds)
             if rule == "ratio":
                 yield from (row(*timed) for timed in cpu_peers(images))
 
 
 def command_row(machine: Machine, count: int) -> Row:
     source, result = machine.scratch / "features.h5", machine.scratch / "matches.h5"
-    with h5py.File(source, "w") as file:
-        file["descriptors"] = random_images(count, np.uint8).reshape(-1, COLUMNS)
-        file["offsets"] = ROWS * np.arange(count + 1)
+    write_collection(source, count, np.uint8)
     seconds = machine.time_command("featmatch", "--in", source, "--mutual", "--out", result)
     with h5py.File(result) as file:
         matches = np.diff(file["offsets"])

@@ -7,8 +7,11 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -55,27 +58,51 @@ class Machine:
         result = self._bench(**arguments)
         return result["kernel"], result["seconds"]
 
+    def command(self, *arguments: object) -> list[str]:
+        return [str(self.build / "gpudist"), *map(str, arguments)]
+
     def time_command(self, *arguments: object) -> float:
-        """The median time of the whole program, from start to exit."""
-        command = [str(self.build / "gpudist"), *map(str, arguments), "-q"]
-        return median_seconds(lambda: subprocess.run(command, check=True), fewest=5)
+        """The median time of the whole program, from start to exit: five runs, or two seconds."""
+        run = partial(subprocess.run, self.command(*arguments, "-q"), check=True)
+        times: list[float] = []
+        while len(times) < 5 and sum(times) < 2:
+            times.append(seconds_of(run))
+        return statistics.median(times)
 
     def _bench(self, **arguments: object) -> Any:
         words = [f"{name}={value}" for name, value in arguments.items()]
         return json.loads(subprocess.check_output([self.build / "gpudist_bench", *words]))
 
 
-def median_seconds(run: Callable[[], object], fewest: int = 3) -> float:
-    """Runs once to warm up, then for half a second."""
+def seconds_of(run: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
+def median_seconds(run: Callable[[], object]) -> float:
+    """Runs once to warm up, then for 0.2 s, or for up to 0.5 s to make three runs."""
     run()
     times: list[float] = []
-    while len(times) < fewest or sum(times) < 0.5:
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
+    while sum(times) < (0.5 if len(times) < 3 else 0.2):
+        times.append(seconds_of(run))
     return statistics.median(times)
 
 
+def sampled(name: str, share: int, run: Callable[[Any], object], query: Any) -> tuple[str, float]:
+    """Times a slow peer on one in `share` queries. Gives its label, and its time for them all."""
+    some = query[: len(query) // share]
+    seconds = median_seconds(partial(run, some)) * len(query) / len(some)
+    return f"{name}, from 1/{share} of the queries", seconds
+
+
+def in_parallel(work: Callable[[int], object], count: int) -> None:
+    """For making data: NumPy's generators let other threads run."""
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(work, range(count)))
+
+
+@cache
 def peer(module: str) -> Any:
     """The peer's module, or None, with a notice, if it is not installed."""
     try:
@@ -90,6 +117,7 @@ def torch_on_gpu() -> Any:
     return torch if torch and torch.cuda.is_available() else None
 
 
+@cache
 def real_data(name: str) -> Path | None:
     """A file in the folder that GPUDIST_REAL_DATA names, or None, with a notice."""
     path = Path(os.environ.get("GPUDIST_REAL_DATA", "")) / name
@@ -105,6 +133,12 @@ def short(count: int) -> str:
         if count % size == 0:
             return f"{count // size}{suffix}"
     return f"{count:,}"
+
+
+def print_lines(header: Sequence[str], lines: Iterable[Sequence[str]]) -> None:
+    """Prints Markdown, each line as soon as it is measured."""
+    for line in chain([header, ["---"] * len(header)], lines):
+        print("|", " | ".join(line), "|", flush=True)
 
 
 def print_table(rows: list[Row]) -> None:

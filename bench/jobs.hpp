@@ -23,7 +23,7 @@ struct Arguments {
   cuda::Options gpu_options() const;
 };
 
-/// Repeats a run for half a second, and prints its kernel and the median of `phase` as JSON.
+/// Repeats a run as harness.py does, and prints its kernel and the median of `phase` as JSON.
 void report_median(const std::function<Timings()>& run, double Timings::*phase = &Timings::compute);
 
 /// Prints as JSON what this machine's CPU and GPU can do at best.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <random>
 #include <stdexcept>
 
@@ -27,26 +28,28 @@ GroupLasso problem_of(const Arguments& arguments) {
   return problem;
 }
 
-/// Also fills `period` with the values as stored.
-std::vector<std::uint8_t> random_weights(const GroupLasso& problem, std::vector<double>& period) {
+/// One period as stored. Also fills `period` with its values.
+std::vector<std::uint8_t> random_period(ScalarType type, std::vector<double>& period) {
   std::mt19937 random(1);
   std::normal_distribution<double> normal;
-  return visit_float(problem.type, [&]<class T>(T /*zero*/) {
+  return visit_float(type, [&]<class T>(T /*zero*/) {
     std::vector<T> values(kPeriod);
     for (T& value : values) {
       value = rounded_to<T>(normal(random));
       period.push_back(static_cast<double>(value));
     }
-    const Index size = problem.rows * problem.columns * kBytesOf<T>;
     const auto* first = reinterpret_cast<const std::uint8_t*>(values.data());
-    std::vector<std::uint8_t> bytes;
-    bytes.reserve(size);
-    while (std::ssize(bytes) < size) {
-      bytes.insert(bytes.end(), first,
-                   first + std::min(kPeriod * kBytesOf<T>, size - std::ssize(bytes)));
-    }
-    return bytes;
+    return std::vector(first, first + kPeriod * kBytesOf<T>);
   });
+}
+
+/// Fills `weights` with `period` over and over, by a function like memcpy.
+template <class Copy>
+void repeat(std::span<const std::uint8_t> period, std::span<std::uint8_t> weights, Copy copy) {
+  copy(weights.data(), period.data(), std::min(period.size(), weights.size()));
+  for (std::size_t done = period.size(); done < weights.size(); done *= 2) {
+    copy(&weights[done], weights.data(), std::min(done, weights.size() - done));
+  }
 }
 
 void check_first_norm(const GroupLasso& problem, const std::vector<double>& period, double norm) {
@@ -66,8 +69,8 @@ void time_lasso(const Arguments& arguments) {
   const GroupLasso problem = problem_of(arguments);
   const std::string& output = arguments.text("output");
   std::vector<double> period;
-  const std::vector<std::uint8_t> weights = random_weights(problem, period);
-  std::vector<double> norms(group_count(problem));
+  const std::vector<std::uint8_t> stored = random_period(problem.type, period);
+  const Index weight_bytes = problem.rows * problem.columns * bytes_of(problem.type);
   const ScalarType matrix_type = output == "prox" ? problem.type : derived_type(problem.type);
   const Index matrix_bytes =
       output == "norms" ? 1 : problem.rows * problem.columns * bytes_of(matrix_type);
@@ -78,25 +81,29 @@ void time_lasso(const Arguments& arguments) {
                        .weights = output == "prox" ? matrix : nullptr};
   };
 
-  std::vector<std::uint8_t> matrix(matrix_bytes);
   if (!arguments.on_gpu()) {
+    std::vector<std::uint8_t> weights(weight_bytes);
+    std::vector<double> norms(group_count(problem));
+    std::vector<std::uint8_t> matrix(matrix_bytes);
+    repeat(stored, weights, std::memcpy);
     const LassoResult result = result_in(norms.data(), matrix.data());
     report_median([&] {
       return cpu::solve(problem, LassoInput{weights.data()}, result, arguments.cpu_options());
     });
-  } else {
-#if GPUDIST_HAS_CUDA
-    cuda::Context context;
-    const test::DeviceCopy device_weights(weights);
-    const test::DeviceCopy device_norms(norms);
-    const test::DeviceCopy device_matrix(matrix);
-    const LassoResult result = result_in(device_norms.data(), device_matrix.data());
-    report_median(
-        [&] { return cuda::solve(context, problem, LassoInput{device_weights.data()}, result); });
-    norms = device_norms.download();
-#endif
+    return check_first_norm(problem, period, norms[0]);
   }
-  check_first_norm(problem, period, norms[0]);
+#if GPUDIST_HAS_CUDA
+  cuda::Context context;
+  const test::DeviceCopy<std::uint8_t> weights(weight_bytes);
+  const test::DeviceCopy<double> norms(group_count(problem));
+  const test::DeviceCopy<std::uint8_t> matrix(matrix_bytes);
+  repeat(stored, weights.span(), [](void* to, const void* from, std::size_t bytes) {
+    cudaMemcpy(to, from, bytes, cudaMemcpyDefault);
+  });
+  const LassoResult result = result_in(norms.data(), matrix.data());
+  report_median([&] { return cuda::solve(context, problem, LassoInput{weights.data()}, result); });
+  check_first_norm(problem, period, norms.at(0));
+#endif
 }
 
 }  // namespace gpudist::bench

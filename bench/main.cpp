@@ -4,7 +4,6 @@
 #include <iostream>
 #include <vector>
 
-#include "gpudist/core/text.hpp"
 #include "jobs.hpp"
 
 namespace gpudist::bench {
@@ -30,7 +29,7 @@ void report_median(const std::function<Timings()>& run, double Timings::*phase) 
   const std::string kernel = run().kernel;
   std::vector<double> seconds;
   const Stopwatch stopwatch;
-  while (seconds.size() < 3 || (stopwatch.seconds() < 0.5 && seconds.size() < 1001)) {
+  while (seconds.empty() || stopwatch.seconds() < (seconds.size() < 3 ? 0.5 : 0.2)) {
     seconds.push_back(run().*phase);
   }
   std::ranges::sort(seconds);
@@ -44,8 +43,9 @@ int main(int argc, char** argv) try {
   using namespace gpudist::bench;
   Arguments arguments;
   for (int i = 1; i < argc; ++i) {
-    const std::vector<std::string> parts = gpudist::split(argv[i], '=');
-    arguments.values[parts.at(0)] = parts.at(1);
+    const std::string word = argv[i];
+    const std::size_t sign = word.find('=');
+    arguments.values[word.substr(0, sign)] = word.substr(sign + 1);
   }
   const std::map<std::string, std::function<void(const Arguments&)>> jobs{
       {"limits", [](const Arguments&) { report_limits(); }},

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "data.hpp"
 #include "gpudist/cpu/hamming.hpp"
 #include "gpudist/cuda/hamming.hpp"
 #include "jobs.hpp"
@@ -8,13 +9,21 @@
 #include "support/device_copy.hpp"
 
 namespace gpudist::bench {
+namespace {
+
+test::BitSet uniform_bits(Index rows, Index bytes, unsigned seed) {
+  test::BitSet set{rows, bytes};
+  fill_random(std::span(set.bytes), seed,
+              [](auto& random) { return static_cast<std::uint8_t>(random()); });
+  return set;
+}
+
+}  // namespace
 
 void time_match2nn(const Arguments& arguments) {
-  std::mt19937 random(1);
   const Index bytes = arguments.number("bytes");
-  const auto query =
-      random_bits(arguments.number("queries"), bytes, test::Texture::uniform, random);
-  const auto train = random_bits(arguments.number("rows"), bytes, test::Texture::uniform, random);
+  const auto query = uniform_bits(arguments.number("queries"), bytes, 1);
+  const auto train = uniform_bits(arguments.number("rows"), bytes, 2);
   HammingSearch search{{query.bytes.data(), query.rows, bytes},
                        {train.bytes.data(), train.rows, bytes}};
   std::vector<TwoNearest> found(query.rows);
@@ -36,14 +45,14 @@ void time_match2nn(const Arguments& arguments) {
   }
 
   const Index checks = std::clamp<Index>(300 * kMiB / search.train.size(), 2, 100);
-  for (Index check = 0; check < checks; ++check) {
+  parallel_for(checks, usable_cpus(), [&](Index check) {
     const Index row = (query.rows - 1) * check / (checks - 1);
     const auto& [index, distance] = found[row];
     if (naive_answer(query, row, train) !=
         test::Answer{index[0], index[1], distance[0], distance[1]}) {
       throw std::runtime_error("wrong neighbours for query " + std::to_string(row));
     }
-  }
+  });
 }
 
 }  // namespace gpudist::bench

@@ -6,7 +6,7 @@ from typing import Any
 
 import h5py
 import numpy as np
-from harness import Gpu, Machine, Row, median_seconds, peer, short, torch_on_gpu
+from harness import Gpu, Machine, Row, median_seconds, peer, sampled, short, torch_on_gpu
 from numpy.typing import NDArray
 
 BYTES = 64
@@ -91,8 +91,10 @@ def cpu_rows(machine: Machine, size: int, threads: int) -> Iterator[Row]:
         yield row(f"FAISS {faiss.__version__}", min(map(median_seconds, ways)))
     if cv2 := peer("cv2"):
         cv2.setNumThreads(threads)
-        run = partial(cv2.batchDistance, query, train, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=2)
-        yield row(f"OpenCV {cv2.__version__}", median_seconds(run))
+        run = partial(
+            cv2.batchDistance, src2=train, dtype=cv2.CV_32S, normType=cv2.NORM_HAMMING, K=2
+        )
+        yield row(*sampled(f"OpenCV {cv2.__version__}", 8, run, query))
 
 
 def command_row(machine: Machine, size: int) -> Row:

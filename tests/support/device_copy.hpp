@@ -15,11 +15,14 @@ namespace gpudist::test {
 template <class T>
 class DeviceCopy {
  public:
-  explicit DeviceCopy(const std::vector<T>& values) : size_(values.size()) {
+  /// With unspecified values.
+  explicit DeviceCopy(std::size_t size) : size_(size) {
     void* memory = nullptr;
     require(cudaMalloc(&memory, size_ * sizeof(T)));
     memory_.reset(memory);
-    require(cudaMemcpy(memory, values.data(), size_ * sizeof(T), cudaMemcpyHostToDevice));
+  }
+  explicit DeviceCopy(const std::vector<T>& values) : DeviceCopy(values.size()) {
+    require(cudaMemcpy(data(), values.data(), size_ * sizeof(T), cudaMemcpyHostToDevice));
   }
 
   T* data() const { return static_cast<T*>(memory_.get()); }
@@ -29,6 +32,12 @@ class DeviceCopy {
     std::vector<T> values(size_);
     require(cudaMemcpy(values.data(), data(), size_ * sizeof(T), cudaMemcpyDeviceToHost));
     return values;
+  }
+
+  T at(std::size_t index) const {
+    T value;
+    require(cudaMemcpy(&value, data() + index, sizeof(T), cudaMemcpyDeviceToHost));
+    return value;
   }
 
  private:

@@ -1,0 +1,136 @@
+"""Whole commands whose input can be made at any size, for the studies `auto` and `scaling`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import featmatch
+import h5py
+import numpy as np
+from harness import Machine, in_parallel, short
+from numpy.typing import NDArray
+
+PARTICLE_POINTS = 600
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Sizes are amounts of work: pairs of rows or of points, or weights."""
+
+    command: str  # without its input and output
+    write: Callable[[Path, float], str]  # makes the input for some work, and describes it
+    tie: float  # about where one CPU thread takes as long as starting a GPU
+    usual: dict[str, float] | None = None  # the benchmark's size on each device, for `scaling`
+    held: float = 0  # memory that is outside the limit, in multiples of the input file
+
+    def prepare(self, machine: Machine, work: float) -> tuple[str, list[str]]:
+        """Writes the input, and gives its description and the command."""
+        shape = self.write(source(machine), work)
+        files = "--in", source(machine), "--out", result(machine)
+        return shape, machine.command(*self.command.split(), *files)
+
+
+def source(machine: Machine) -> Path:
+    return machine.scratch / "input.h5"
+
+
+def result(machine: Machine) -> Path:
+    return machine.scratch / "result.h5"
+
+
+def random_rows(count: int, columns: int, dtype: type, seed: int) -> NDArray[Any]:
+    rows: NDArray[Any] = np.empty((count, columns), dtype)
+    parts = np.array_split(rows, 64)
+
+    def draw(part: int) -> None:
+        random = np.random.default_rng([seed, part])
+        if dtype is np.uint8:
+            parts[part][:] = random.integers(0, 256, parts[part].shape, np.uint8)
+        else:
+            random.random(dtype=np.float32, out=parts[part])
+
+    in_parallel(draw, len(parts))
+    return rows
+
+
+def two_sets(columns: int, dtype: type, rows_per_query: int, path: Path, pairs: float) -> str:
+    queries = max(1, round((pairs / rows_per_query) ** 0.5))
+    rows = queries * rows_per_query
+    with h5py.File(path, "w") as file:
+        file["query"] = random_rows(queries, columns, dtype, 1)
+        file["train"] = random_rows(rows, columns, dtype, 2)
+    return f"{short(queries)} x {short(rows)} x {columns} {np.dtype(dtype)}"
+
+
+def images(dtype: type, path: Path, pairs: float) -> str:
+    count = round(0.5 + (0.25 + 2 * max(1, pairs / featmatch.ROWS**2)) ** 0.5)
+    featmatch.write_collection(path, count, dtype)
+    return f"{count} images, {np.dtype(dtype)}"
+
+
+def write_points(group: Any, count: int, field: float, seed: int) -> None:
+    random = np.random.default_rng(seed)
+    group["points"] = random.uniform(0, field, (count, 2))
+    group["sigma"] = random.uniform(1, 2, count)
+
+
+def dense_pair(path: Path, pairs: float) -> str:
+    count = round(pairs**0.5)
+    with h5py.File(path, "w") as file:
+        for seed, side in enumerate("ab"):
+            write_points(file.create_group(side), count, 100, seed)
+    return f"{short(count)} points each"
+
+
+def wide_pair(path: Path, points: float) -> str:
+    """At one density, so the work goes with the number of points."""
+    with h5py.File(path, "w") as file:
+        for seed, side in enumerate("ab"):
+            write_points(file.create_group(side), round(points), 15 * points**0.5, seed)
+    return f"{short(round(points))} points each, far apart"
+
+
+def particles(path: Path, pairs: float) -> str:
+    count = max(2, round((2 * pairs) ** 0.5 / PARTICLE_POINTS))
+    with h5py.File(path, "w") as file:
+        write_points(file, count * PARTICLE_POINTS, 60, 1)
+        file["offsets"] = PARTICLE_POINTS * np.arange(count + 1)
+    return f"{count} particles"
+
+
+def weights(path: Path, count: float) -> str:
+    side = round(count**0.5)
+    band = random_rows(min(side, 256), side, np.float32, 1)
+    with h5py.File(path, "w") as file:
+        matrix = file.create_dataset("weights", (side, side), np.float32)
+        for first in range(0, side, len(band)):
+            matrix[first : first + len(band)] = band[: side - first]
+    return f"{short(side)} x {short(side)} float32"
+
+
+bits = partial(two_sets, 64, np.uint8, 1)
+floats = partial(two_sets, 128, np.float32, 1)
+few_queries = partial(two_sets, 128, np.float32, 100)
+IMAGE_PAIR = featmatch.ROWS**2
+
+WORKLOADS = [
+    Workload("match2nn", bits, 7e8, {"cuda": 1e12, "cpu": 20_000**2}),
+    Workload("match2nn", floats, 1.2e8),
+    Workload(
+        "featmatch --mutual",
+        partial(images, np.uint8),
+        4e8,
+        {"cuda": 8128 * IMAGE_PAIR, "cpu": 6 * IMAGE_PAIR},
+    ),
+    Workload("featmatch --mutual", partial(images, np.float32), 1.2e8),
+    Workload("expdist --dense", dense_pair, 3e8, {"cuda": 65_536**2, "cpu": 8192**2}, held=3.5),
+    Workload("expdist", wide_pair, 4e4, {"cuda": 1e6, "cpu": 1e5}, held=3.5),
+    Workload("expdist", particles, 3e8),
+    Workload("lasso --groups rows", weights, 1e7, {"cuda": 16_384**2, "cpu": 8192**2}),
+    Workload("pairwise", floats, 1e7, {"cuda": 16_384**2, "cpu": 2000**2}),
+    Workload("pairwise --metric canberra", floats, 4e6),
+    Workload("knn", few_queries, 3e7, {"cuda": 1e10, "cpu": 3e7}),
+    Workload("knn --metric canberra", floats, 4e6),
+]
