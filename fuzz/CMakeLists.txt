@@ -1,5 +1,5 @@
-# scripts/fuzz builds this folder as a project of its own, with clang. As a part of the main build it
-# is only compiled, so that it is linted and keeps up with the library.
+# scripts/fuzz builds this folder as a project of its own, with clang. The main build lists its
+# sources only so that they are linted.
 cmake_minimum_required(VERSION 3.25)
 project(gpudist_fuzz LANGUAGES CXX)
 
@@ -18,10 +18,8 @@ include_directories(${lib} ${PROJECT_BINARY_DIR}/generated)
 include(../cmake/Metrics.cmake)
 gpudist_list_metrics(${lib}/gpudist/metrics/builtin)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
-add_compile_options(-O1 -g1 -ffunction-sections -fsanitize=fuzzer-no-link,address,undefined
-                    -fno-sanitize-recover=all)
-# Dropping the functions that no target calls drops their need for HDF5 too.
-add_link_options(-fsanitize=fuzzer,address,undefined -Wl,--gc-sections)
+add_compile_options(-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+add_link_options(-fsanitize=fuzzer,address,undefined)
 
 # A part of the library, from sources named without lib/gpudist and .cpp.
 function(add_part name)
@@ -42,7 +40,7 @@ add_part(table_part io/csv/csv_syntax io/csv/csv_layout io/csv/csv_table io/csv/
 add_part(csv_part io/matrices/csv_matrix io/records/csv_record)
 add_part(npy_part io/matrices/npy_header io/matrices/npy_matrix)
 add_part(safetensors_part io/models/safetensors)
-add_part(pairs_part io/collections/pair_file problems/pair_list)
+add_part(pairs_part io/collections/pair_file problems/pair_list problems/shard)
 add_part(source_part io/results/destination io/files/writable_file)
 add_part(expression_part metrics/builtin metrics/expression metrics/parser metrics/rounding
          metrics/tokens metrics/tree)

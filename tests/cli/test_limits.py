@@ -106,6 +106,14 @@ def test_hdf5_whose_lesser_datasets_declare_much(capped, tmp_path, command, name
     assert f"a.h5:/{name} declares" in capped(command, "a.h5")
 
 
+def test_hdf5_that_declares_much_in_small_pieces(capped, tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for index in range(300):
+            file.create_dataset(str(index), (2**16, 32), "f4")
+    for command in ("featmatch --in {}", "lasso --in {}", "info {}", "compare {0} {0}"):
+        assert "with others like it" in capped(command, "a.h5")
+
+
 def test_hdf5_whose_shape_was_altered(capped, tmp_path):
     path = write_hdf5(tmp_path / "a.h5", {"x": np.ones((1234, 2))})
     path.write_bytes(path.read_bytes().replace(struct.pack("<Q", 1234), struct.pack("<Q", HUGE)))
@@ -220,6 +228,11 @@ def test_mat_that_declares_much(capped, tmp_path, claim, compress):
     write_variable(tmp_path / "a.mat", variable, compress)
     for command in MATRIX_READERS:
         assert words in capped(command, "a.mat")
+
+
+def test_mat_whose_compressed_values_end_early(capped, tmp_path):
+    write_variable(tmp_path / "a.mat", array(6, (3, 2), element(9, bytes(48)))[:-8], True)
+    assert "a.mat is damaged" in capped("lasso --in {}", "a.mat")
 
 
 def test_cells_that_cost_the_file_nothing(capped, tmp_path):

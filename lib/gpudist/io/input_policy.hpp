@@ -13,9 +13,9 @@ inline constexpr int kMostNesting = 256;  ///< of HDF5 groups, and of MATLAB cel
 inline constexpr Index kMostAxes = 64;    ///< NumPy's own limit
 inline constexpr Index kMostNpyHeaderBytes = kMiB;
 inline constexpr Index kMostLineBytes = 256 * kMiB;
-/// No data vouch for the width of a matrix without rows, and buffers are sized by it.
-inline constexpr Index kMostColumnsWithoutRows = Index{1} << 20;
-/// Up to this size, an array need not be backed by stored bytes.
+/// No data vouch for the other side of an empty matrix, and buffers are sized by it.
+inline constexpr Index kLongestEmptySide = Index{1} << 20;
+/// So much of a file's arrays need not be backed by stored bytes.
 inline constexpr Index kFreeBytes = 16 * kMiB;
 /// What a cell or a chunk counts as when sizes are judged: it takes memory even if it is empty.
 inline constexpr Index kBytesPerPart = kKiB;
@@ -24,7 +24,7 @@ struct InputPolicy {
   /// Whether HDF5's external links, external storage and virtual datasets are read. They can name
   /// any file that the user may read.
   bool follows_external = false;
-  bool trusts_sizes = false;  ///< switches size_fault() off
+  bool trusts_sizes = false;  ///< switches require_backed() off
   /// Hears of input that is read in one of two possible ways.
   std::function<void(const std::string& message)> warn = [](const std::string&) {};
 };
@@ -32,8 +32,11 @@ struct InputPolicy {
 /// The policy of the whole process, like its logging. Set it before any file is opened.
 InputPolicy& input_policy();
 
-/// The message that refuses `name` for declaring more than its stored bytes can hold, or else "".
-std::string size_fault(const std::string& name, double declared_bytes, Index stored_bytes,
-                       bool is_compressed);
+/// Whether an honest file could declare so much and store so little.
+bool is_backed(double declared_bytes, Index stored_bytes, bool is_compressed);
+
+/// Refuses `name` if it is not, and declares more than kFreeBytes.
+void require_backed(const std::string& name, double declared_bytes, Index stored_bytes,
+                    bool is_compressed);
 
 }  // namespace gpudist::io

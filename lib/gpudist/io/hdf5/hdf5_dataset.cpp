@@ -120,8 +120,7 @@ DatasetInfo describe(const Hdf5Object& dataset) { return describe_open(dataset, 
 DatasetInfo describe_readable(const Hdf5Object& dataset) {
   const Handle handle = dataset.open();
   DatasetInfo info = describe_open(dataset, handle);
-  const std::string fault = hdf5::dataset_size_fault(handle, info.stored_shape(), dataset.name());
-  if (!fault.empty()) throw InputError(fault);
+  dataset.size_check().require(handle, info.stored_shape(), dataset.name());
   return info;
 }
 

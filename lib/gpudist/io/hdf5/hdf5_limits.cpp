@@ -48,9 +48,9 @@ Handle open_within_policy(const Handle& file, const std::string& path, const std
   return object;
 }
 
-std::string dataset_size_fault(const Handle& dataset, const Shape& shape, const std::string& name) {
+void SizeCheck::require(const Handle& dataset, const Shape& shape, const std::string& name) {
   const Handle creation(H5Dget_create_plist(dataset.id()));
-  if (!foreign_storage(creation).empty()) return "";
+  if (!foreign_storage(creation).empty()) return;
   std::array<hsize_t, H5S_MAX_RANK> chunk{};
   const int chunk_axes = H5Pget_chunk(creation.id(), H5S_MAX_RANK, chunk.data());
   double values = 1;
@@ -63,13 +63,17 @@ std::string dataset_size_fault(const Handle& dataset, const Shape& shape, const 
   }
   const double bytes =
       values * static_cast<double>(H5Tget_size(Handle(H5Dget_type(dataset.id())).id()));
-  const bool has_many_chunks = chunks > kFreeBytes / kBytesPerPart;
-  if (bytes <= kFreeBytes && !has_many_chunks) return "";  // spares a walk through the chunks
   const Index stored = stored_bytes(dataset);
-  std::string fault = size_fault(name, bytes, stored, H5Pget_nfilters(creation.id()) > 0);
-  if (!fault.empty() || !has_many_chunks || chunks <= stored) return fault;
-  return size_fault(name + ", with its " + counted(chunks, "chunk") + ",",
-                    static_cast<double>(chunks) * kBytesPerPart, stored, false);
+  const bool is_compressed = H5Pget_nfilters(creation.id()) > 0;
+  if (!is_backed(bytes, stored, is_compressed)) {
+    const std::scoped_lock lock(mutex_);
+    if (unbacked_.insert(name).second) unbacked_bytes_ += bytes;
+    if (bytes > kFreeBytes) require_backed(name, bytes, stored, is_compressed);
+    require_backed(name + ", with others like it,", unbacked_bytes_, stored, is_compressed);
+  }
+  if (chunks <= stored) return;
+  require_backed(concat(name, ", with its ", counted(chunks, "chunk"), ","),
+                 static_cast<double>(chunks) * kBytesPerPart, stored, false);
 }
 
 }  // namespace gpudist::io::hdf5

@@ -2,6 +2,8 @@
 
 // Private to io/. What input_policy.hpp means for HDF5.
 
+#include <mutex>
+#include <set>
 #include <string>
 
 #include "gpudist/io/hdf5/hdf5_handle.hpp"
@@ -13,7 +15,16 @@ namespace gpudist::io::hdf5 {
 /// lies in another file or keeps its values there, without opening that file.
 Handle open_within_policy(const Handle& file, const std::string& path, const std::string& name);
 
-/// size_fault() for a dataset of the stored `shape`.
-std::string dataset_size_fault(const Handle& dataset, const Shape& shape, const std::string& name);
+/// Applies require_backed() to the datasets of one file, which share its free bytes.
+class SizeCheck {
+ public:
+  /// `shape` is the stored one. Any thread may call this.
+  void require(const Handle& dataset, const Shape& shape, const std::string& name);
+
+ private:
+  std::mutex mutex_;
+  std::set<std::string> unbacked_;
+  double unbacked_bytes_ = 0;
+};
 
 }  // namespace gpudist::io::hdf5

@@ -87,7 +87,9 @@ struct Hdf5Object::Walk {
 };
 
 Hdf5Object::Hdf5Object(const InputFile& file)
-    : file_(std::make_shared<Handle>(open_file(file))), file_name_(file.name) {}
+    : file_(std::make_shared<Handle>(open_file(file))),
+      size_check_(std::make_shared<hdf5::SizeCheck>()),
+      file_name_(file.name) {}
 
 Handle Hdf5Object::open() const {
   hdf5::prepare();

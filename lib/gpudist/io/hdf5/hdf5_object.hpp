@@ -11,7 +11,8 @@
 namespace gpudist::io {
 namespace hdf5 {
 class Handle;
-}
+class SizeCheck;
+}  // namespace hdf5
 
 /// A group or dataset of an HDF5 file that is open for reading. Copies share the file, and any
 /// thread may use them. A damaged file throws InputError.
@@ -46,6 +47,7 @@ class Hdf5Object {
   // For the readers in io/.
   const hdf5::Handle& file() const { return *file_; }
   hdf5::Handle open() const;
+  hdf5::SizeCheck& size_check() const { return *size_check_; }
   /// Throws the InputError for an HDF5 call on this object that has just failed.
   [[noreturn]] void refuse_damaged() const;
 
@@ -55,6 +57,7 @@ class Hdf5Object {
   void collect(Walk& walk) const;
 
   std::shared_ptr<const hdf5::Handle> file_;
+  std::shared_ptr<hdf5::SizeCheck> size_check_;
   std::string file_name_;
   std::string path_;
   bool is_dataset_ = false;

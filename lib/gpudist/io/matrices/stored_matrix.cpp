@@ -108,9 +108,9 @@ MatrixSource as_rows(StoredMatrix stored, bool transpose) {
   const bool by_columns = transpose && !is_vector;
   const Index rows = stored.shape[by_columns ? 1 : 0];
   const Index columns = is_vector ? 1 : stored.shape[by_columns ? 0 : 1];
-  if (rows == 0 && columns > kMostColumnsWithoutRows) {
-    throw InputError(stored.name, " is damaged: it has no rows, but claims ", columns,
-                     " columns; copy or write the file again");
+  if (std::min(rows, columns) == 0 && std::max(rows, columns) > kLongestEmptySide) {
+    throw InputError(stored.name, " holds no values, but claims the shape ",
+                     shape_text(stored.shape), "; check the step that wrote it");
   }
   MatrixSource matrix{
       stored.name, stored.type, columns, {rows, columns * bytes_of(stored.type)}, is_vector};

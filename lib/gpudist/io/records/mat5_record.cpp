@@ -139,13 +139,14 @@ Record mat5_record(const InputFile& file) {
 
   Record record{.name = file.name, .row_text = row_from_one, .variables = names};
   record.contents = [names] { return "its variables are " + join(names, ", "); };
-  record.member = [mat, names, file_name = file.name](const std::string& name) {
+  record.member = [mat, names, file](const std::string& name) {
     if (std::ranges::count(names, name) == 0) return std::optional<Record>();
+    check_mat5_structure(file, name);
     const Variable variable(Mat_VarRead(mat.get(), name.c_str()), [mat](matvar_t* read) {
       Mat_VarFree(read);  // before its file closes
     });
-    if (matio_has_failed()) refuse_damaged_mat5(file_name);
-    return std::optional(variable_record(variable, concat(file_name, ":/", name), name));
+    if (matio_has_failed()) refuse_damaged_mat5(file.name);
+    return std::optional(variable_record(variable, concat(file.name, ":/", name), name));
   };
   return record;
 }

@@ -85,8 +85,9 @@ struct Element {
 
 class Walk {
  public:
-  Walk(const InputFile& file, Index start, Index bytes, bool is_deflated)
+  Walk(const InputFile& file, Index start, Index bytes, bool is_deflated, std::string_view wanted)
       : file_(file),
+        wanted_(wanted),
         stretch_(file, start, bytes, is_deflated),
         stored_bytes_(bytes),
         most_bytes_(is_deflated ? bytes * kMostDeflateRatio : bytes),
@@ -111,13 +112,18 @@ class Walk {
     const Element lengths = element_at(flags.end);
     const Shape shape = shape_in(lengths);
     const Index count = element_count(shape, file_.name);
-    const Index body = element_at(lengths.end).end;
+    const Element name = element_at(lengths.end);
+    if (depth == 0 && !wanted_.empty() && !spells(name, wanted_)) return;
+    const Index body = name.end;
     if (kind == MAT_C_CELL || kind == MAT_C_FUNCTION) check_arrays(body, count, depth);
     if (kind == MAT_C_STRUCT) check_fields(body, count, depth);
     if (kind < MAT_C_DOUBLE || kind > MAT_C_UINT64 || count == 0) return;
     const Element values = element_at(body);
     const auto size = static_cast<Index>(Mat_SizeOf(static_cast<matio_types>(values.type & 31)));
-    if (size > 0 && values.bytes / size >= count) return;
+    if (size > 0 && values.bytes / size >= count) {
+      if (!wanted_.empty()) stretch_.byte_at(values.data + count * size - 1);
+      return;
+    }
     throw InputError(file_.name, " is damaged: it declares an array of ", shape_text(shape),
                      " but stores ", size_text(values.bytes),
                      " of it; copy or save the file again");
@@ -132,14 +138,20 @@ class Walk {
     return word;
   }
 
+  bool spells(const Element& name, std::string_view text) {
+    std::string letters;
+    for (Index at = 0; at < std::min(name.bytes, std::ssize(text) + 1); ++at) {
+      letters += static_cast<char>(stretch_.byte_at(name.data + at));
+    }
+    return letters.substr(0, letters.find('\0')) == text;
+  }
+
   void count_array(int depth) {
     if (depth > kMostNesting) {
       throw InputError(file_.name, " has cells or structs nested more than ", kMostNesting,
                        " deep; save the data without them");
     }
-    const auto bytes = static_cast<double>(++arrays_ * kBytesPerPart);
-    const std::string fault = size_fault(file_.name, bytes, stored_bytes_, true);
-    if (!fault.empty()) throw InputError(fault);
+    require_backed(file_.name, static_cast<double>(++arrays_ * kBytesPerPart), stored_bytes_, true);
   }
 
   Shape shape_in(const Element& lengths) {
@@ -170,6 +182,7 @@ class Walk {
   }
 
   const InputFile& file_;
+  std::string_view wanted_;
   Stretch stretch_;
   Index stored_bytes_;
   Index most_bytes_;
@@ -183,13 +196,13 @@ void refuse_damaged_mat5(const std::string& name) {
   throw InputError(name, " is damaged or cut short; copy or save the file again");
 }
 
-void check_mat5_structure(const InputFile& file) {
+void check_mat5_structure(const InputFile& file, std::string_view variable_name) {
   if (file.size < kHeaderBytes) refuse_damaged_mat5(file.name);
   for (Index start = kHeaderBytes; start + kTagBytes <= file.size;) {
-    Walk plain(file, start, file.size - start, false);
+    Walk plain(file, start, file.size - start, false, variable_name);
     const Element variable = plain.element_at(0);
     if (variable.type == MAT_T_COMPRESSED) {
-      Walk inflated(file, start + variable.data, variable.bytes, true);
+      Walk inflated(file, start + variable.data, variable.bytes, true, variable_name);
       inflated.check_array(inflated.element_at(0), 0);
     } else {
       plain.check_array(variable, 0);
