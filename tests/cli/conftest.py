@@ -62,10 +62,15 @@ def refused(gpudist):
     return run
 
 
+@pytest.fixture(scope="session")
+def sanitized(program):
+    return b"__asan_init" in program.read_bytes()
+
+
 @pytest.fixture
-def peak_memory(program, tmp_path):
+def peak_memory(program, tmp_path, sanitized):
     """Runs a command that must succeed and print nothing; returns its peak resident bytes."""
-    if b"__asan_init" in program.read_bytes():
+    if sanitized:
         pytest.skip("AddressSanitizer holds on to freed memory")
     # A child's peak includes its parent's, so a small process has to start it.
     measure = (

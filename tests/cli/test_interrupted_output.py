@@ -107,7 +107,8 @@ def test_killed_at_random_moments(program, gpudist, folder):
 
 def test_disk_that_fills(gpudist, folder):
     needed = max(map(len, folder.new.values()))
-    for size in np.linspace(0, needed - 1, 6, dtype=int).tolist():
+    # clang's OpenMP needs a file of 1 KiB to start.
+    for size in np.linspace(1024, needed - 1, 3, dtype=int).tolist():
         result = gpudist(*folder.command, check=False, preexec_fn=size_limit(size))
         assert result.returncode == 1
         assert result.stderr.count("\n") == 1

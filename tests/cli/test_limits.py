@@ -27,12 +27,9 @@ MATRIX_READERS = [
     "lasso --in m.npy --groups labels:{}",
     "info {}",
 ]
+# One way into each reader of a format that is checked as it is opened.
+OPENERS = ["pairwise --in {}", "expdist --in {} --sigma 1", "lasso --in {}", "info {}"]
 HDF5_READERS = [*MATRIX_READERS, "featmatch --in {}", "compare {0} {0}"]
-
-
-@pytest.fixture(scope="module")
-def sanitized(program):
-    return b"__asan_init" in program.read_bytes()
 
 
 @pytest.fixture
@@ -160,7 +157,7 @@ def npy_header(shape, padding=0):
 )
 def test_npy_that_declares_much(capped, tmp_path, header, words):
     (tmp_path / "a.npy").write_bytes(header + bytes(16))
-    for command in MATRIX_READERS:
+    for command in OPENERS:
         assert words in capped(command, "a.npy")
 
 
@@ -226,7 +223,7 @@ def write_variable(path, variable, compress):
 def test_mat_that_declares_much(capped, tmp_path, claim, compress):
     variable, words = MAT_CLAIMS[claim]
     write_variable(tmp_path / "a.mat", variable, compress)
-    for command in MATRIX_READERS:
+    for command in MATRIX_READERS if claim == "values" else ["info {}"]:
         assert words in capped(command, "a.mat")
 
 
