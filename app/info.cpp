@@ -73,6 +73,15 @@ Arguments expdist_arguments(const io::FileSummary& summary) {
   return "--in " + shell_word(summary.source) + (summary.needs_sigma ? " --sigma S" : "");
 }
 
+Arguments register_arguments(const io::FileSummary& summary) {
+  const bool has_pairs = summary.holds_two_sides || summary.holds_particles;
+  return has_pairs ? expdist_arguments(summary) : std::nullopt;
+}
+
+Arguments fuse_arguments(const io::FileSummary& summary) {
+  return summary.holds_particles ? expdist_arguments(summary) : std::nullopt;
+}
+
 Arguments lasso_arguments(const io::FileSummary& summary) {
   const auto is_weights = [](const io::ArraySummary& array) {
     return array.info.type && is_float(*array.info.type) && array.info.shape.size() >= 2;
@@ -123,7 +132,8 @@ struct Reader {
 
 constexpr std::array kReaders{
     Reader{"match2nn", match2nn_arguments}, Reader{"featmatch", featmatch_arguments},
-    Reader{"expdist", expdist_arguments},   Reader{"lasso", lasso_arguments},
+    Reader{"expdist", expdist_arguments},   Reader{"register", register_arguments},
+    Reader{"fuse", fuse_arguments},         Reader{"lasso", lasso_arguments},
     Reader{"pairwise", distance_arguments}, Reader{"knn", distance_arguments},
     Reader{"compare", compare_arguments},   Reader{"merge", merge_arguments}};
 

@@ -35,6 +35,8 @@ int main(int argc, char** argv) {
     add_match2nn(program);
     add_featmatch(program);
     add_expdist(program);
+    add_register(program);
+    add_fuse(program);
     add_lasso(program);
     add_pairwise(program);
     add_knn(program);

@@ -26,7 +26,8 @@ struct Merger {
 
 constexpr std::array kMergers{
     Merger{"match2nn", merge_match2nn}, Merger{"featmatch", merge_featmatch},
-    Merger{"expdist", merge_expdist}, Merger{"pairwise", merge_pairwise}, Merger{"knn", merge_knn}};
+    Merger{"expdist", merge_expdist},   Merger{"register", merge_register},
+    Merger{"pairwise", merge_pairwise}, Merger{"knn", merge_knn}};
 
 const Merger& merger_for(const io::Part& part) {
   const auto* merger = std::ranges::find(kMergers, part.subcommand(), &Merger::subcommand);

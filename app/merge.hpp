@@ -35,6 +35,7 @@ Merge::Printer print_datasets(std::vector<std::string> names);
 void merge_match2nn(const Merge& merge);
 void merge_featmatch(const Merge& merge);
 void merge_expdist(const Merge& merge);
+void merge_register(const Merge& merge);
 void merge_pairwise(const Merge& merge);
 void merge_knn(const Merge& merge);
 

@@ -9,6 +9,9 @@
 namespace gpudist::app {
 namespace {
 
+constexpr const char* kInputHeading =
+    "Input (a source is FILE, FILE:/path, or - for standard input)";
+
 // In the order of their enumerations.
 constexpr std::array kFormulas{"plain", "fusion2d", "fusion3d", "gauss"};
 constexpr std::array kNormalizations{"none", "count", "self"};
@@ -38,17 +41,29 @@ void pool(io::PointCollection& side) {
 }  // namespace
 
 void PointOptions::declare(Subcommand& subcommand) {
-  subcommand.heading("Input (a source is FILE, FILE:/path, or - for standard input)")
+  subcommand.heading(kInputHeading)
       .option("--in", "SOURCE", into(sources.in, as_source),
               "Groups a and b, or a collection: HDF5, Picasso, ThunderSTORM, SMAP, MATLAB or CSV")
       .option("--a", "SOURCE", into(sources.a, as_source), "The set that stays in place")
-      .option("--b", "SOURCE", into(sources.b, as_source), "The set that poses move")
+      .option("--b", "SOURCE", into(sources.b, as_source), "The set that poses move");
+  declare_reading(subcommand);
+  subcommand.excludes("--group-by", {"--a", "--b"});
+}
+
+void PointOptions::declare_collection(Subcommand& subcommand) {
+  subcommand.heading(kInputHeading)
+      .option("--in", "SOURCE", into(sources.in, as_source),
+              "A collection of sets: HDF5, Picasso, ThunderSTORM, SMAP, MATLAB or CSV");
+  declare_reading(subcommand);
+}
+
+void PointOptions::declare_reading(Subcommand& subcommand) {
+  subcommand
       .option("--group-by", "COLUMN", into(reading.group_by, as_text),
               "The column that splits a table into sets (default: group)")
       .option("--pixel-size", "NM", into(reading.pixel_size, as_positive),
               "A camera pixel in nm, for input that mixes units (default: from Picasso's .yaml)")
-      .flag("--ignore-z", reading.ignore_z, "Read 3D points as 2D")
-      .excludes("--group-by", {"--a", "--b"});
+      .flag("--ignore-z", reading.ignore_z, "Read 3D points as 2D");
   subcommand.heading("Uncertainty (S is a standard deviation, never a variance)")
       .option("--sigma", "S", into(reading.sigma, as_positive), "Give every point this one")
       .option("--sigma-z", "S", into(reading.sigma_z, as_positive), "The same, along z only")

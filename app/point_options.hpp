@@ -17,12 +17,17 @@ struct PointOptions {
   io::PointReading reading;
 
   void declare(Subcommand& subcommand);
+  /// Without --a and --b.
+  void declare_collection(Subcommand& subcommand);
 
   /// One collection, or the two sides a and b.
   std::vector<io::PointCollection> read(Formula formula) const;
 
   /// Stores the options that changed the points as attributes.
   void record(const io::PointCollection& points, io::Hdf5Result& result) const;
+
+ private:
+  void declare_reading(Subcommand& subcommand);
 };
 
 /// Logs what was taken from each file, and makes each of two sides one set. Call it once all input

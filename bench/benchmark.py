@@ -13,6 +13,7 @@ import expdist
 import featmatch
 import lasso
 import match2nn
+import registration
 import scaling
 from harness import Machine, print_table
 
@@ -20,6 +21,7 @@ JOBS = {
     "match2nn": match2nn.rows,
     "featmatch": featmatch.rows,
     "expdist": expdist.rows,
+    "registration": registration.rows,
     "lasso": lasso.rows,
     "distances": distances.rows,
 }

@@ -38,7 +38,7 @@ class Row:
     job: str
     runner: str
     seconds: float
-    work: float  # comparisons or terms
+    work: float  # comparisons or terms; 0 if the job has no such count
     floor: float | None = None  # the seconds that the hardware needs at the least
 
 
@@ -152,7 +152,7 @@ def print_table(rows: list[Row]) -> None:
                 row.job if row is leader else "",
                 row.runner,
                 f"{1e3 * row.seconds:.4g}" if row.seconds < 1 else f"{1e3 * row.seconds:.0f}",
-                f"{row.work / row.seconds / 1e9:,.2f}",
+                f"{row.work / row.seconds / 1e9:,.2f}" if row.work else "",
                 f"{row.floor / row.seconds:.0%}" if row.floor else "",
                 "" if row is leader else f"{row.seconds / leader.seconds:.1f}x",
             )

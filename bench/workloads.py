@@ -100,6 +100,25 @@ def particles(path: Path, pairs: float) -> str:
     return f"{count} particles"
 
 
+def copies(path: Path, count: float) -> str:
+    """Of one structure, each turned at random and with half of its 40 sites lit."""
+    random = np.random.default_rng(1)
+    sets, lit = max(2, round(count)), 20
+    sites = random.uniform(0, 70, 40) + 1j * random.uniform(0, 40, 40)
+    chosen = random.permuted(np.tile(sites, (sets, 1)), axis=1)[:, :lit]
+    turned = chosen * np.exp(2j * np.pi * random.random((sets, 1)))
+    points = np.repeat(turned.ravel(), PARTICLE_POINTS // lit).view(np.float64).reshape(-1, 2)
+    with h5py.File(path, "w") as file:
+        file["points"] = random.normal(points, 1)
+        file["sigma"] = np.ones(len(points))
+        file["offsets"] = PARTICLE_POINTS * np.arange(sets + 1)
+    return f"{sets} particles"
+
+
+def paired_copies(path: Path, pairs: float) -> str:
+    return copies(path, (2 * pairs) ** 0.5)
+
+
 def weights(path: Path, count: float) -> str:
     side = round(count**0.5)
     band = random_rows(min(side, 256), side, np.float32, 1)
@@ -128,6 +147,8 @@ WORKLOADS = [
     Workload("expdist --dense", dense_pair, 3e8, {"cuda": 65_536**2, "cpu": 8192**2}, held=3.5),
     Workload("expdist", wide_pair, 4e4, {"cuda": 1e6, "cpu": 1e5}, held=3.5),
     Workload("expdist", particles, 3e8),
+    Workload("register", paired_copies, 50, {"cuda": 97_020, "cpu": 200}, held=3.5),
+    Workload("fuse", copies, 8, {"cuda": 441, "cpu": 64}, held=5),
     Workload("lasso --groups rows", weights, 1e7, {"cuda": 16_384**2, "cpu": 8192**2}),
     Workload("pairwise", floats, 1e7, {"cuda": 16_384**2, "cpu": 2000**2}),
     Workload("pairwise --metric canberra", floats, 4e6),

@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import h5py
 import numpy as np
+from simulate_particles import Experiment, simulate, structure
 import skimage.data
 from numpy.typing import NDArray
 
@@ -127,10 +128,14 @@ def write_spectra(path: Path) -> None:
         file["w"] = np.r_[np.linspace(0.5, 2, 16), 1, 1, 0.25]
 
 
+def write_particles(path: Path) -> None:
+    simulate(path, structure("letters"), Experiment(particles=12, blinks=10, field=200))
+
+
 SAMPLES = {"descriptors.h5": write_descriptors, "collection.h5": write_collection}
 SAMPLES |= {"pair.h5": write_pair, "rings.h5": write_rings}
 SAMPLES |= {"model.safetensors": write_model, "weights.h5": write_weights}
-SAMPLES |= {"spectra.h5": write_spectra}
+SAMPLES |= {"spectra.h5": write_spectra, "particles.h5": write_particles}
 
 
 def main() -> None:

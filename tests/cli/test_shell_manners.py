@@ -35,6 +35,8 @@ PIPED = [
     (f"featmatch --in {DATA}/collection.h5 --pairs {{}}", "left near\n"),
     ("expdist --in {} --sigma 1", MATRIX),
     ("expdist --a m.csv --b m.csv --sigma 1 --poses {}", npy([[0.5, 1, 2]])),
+    ("register --a {} --b m.csv --sigma 1", MATRIX),
+    ("fuse --in {} --sigma 1", MATRIX),
     ("lasso --in {}", MATRIX),
     ("lasso --in {} --report", (DATA / "model.safetensors").read_bytes()),
     ("lasso --in m.csv --groups labels:{}", "0,1\n0,1\n2,2\n"),
@@ -66,6 +68,9 @@ def test_info_reads_standard_input(gpudist):
     [
         "match2nn --query - --train -",
         "expdist --in - --poses -",
+        "register --in - --pairs -",
+        "register --a - --b -",
+        "fuse --in - --registration -",
         "lasso --in - --groups labels:-",
         "pairwise --in - --weights -",
         "knn --query - --train -",

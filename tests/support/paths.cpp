@@ -56,6 +56,12 @@ const std::vector<Path>& paths() {
   return all;
 }
 
+std::vector<Path> paths_without_gpu_kernels() {
+  std::vector<Path> all = paths();
+  std::erase_if(all, [](const Path& path) { return path.cuda.kernel.has_value(); });
+  return all;
+}
+
 unsigned seed() { return parse_number<unsigned>(variable("GPUDIST_TEST_SEED")).value_or(2026); }
 
 }  // namespace gpudist::test

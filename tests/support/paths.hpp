@@ -25,6 +25,9 @@ cuda::Context* gpu();
 /// GPUDIST_TEST_DEVICE narrows that to "cpu" or "cuda".
 const std::vector<Path>& paths();
 
+/// The same for jobs that the GPU has only one way to run.
+std::vector<Path> paths_without_gpu_kernels();
+
 /// The seed of the property tests: GPUDIST_TEST_SEED, or a fixed one.
 unsigned seed();
 

@@ -19,13 +19,6 @@ constexpr double kWidth = 2.5;
 
 double tolerance(Precision precision) { return precision == Precision::float64 ? 1e-12 : 1e-5; }
 
-/// The GPU has one way to sum terms.
-std::vector<Path> overlap_paths() {
-  std::vector<Path> all = paths();
-  std::erase_if(all, [](const Path& path) { return path.cuda.kernel.has_value(); });
-  return all;
-}
-
 template <class Job, class... Results>
 void solve_on(const Path& path, const Job& job, Results&... results) {
   if (path.gpu == nullptr) {
@@ -57,7 +50,7 @@ void require_naive_cost(const Cloud& a, const Cloud& b, Formula formula,
                         const Motion& motion = {}) {
   const long double expected = naive_cost(a, b, name_of(formula), motion, kWidth);
   const std::array poses{pose_of(motion)};
-  for (const Path& path : overlap_paths()) {
+  for (const Path& path : paths_without_gpu_kernels()) {
     for (const Precision precision : kPrecisions) {
       for (const bool dense : {false, true}) {
         CAPTURE(seed(), path.name, precision, dense, name_of(formula), a.size(), b.size(),
@@ -146,7 +139,7 @@ TEST_CASE("Gradients agree with finite differences", "[overlap]") {
         const long double cost = naive_cost(a, b, name_of(formula), motion, kWidth);
         const std::vector<long double> expected = naive_gradient(a, b, formula, motion);
         const std::array poses{pose_of(motion)};
-        for (const Path& path : overlap_paths()) {
+        for (const Path& path : paths_without_gpu_kernels()) {
           for (const Precision precision : kPrecisions) {
             CAPTURE(seed(), path.name, precision, dimensions, columns, name_of(formula));
             const Result got =
@@ -168,7 +161,7 @@ TEST_CASE("The cost is unchanged when both sets move together", "[overlap][racec
     const Cloud a = random_cloud(300, dimensions, dimensions, 50, random);
     const Cloud b = random_cloud(200, dimensions, dimensions * dimensions, 50, random);
     const Motion motion = random_motion(dimensions, 100, random);
-    for (const Path& path : overlap_paths()) {
+    for (const Path& path : paths_without_gpu_kernels()) {
       const OverlapSettings settings{Formula::fusion3d};
       const double before = solve(path, {view(a), view(b), {}, settings}).cost[0];
       const double after =
@@ -226,7 +219,7 @@ TEST_CASE("Points at the limits of the range give no NaN", "[overlap][racecheck]
     const Cloud b{
         3, 3, {0, 0, 0, far, far, -far}, {1, 1, 1, wide, kSmallestVariance, kSmallestVariance}};
     const std::array poses{Pose{}, pose_of(Motion{}.turned(0, 1).turned(2, 1))};
-    for (const Path& path : overlap_paths()) {
+    for (const Path& path : paths_without_gpu_kernels()) {
       const Result got = solve(path, {view(a), view(b), poses, {.dense = true}}, true);
       REQUIRE(got.cost[0] == 1);
       REQUIRE(std::ranges::all_of(got.gradient, [](double value) { return std::isfinite(value); }));
@@ -254,7 +247,7 @@ TEST_CASE("A matrix holds the cost of each pair, whatever its company", "[overla
     const Cloud a = moved(clouds[i / sets], motions[i / sets]);
     expected.push_back(naive_cost(a, clouds[i % sets], "plain", motions[i % sets]));
   }
-  for (Path path : overlap_paths()) {
+  for (Path path : paths_without_gpu_kernels()) {
     CAPTURE(seed(), path.name);
     std::vector<double> posed(sets * sets);
     std::vector<double> unposed(sets * sets);
@@ -279,8 +272,9 @@ TEST_CASE("A whole field gives the dense cost", "[overlap][large]") {
   const Cloud b = random_cloud(70'000, 2, 1, 3000, random);
   const std::array poses{pose_of(random_motion(2, 100, random))};
   const double dense =
-      solve(overlap_paths().front(), {view(a), view(b), poses, {.dense = true}}).cost[0];
-  for (const Path& path : overlap_paths()) {
+      solve(paths_without_gpu_kernels().front(), {view(a), view(b), poses, {.dense = true}})
+          .cost[0];
+  for (const Path& path : paths_without_gpu_kernels()) {
     require_close(solve(path, {view(a), view(b), poses}).cost[0], dense, 1e-12 * dense);
   }
 }
@@ -291,7 +285,7 @@ TEST_CASE("A bad point is refused with its row", "[overlap]") {
     Cloud bad = good;
     (index < 0 ? bad.points[3] : bad.variances[4 + index]) = value;
     if (words == "positive definite") bad.variances[6] = value;
-    for (const Path& path : overlap_paths()) {
+    for (const Path& path : paths_without_gpu_kernels()) {
       std::string message;
       try {
         solve(path, {view(good), view(bad)});

@@ -1,8 +1,8 @@
 #include "gpudist/cuda/overlap.hpp"
 
 #include "gpudist/cuda/context_state.hpp"
+#include "gpudist/cuda/overlap/engine.hpp"
 #include "gpudist/cuda/overlap/kernels.hpp"
-#include "gpudist/problems/overlap/driver.hpp"
 
 namespace gpudist::cuda {
 namespace {
@@ -107,14 +107,14 @@ class GpuEngine {
   /// Such a job is bound by launches and round trips, and takes a route with fewer.
   bool is_small_and_on_host() const {
     constexpr Index kMostHostPoints = 8192;
-    bool is_so =
-        catalogue_.points <= kMostHostPoints &&
-        std::ranges::max(catalogue_.sets, {}, &SetLayout::count).count <= kMostSmallSetPoints;
-    with_arrays_moved(catalogue_, [&](const double* values, Index /*count*/) {
-      is_so = is_so && !is_on_device(values);
-      return values;
-    });
-    return is_so;
+    const auto is_on_host = [](const overlap::PointReader& input) {
+      const PointSets& sets = input.sets;
+      return sets.count == 0 || (!is_on_device(sets.points) &&
+                                 (sets.variances == nullptr || !is_on_device(sets.variances)));
+    };
+    return catalogue_.points <= kMostHostPoints &&
+           std::ranges::max(catalogue_.sets, {}, &SetLayout::count).count <= kMostSmallSetPoints &&
+           std::ranges::all_of(catalogue_.inputs, is_on_host);
   }
 
   void arrange_from_host() {
@@ -185,9 +185,10 @@ class GpuEngine {
   overlap::Arrangement points_;
 };
 
-template <class Job, class... Results>
-Timings solve_on_gpu(Context& context, const Job& job, Catalogue catalogue, const Options& options,
-                     Results... results) {
+}  // namespace
+
+Timings with_overlap_engine(Context& context, Catalogue catalogue, const Options& options,
+                            const overlap::EngineUse& use) {
   const Stopwatch stopwatch;
   Context::State& state = context.activate();
   Timings timings{.device = state.device.name, .kernel = "tiles"};
@@ -196,24 +197,23 @@ Timings solve_on_gpu(Context& context, const Job& job, Catalogue catalogue, cons
                                .wanted_units = 65536,
                                .scratch_bytes = options.scratch_bytes,
                                .evaluate = std::bind_front(&GpuEngine::evaluate, &gpu)};
-  overlap::run(job, catalogue, engine, results...);
+  use(catalogue, engine);
   timings.total = stopwatch.seconds();
   timings.compute = timings.total - timings.upload;
   return timings;
 }
 
-}  // namespace
-
 Timings solve(Context& context, const PosedOverlap& job, std::span<double> cost,
               std::span<double> gradient, const Options& options) {
-  return solve_on_gpu(context, job,
-                      overlap::catalogue_of(job, std::ssize(cost), std::ssize(gradient)), options,
-                      cost, gradient);
+  return with_overlap_engine(
+      context, overlap::catalogue_of(job, std::ssize(cost), std::ssize(gradient)), options,
+      [&](const auto&... engine) { overlap::run(job, engine..., cost, gradient); });
 }
 
 Timings solve(Context& context, const OverlapMatrix& job, std::span<double> cost,
               const Options& options) {
-  return solve_on_gpu(context, job, overlap::catalogue_of(job, std::ssize(cost)), options, cost);
+  return with_overlap_engine(context, overlap::catalogue_of(job, std::ssize(cost)), options,
+                             [&](const auto&... engine) { overlap::run(job, engine..., cost); });
 }
 
 }  // namespace gpudist::cuda

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "gpudist/core/parallel.hpp"
+#include "gpudist/cpu/overlap_engine.hpp"
 #include "gpudist/cpu/overlap_kernel.hpp"
-#include "gpudist/problems/overlap/driver.hpp"
 
 namespace gpudist::cpu {
 namespace {
@@ -110,27 +110,6 @@ void evaluate(const overlap::Arrangement& points, const overlap::Variant& varian
   }
 }
 
-template <class Job, class... Results>
-Timings solve_on_cpu(const Job& job, Catalogue catalogue, const Options& options,
-                     Results... results) {
-  validate(options);
-  const Stopwatch stopwatch;
-  const Points points(catalogue, options);
-  const overlap::Engine engine{
-      .shortest_run = 32,
-      .wanted_units = 1024,
-      .scratch_bytes = options.scratch_bytes,
-      .evaluate = [&](const overlap::Variant& variant, std::span<const Task> tasks,
-                      std::span<double> sums) {
-        evaluate(points.view(), variant, tasks, sums, options);
-      }};
-  overlap::run(job, catalogue, engine, results...);
-  Timings timings{.device = "cpu",
-                  .kernel = std::string(name(for_floats(options.instruction_set)))};
-  timings.compute = timings.total = stopwatch.seconds();
-  return timings;
-}
-
 /// The share of a set's points that one of them reaches, judged from a few hundred.
 double share_in_reach(const PointSets& sets, const OverlapSettings& settings) {
   constexpr Index kSamples = 256;
@@ -172,14 +151,36 @@ double seconds_for(double pairs, const PointSets& sets, const OverlapSettings& s
 
 }  // namespace
 
+Timings with_overlap_engine(Catalogue catalogue, const Options& options,
+                            const overlap::EngineUse& use) {
+  validate(options);
+  const Stopwatch stopwatch;
+  const Points points(catalogue, options);
+  const overlap::Engine engine{
+      .shortest_run = 32,
+      .wanted_units = 1024,
+      .scratch_bytes = options.scratch_bytes,
+      .evaluate = [&](const overlap::Variant& variant, std::span<const Task> tasks,
+                      std::span<double> sums) {
+        evaluate(points.view(), variant, tasks, sums, options);
+      }};
+  use(catalogue, engine);
+  Timings timings{.device = "cpu",
+                  .kernel = std::string(name(for_floats(options.instruction_set)))};
+  timings.compute = timings.total = stopwatch.seconds();
+  return timings;
+}
+
 Timings solve(const PosedOverlap& job, std::span<double> cost, std::span<double> gradient,
               const Options& options) {
-  return solve_on_cpu(job, overlap::catalogue_of(job, std::ssize(cost), std::ssize(gradient)),
-                      options, cost, gradient);
+  return with_overlap_engine(
+      overlap::catalogue_of(job, std::ssize(cost), std::ssize(gradient)), options,
+      [&](const auto&... engine) { overlap::run(job, engine..., cost, gradient); });
 }
 
 Timings solve(const OverlapMatrix& job, std::span<double> cost, const Options& options) {
-  return solve_on_cpu(job, overlap::catalogue_of(job, std::ssize(cost)), options, cost);
+  return with_overlap_engine(overlap::catalogue_of(job, std::ssize(cost)), options,
+                             [&](const auto&... engine) { overlap::run(job, engine..., cost); });
 }
 
 double estimated_seconds(const PosedOverlap& job) {

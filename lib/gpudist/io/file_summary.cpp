@@ -1,5 +1,7 @@
 #include "gpudist/io/file_summary.hpp"
 
+#include <algorithm>
+
 #include "gpudist/io/collections/collection.hpp"
 #include "gpudist/io/csv/csv_table.hpp"
 #include "gpudist/io/matrices/matrix_source.hpp"
@@ -94,10 +96,11 @@ void note_points(FileSummary& summary) {
   std::string fault;
   for (const bool needs_uncertainty : {true, false}) {
     try {
-      for (const PointCollection& side : read_points(summary.file, summary.source.path,
-                                                     {.needs_uncertainty = needs_uncertainty})) {
-        summary.notes.push_back(side.description);
-      }
+      const std::vector<PointCollection> sides =
+          read_points(summary.file, summary.source.path, {.needs_uncertainty = needs_uncertainty});
+      for (const PointCollection& side : sides) summary.notes.push_back(side.description);
+      summary.holds_two_sides = sides.size() == 2;
+      summary.holds_particles = sides.size() == 1 && sides[0].sets() > 1;
       if (!fault.empty()) summary.notes.push_back(fault);
       summary.holds_points = true;
       summary.needs_sigma = !needs_uncertainty;
@@ -122,7 +125,11 @@ FileSummary summarise(const Source& source) {
     summary.arrays.push_back({source, numbers(header.shape, header.type)});
   }
   if (is_mat5(summary.file)) summarise_mat5(summary);
-  if (!summary.is_result) note_points(summary);
+  // What `fuse` writes is a collection too.
+  const bool is_fused = std::ranges::any_of(summary.arrays, [](const ArraySummary& array) {
+    return array.source.path.ends_with("/points");
+  });
+  if (!summary.is_result || is_fused) note_points(summary);
   const bool may_hold_images =
       summary.file.kind == FileKind::hdf5 || summary.file.description == kSqliteDescription;
   if (may_hold_images && !summary.is_result && !summary.holds_points) note_collection(summary);

@@ -25,8 +25,10 @@ struct FileSummary {
   bool is_result = false;      ///< gpudist wrote all of it
   std::optional<Source> part;  ///< a result in it that a shard wrote
   bool holds_points = false;
-  bool needs_sigma = false;   ///< the points' uncertainties are missing or unsound
-  bool holds_images = false;  ///< the descriptors of several
+  bool holds_two_sides = false;
+  bool holds_particles = false;  ///< a collection of several sets
+  bool needs_sigma = false;      ///< the points' uncertainties are missing or unsound
+  bool holds_images = false;     ///< the descriptors of several
 };
 
 FileSummary summarise(const Source& source);

@@ -10,24 +10,26 @@
 namespace gpudist::io {
 namespace {
 
-/// The numbers of one collection's images, by name.
+/// The numbers of one collection's members, by name.
 class Directory {
  public:
-  Directory(const Collection& collection, std::int32_t first_number) : collection_(collection) {
+  Directory(const Collection& collection, std::int32_t first_number, const char* noun)
+      : collection_(collection), noun_(noun) {
     for (const std::string& name : collection.names) {
       const auto [entry, is_new] = numbers_.emplace(name, first_number++);
       if (!is_new) entry->second = kAmbiguous;
     }
   }
 
+  const char* noun() const { return noun_; }
   bool has(std::string_view cell) const { return numbers_.contains(unescaped(cell)); }
 
   std::int32_t number(std::string_view cell, const InputFile& file, Index line) const {
     const std::string name = unescaped(cell);
     const auto found = numbers_.find(name);
     if (found == numbers_.end()) {
-      throw InputError(file.name, ", line ", line, ": ", collection_.name, " has no image '", name,
-                       "'; its images have names like '", most_like(name), "'");
+      throw InputError(file.name, ", line ", line, ": ", collection_.name, " has no ", noun_, " '",
+                       name, "'; its ", noun_, "s have names like '", most_like(name), "'");
     }
     if (found->second == kAmbiguous) {
       throw InputError(file.name, ", line ", line, ": ", collection_.name, " has several images ",
@@ -49,6 +51,7 @@ class Directory {
   }
 
   const Collection& collection_;
+  const char* noun_;
   std::unordered_map<std::string_view, std::int32_t> numbers_;
 };
 
@@ -95,17 +98,12 @@ Index preamble_lines(const std::vector<std::string>& lines, const Directory& fir
   return !lines.empty() && lines[0].starts_with("sep=") ? 1 : 0;
 }
 
-}  // namespace
-
-PairList read_pairs(const Source& source, const Collection& images, const Collection* train) {
+PairList pairs_in(const Source& source, const Directory& first, const Directory& second) {
   const InputFile file = open_input(source);
   if (file.kind != FileKind::text) {
     throw InputError(file.name, " is ", file.description, ", but a list of pairs is text with two ",
-                     "image names on each line");
+                     first.noun(), " names on each line");
   }
-  const Directory first(images, 0);
-  const Directory second =
-      train != nullptr ? Directory(*train, static_cast<std::int32_t>(images.names.size())) : first;
   PairList pairs;
   std::unordered_set<Index> seen;
   const std::vector<std::string> lines = split(read_text(file), '\n');
@@ -113,14 +111,32 @@ PairList read_pairs(const Source& source, const Collection& images, const Collec
     const CsvCells names = names_in(trimmed(lines[line - 1]), first, second);
     if (names.empty()) continue;
     if (names.size() != 2) {
-      throw InputError(file.name, ", line ", line, ": expected two image names, found ",
-                       names.size(), "; put a name that has spaces in double quotes");
+      throw InputError(file.name, ", line ", line, ": expected two ", first.noun(),
+                       " names, found ", names.size(),
+                       "; put a name that has spaces in double quotes");
     }
     const ImagePair pair{first.number(names[0], file, line), second.number(names[1], file, line)};
     const auto [low, high] = std::minmax(pair.a, pair.b);
     if (seen.insert((Index{low} << 32) + high).second) pairs.add(pair);
   }
   return pairs;
+}
+
+}  // namespace
+
+PairList read_pairs(const Source& source, const Collection& images, const Collection* train) {
+  const Directory first(images, 0, "image");
+  if (train == nullptr) return pairs_in(source, first, first);
+  const Directory second(*train, static_cast<std::int32_t>(images.names.size()), "image");
+  return pairs_in(source, first, second);
+}
+
+PairList read_set_pairs(const Source& source, const std::string& collection, Index sets) {
+  if (sets == 0) throw InputError(collection, " has no sets to pair");
+  Collection numbered{collection};
+  for (Index set = 0; set < sets; ++set) numbered.names.push_back(std::to_string(set));
+  const Directory directory(numbered, 0, "set");
+  return pairs_in(source, directory, directory);
 }
 
 }  // namespace gpudist::io

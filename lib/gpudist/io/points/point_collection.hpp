@@ -53,6 +53,11 @@ std::vector<PointCollection> read_points(const PointSources& sources, const Poin
 std::vector<PointCollection> read_points(const InputFile& file, const std::string& path,
                                          const PointReading& reading);
 
+/// The names of a pose's columns, with commas between them.
+inline std::string pose_header(int dimensions) {
+  return dimensions == 2 ? "angle,tx,ty" : "qw,qx,qy,qz,tx,ty,tz";
+}
+
 /// Reads at least one pose that suits `moved`.
 std::vector<Pose> read_poses(const Source& source, const PointCollection& moved);
 

@@ -12,9 +12,7 @@ struct PoseRows {
   Record numbering;
 };
 
-std::string layout_text(const PointCollection& moved) {
-  return moved.dimensions == 2 ? "angle,tx,ty" : "qw,qx,qy,qz,tx,ty,tz";
-}
+std::string layout_text(const PointCollection& moved) { return pose_header(moved.dimensions); }
 
 /// What brings a column's values to radians. A shift must be in the points' unit already.
 double factor_of(const Record& column, const std::string& name, const PointCollection& moved) {

@@ -17,6 +17,12 @@ struct Engine {
   std::function<void(const Variant&, std::span<const Task>, std::span<double> sums)> evaluate;
 };
 
+/// Work that sums terms, for a back end to run once it has arranged the points.
+using EngineUse = std::function<void(const Catalogue&, const Engine&)>;
+
+/// Checks the shape of some sets, and that they suit the settings.
+PointReader reader_of(PointSets sets, const OverlapSettings& settings);
+
 // Each of these checks a job and the sizes of its results, and lays out its sets.
 Catalogue catalogue_of(const PosedOverlap& job, Index costs, Index derivatives);
 Catalogue catalogue_of(const OverlapMatrix& job, Index costs);

@@ -1,0 +1,66 @@
+#pragma once
+
+// What register and fuse share.
+
+#include <algorithm>
+
+#include "backends.hpp"
+#include "gpudist/cpu/registration.hpp"
+#include "gpudist/cuda/registration.hpp"
+#include "option_values.hpp"
+#include "progress_bar.hpp"
+
+namespace gpudist::app {
+
+inline void declare_effort(Subcommand& subcommand, double& effort) {
+  const auto parse = [&effort](const std::string& text) {
+    effort = as_positive(text);
+    validate_effort(effort);
+  };
+  subcommand.heading("Search").option(
+      "--effort", "E", parse, "Try E times as many poses, in about E times as long (default 1)");
+}
+
+/// The back end that suits the `whole` job, of which this run may do a shard.
+template <class Problem>
+BackEnd back_end_for(const Problem& whole, const BackEndRequest& request, Timings& timings) {
+  // Measured: an H100 is worth about this many CPU threads.
+  constexpr double kThreadsPerGpu = 300;
+  constexpr Index kBytesPerPoint = 256;
+  if (request.gpu_kernel) {
+    throw InputError("a search for poses has no kernel ", name(*request.gpu_kernel),
+                     "; use --device cuda for the GPU");
+  }
+  const PhaseTimer timer(timings.setup);
+  const double seconds = cpu::estimated_seconds(whole);
+  return choose_back_end(request, {seconds, seconds * usable_cpus() / kThreadsPerGpu,
+                                   kBytesPerPoint * whole.sets.count});
+}
+
+/// Runs `problem`, and adds its device and its phases to `timings`.
+template <class Problem, class Result>
+void search_poses(const Problem& problem, Result& result, BackEnd& back_end, ProgressBar& bar,
+                  Timings& timings) {
+  const auto limited = [&](auto options) {
+    options.scratch_bytes = std::min(options.scratch_bytes, back_end.memory_limit);
+    options.progress = bar.callback();
+    return options;
+  };
+  const double written = timings.write;
+  const Timings own = [&] {
+    if constexpr (cuda::kBuilt) {
+      if (back_end.gpu) {
+        return cuda::solve(*back_end.gpu, problem, result, back_end.cpu_options.threads,
+                           limited(back_end.gpu_options));
+      }
+    }
+    return cpu::solve(problem, result, limited(back_end.cpu_options));
+  }();
+  timings.device = own.device;
+  timings.kernel = own.kernel;
+  timings.upload += own.upload;
+  // Results may be written on the way.
+  timings.compute += own.compute - (timings.write - written);
+}
+
+}  // namespace gpudist::app

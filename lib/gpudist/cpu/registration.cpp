@@ -1,0 +1,65 @@
+#include "gpudist/cpu/registration.hpp"
+
+#include "gpudist/core/parallel.hpp"
+#include "gpudist/cpu/overlap_engine.hpp"
+#include "gpudist/cpu/overlap_kernel.hpp"
+#include "gpudist/cpu/search_kernel.hpp"
+#include "gpudist/problems/fusion/driver.hpp"
+#include "gpudist/problems/registration/driver.hpp"
+
+namespace gpudist::cpu {
+namespace {
+
+registration::Searcher searcher_for(const Options& options) {
+  const auto run = [&options](const registration::Batch& batch,
+                              std::span<registration::Trial> trials) {
+    const SearchKernel kernel = search_kernel(options.instruction_set, batch.dimensions);
+    parallel_for(std::ssize(trials), options.threads,
+                 [&](Index index) { kernel(batch, index, trials[index]); });
+  };
+  return {run, options.threads, Index{32} * options.threads, options.scratch_bytes};
+}
+
+/// Searches on sketches take about as long whatever the sets' sizes.
+double seconds_for(Index searches, double terms, double effort, int dimensions) {
+  const double each_search = dimensions == 2 ? 4e-3 : 6e-2;
+  const double each_term = dimensions == 2 ? 1e-8 : 1e-7;
+  return effort * (static_cast<double>(searches) * each_search + terms * each_term) / usable_cpus();
+}
+
+}  // namespace
+
+Timings solve(const Registration& job, const AlignmentSink& sink, const Options& options) {
+  Options quiet = options;
+  quiet.progress = {};
+  return with_overlap_engine(registration::catalogue_of(job), quiet, [&](const auto&... engine) {
+    registration::run(job, engine..., searcher_for(options), sink, options.progress);
+  });
+}
+
+Timings solve(const Fusion& job, Fused& result, const Options& options) {
+  validate(options);
+  Timings timings{.device = "cpu",
+                  .kernel = std::string(name(for_floats(options.instruction_set)))};
+  result = timed(timings.compute,
+                 [&] { return fusion::run(job, searcher_for(options), options.progress); });
+  timings.total = timings.compute;
+  return timings;
+}
+
+double estimated_seconds(const Registration& job) {
+  // In larger sets than this, most pairs of points are out of reach and skipped.
+  constexpr Index kMostInReach = 4096;
+  std::vector<Index> sizes = set_sizes(job);
+  for (Index& size : sizes) {
+    size = std::min(size, static_cast<Index>(std::sqrt(size * kMostInReach)));
+  }
+  return seconds_for(job.pairs.size(), job.pairs.comparisons(sizes), job.effort,
+                     job.sets.dimensions);
+}
+
+double estimated_seconds(const Fusion& job) {
+  return seconds_for(searches_in(job), 0, job.effort, job.sets.dimensions);
+}
+
+}  // namespace gpudist::cpu

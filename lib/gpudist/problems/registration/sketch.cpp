@@ -1,0 +1,192 @@
+#include "gpudist/problems/registration/sketch.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "gpudist/core/parallel.hpp"
+#include "gpudist/problems/registration/merging.hpp"
+#include "gpudist/problems/registration/search.hpp"
+
+namespace gpudist::registration {
+namespace {
+
+/// The least value at or below which `share` of the weight lies. Pairs are (value, weight).
+double quantile(std::vector<std::pair<double, double>> weighted, double share) {
+  std::ranges::sort(weighted);
+  double wanted = 0;
+  for (const auto& entry : weighted) wanted += share * entry.second;
+  // Without the slack, rounding would choose between the two middle values of an even count.
+  wanted *= 1 - 1e-9;
+  for (const auto& [value, weight] : weighted) {
+    wanted -= weight;
+    if (wanted <= 0) return value;
+  }
+  return weighted.back().first;
+}
+
+double median_variance(const std::vector<Clump>& clumps) {
+  std::vector<std::pair<double, double>> variances;
+  variances.reserve(clumps.size());
+  for (const Clump& clump : clumps) variances.emplace_back(clump.variance, clump.mass);
+  return quantile(std::move(variances), 0.5);
+}
+
+/// Merges clumps over an ever longer reach.
+class Coarsener {
+ public:
+  Coarsener(std::vector<Clump> points, double first_reach, int dimensions)
+      : clumps_(std::move(points)), reach_(first_reach), dimensions_(dimensions) {
+    rank();
+    merge();
+  }
+
+  /// Goes on until the best `most` clumps hold `share` of the set's overlap with itself.
+  Layer layer(int most, double share) {
+    constexpr double kGrowth = 1.3;
+    while (energy_of_first(most) < share * energy_of_first(std::ssize(clumps_))) {
+      reach_ *= kGrowth;
+      merge();
+    }
+    Layer layer{{clumps_.begin(), clumps_.begin() + std::min<Index>(most, std::ssize(clumps_))}};
+    layer.variance = median_variance(layer.clumps);
+    return layer;
+  }
+
+ private:
+  double energy(const Clump& clump) const {
+    return clump.mass * clump.mass /
+           half_power(1 + clump.variance / (reach_ * reach_), dimensions_);
+  }
+
+  double energy_of_first(Index count) const {
+    double sum = 0;
+    for (Index i = 0; i < std::min(count, std::ssize(clumps_)); ++i) sum += energy(clumps_[i]);
+    return sum;
+  }
+
+  void rank() {
+    // In single precision, clumps that differ by rounding alone keep their order.
+    std::vector<std::pair<float, std::size_t>> order;
+    order.reserve(clumps_.size());
+    for (const Clump& clump : clumps_) order.emplace_back(-energy(clump), order.size());
+    std::ranges::sort(order);
+    std::vector<Clump> ranked;
+    ranked.reserve(clumps_.size());
+    for (const auto& entry : order) ranked.push_back(clumps_[entry.second]);
+    clumps_ = std::move(ranked);
+  }
+
+  void merge() {
+    clumps_ = merged(clumps_, reach_, dimensions_);
+    rank();
+  }
+
+  std::vector<Clump> clumps_;
+  double reach_;
+  int dimensions_;
+};
+
+/// Favours sites over stray points, without letting one bright site outweigh all others.
+double site_weight(const Clump& clump) { return clump.mass * std::sqrt(clump.mass); }
+
+/// The squared distance from `centre` that holds nearly all sites, unless the last of them lie far
+/// beyond the bulk.
+double squared_extent(const Layer& layer, const Motion::Vector& centre) {
+  std::vector<std::pair<double, double>> sites;
+  std::vector<std::pair<double, double>> bulk;
+  for (const Clump& clump : layer.clumps) {
+    const double squared = squared_distance(clump.at, centre);
+    sites.emplace_back(squared, site_weight(clump));
+    bulk.emplace_back(squared, std::sqrt(clump.mass));
+  }
+  return std::min(quantile(sites, 0.95), 9 * quantile(bulk, 0.7)) + 4 * layer.variance;
+}
+
+/// Sets the centre, the radius and the lever, leaving out what lies beyond two radii.
+void measure_extent(Sketch& sketch) {
+  constexpr int kTrims = 6;
+  sketch.centre = sketch.coarse.clumps[0].at;
+  for (int trim = 0; trim < kTrims; ++trim) {
+    const double extent = squared_extent(sketch.coarse, sketch.centre);
+    Motion::Vector pull{};
+    double total = 0;
+    double moment = 0;
+    for (const Clump& clump : sketch.coarse.clumps) {
+      const double squared = squared_distance(clump.at, sketch.centre);
+      if (squared > 4 * extent) continue;
+      const double weight = site_weight(clump);
+      for (int i = 0; i < 3; ++i) pull[i] += weight * (clump.at[i] - sketch.centre[i]);
+      moment += weight * squared;
+      total += weight;
+    }
+    for (int i = 0; i < 3; ++i) sketch.centre[i] += pull[i] / total;
+    sketch.radius = std::sqrt(extent);
+    sketch.lever = std::sqrt(moment / total);
+  }
+}
+
+/// The variance of the round Gaussian that is as high as a point's.
+double round_variance(const overlap::Point& point, int dimensions) {
+  const std::array<double, 6>& c = point.covariance;
+  if (point.spread == Spread::isotropic) return c[0];
+  if (dimensions == 2) return std::sqrt(c[0] * c[1] - c[2] * c[2]);
+  return std::cbrt(c[0] * c[1] * c[2] + 2 * c[3] * c[4] * c[5] - c[0] * c[5] * c[5] -
+                   c[1] * c[4] * c[4] - c[2] * c[3] * c[3]);
+}
+
+}  // namespace
+
+double squared_distance(const Motion::Vector& from, const Motion::Vector& to) {
+  double sum = 0;
+  for (int i = 0; i < 3; ++i) sum += (to[i] - from[i]) * (to[i] - from[i]);
+  return sum;
+}
+
+Sketch sketch_of(std::vector<Clump> points, double point_variance, int dimensions) {
+  constexpr int kMostFineClumps = 2048;
+  constexpr double kFirstReach = 2;  // in typical sigmas
+  if (points.empty()) return {};
+  Sketch sketch{.point_variance = point_variance};
+  Coarsener coarsener(std::move(points), kFirstReach * std::sqrt(sketch.point_variance),
+                      dimensions);
+  sketch.fine = coarsener.layer(kMostFineClumps, 0.99);
+  sketch.coarse = coarsener.layer(kMostVoters, 0.97);
+  measure_extent(sketch);
+  return sketch;
+}
+
+Sketch levelled(const Sketch& sketch, int dimensions) {
+  const double site_area = 16 * sketch.fine.variance;
+  std::vector<Clump> clumps = sketch.fine.clumps;
+  for (Clump& clump : clumps) {
+    double density = 0;
+    for (const Clump& other : sketch.fine.clumps) {
+      const double apart = squared_distance(clump.at, other.at) / site_area;
+      if (apart < 8) density += other.mass * std::exp(-apart);
+    }
+    clump.mass /= std::sqrt(density);
+  }
+  // These clumps are merged already, so they get half the usual reach.
+  return sketch_of(std::move(clumps), sketch.point_variance / 4, dimensions);
+}
+
+std::vector<Sketch> sketches_of(const overlap::Catalogue& catalogue, Formula formula, int threads) {
+  // The other formulas have exp(-q), which is exp(-q / 2) at half the variance.
+  const double factor = formula == Formula::fusion2d ? 1 : 0.5;
+  const int dimensions = catalogue.dimensions();
+  std::vector<Sketch> sketches(catalogue.sets.size());
+  parallel_for(std::ssize(sketches), threads, [&](Index index) {
+    const overlap::SetLayout& set = catalogue.sets[index];
+    std::vector<Clump> points;
+    points.reserve(set.count);
+    catalogue.inputs[set.input].for_each(
+        set.first_row, set.first_row + set.count, 1, [&](const overlap::Point& point, Index) {
+          points.push_back({point.at, factor * round_variance(point, dimensions)});
+        });
+    const double variance = points.empty() ? 0 : median_variance(points);
+    sketches[index] = sketch_of(std::move(points), variance, dimensions);
+  });
+  return sketches;
+}
+
+}  // namespace gpudist::registration
