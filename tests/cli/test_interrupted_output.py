@@ -23,6 +23,7 @@ def cases():
     yield [*job("knn", "in"), "--shard", "0/2", "--out", "out.h5"]
     for out in ("out.csv", "out.h5", "old.h5:/a"):
         yield ["merge", "0.h5", "1.h5", "--out", out]
+    yield [*job("fuse", "in"), "--image", "out.png"]
     yield [*job("lasso", "in"), "--out-model", "out.model"]
     yield ["lasso", "--in", "old.h5", "--prox", "--out-model", "out.h5", "--out", "old.h5:/a"]
 
@@ -57,7 +58,7 @@ class Folder:
         else:
             copy_sample(command[0], path / "in")
         write_hdf5(path / "old.h5", {"weights": np.random.default_rng(0).random((64, 64))})
-        for name in ("out.csv", "out.h5", "out.txt", "out.model"):
+        for name in ("out.csv", "out.h5", "out.txt", "out.model", "out.png"):
             (path / name).write_text("the old result\n")
         self.old = contents(path)
         start = time.monotonic()
@@ -105,10 +106,12 @@ def test_killed_at_random_moments(program, gpudist, folder):
         assert meaning((folder.path / name).read_bytes()) == meaning(data)
 
 
-def test_disk_that_fills(gpudist, folder):
+def test_disk_that_fills(gpudist, folder, sanitized):
     needed = max(map(len, folder.new.values()))
-    # clang's OpenMP needs a file of 1 KiB to start.
-    for size in np.linspace(1024, needed - 1, 3, dtype=int).tolist():
+    least = 1024 if sanitized else 0
+    if needed <= least:
+        pytest.skip("clang's OpenMP needs a file of 1 KiB to start")
+    for size in np.linspace(least, needed - 1, 3, dtype=int).tolist():
         result = gpudist(*folder.command, check=False, preexec_fn=size_limit(size))
         assert result.returncode == 1
         assert result.stderr.count("\n") == 1

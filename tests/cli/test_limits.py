@@ -30,6 +30,7 @@ MATRIX_READERS = [
 # One way into each reader of a format that is checked as it is opened.
 OPENERS = ["pairwise --in {}", "expdist --in {} --sigma 1", "lasso --in {}", "info {}"]
 HDF5_READERS = [*MATRIX_READERS, "featmatch --in {}", "compare {0} {0}"]
+HDF5_READERS += ["register --in {} --sigma 1", "fuse --in {} --sigma 1"]
 
 
 @pytest.fixture
@@ -245,7 +246,7 @@ def test_nesting_of_groups(gpudist, capped, tmp_path):
     write_hdf5(tmp_path / "deep.h5", {"g/" * 255 + "x": np.ones((3, 2))})
     gpudist("pairwise", "--in", "deep.h5")
     write_hdf5(tmp_path / "deeper.h5", {"g/" * 256 + "x": np.ones((3, 2))})
-    for command in HDF5_READERS[-4:]:
+    for command in OPENERS:
         assert "more than 256 deep" in capped(command, "deeper.h5")
 
 
