@@ -59,7 +59,7 @@ def measure(machine: Machine, workload: Workload, device: str, usual_work: float
         result(machine).unlink()
         return usage
 
-    idle = run(workload.prepare(machine, 10_000)[1])
+    idle = run(workload.prepare(machine, min(10_000, workload.tie / 4))[1])
     usual = run(workload.prepare(machine, usual_work)[1])
     shape, command = workload.prepare(machine, 10 * usual_work)
     large = run(command)

@@ -88,3 +88,10 @@ def test_a_header_alone_is_an_empty_set(gpudist):
 def test_refusals(refused, text, words):
     command = ["match2nn", "--metric", "hamming", "--query", "-", "--train", "t.npy"]
     assert words in refused(*command, stdin=text)
+
+
+def test_a_short_row_that_counts_is_data_among_its_like(gpudist, refused, tmp_path):
+    (tmp_path / "a.csv").write_text("0,1,2\n7,1,2\n")
+    assert matches(gpudist, "--query", "a.csv", "--train", "a.csv") == [[0, 0, 0, 3], [1, 1, 0, 3]]
+    points = "0,1\n0.5,1.0\n"
+    assert "column names or data" in refused("expdist", "--in", "-", "--sigma", 1, stdin=points)

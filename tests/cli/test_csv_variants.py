@@ -66,35 +66,34 @@ COUNTED = [[index, index * index % 7, 3] for index in range(8)]
 
 
 @pytest.mark.parametrize(
-    ("table", "words"),
+    ("table", "words", "rows"),
     [
-        ("0,1\n7,1\n2,5\n", "line 1: 0, 1, 2, ... could be column names or data"),
-        ("0,1,2\n0,1,2\n3,4,5\n", "could be column names or data"),
-        ("nm,400,410\nash,0.5,0.75\nelm,1.5,1.0\n", "line 1 could be column names or data"),
-        ("town,2023,2024\nAyr,17,12\nEly,3,25\n", "line 1 could be column names or data"),
-        ("dose,1,2\ns1,4,3\ns2,0,2\n", "line 1 could be column names or data"),
-        (text(COUNTED), "could be row numbers or data"),
-        (text([["plant", "height", "width"], *COUNTED]), "could be row numbers or data"),
-        ("p,q,Sample ID\n1,2,17\n3,4,12\n", "'Sample ID' could be row labels or data"),
-        ("name,p,q\nash,1,2\nelm,3,5\nTotal,4,7\n", "line 4: the row 'Total'"),
-        ("p,q\nNA,NA\n1,2\n3,4\n", "line 2, cell 1: 'NA'"),
-        ("p\n#DIV/0!\n1\n2\n", "line 2, cell 1: '#DIV/0!'"),
+        ("0,1\n7,1\n2,5\n", "line 1: 0, 1, ...", 3),
+        ("0,1,2\n0,1,2\n3,4,5\n", "line 1: 0, 1, ...", 3),
+        ("nm,400,410\nash,0.5,0.75\nelm,1.5,1.0\n", "line 1", 3),
+        ("town,2023,2024\nAyr,17,12\nEly,3,25\n", "line 1", 3),
+        ("dose,1,2\ns1,4,3\ns2,0,2\n", "line 1", 3),
+        (text(COUNTED), "counts the rows, and", 8),
+        (text([["plant", "height", "width"], *COUNTED]), "counts the rows, and", 8),
+        ("p,q,Sample ID\n1,2,17\n3,4,12\n", "'Sample ID'", 2),
+        ("name,p,q\nash,1,2\nelm,3,5\nTotal,4,7\n", "line 4: the row 'Total'", 3),
     ],
 )
-def test_ambiguous_matrices_are_refused(refused, table, words):
-    assert words in refused("pairwise", "--in", "-", stdin=table)
+def test_doubtful_matrices_are_pointed_out(gpudist, table, words, rows):
+    result = gpudist("pairwise", "--in", "-", stdin=table)
+    assert result.stderr.count(f"{words} is read as data") == 1
+    assert len(result.stdout.splitlines()) == 1 + rows * rows
 
 
-@pytest.mark.parametrize(
-    ("table", "words"),
-    [
-        ("0,1\n7,1\n", "could be column names or data"),
-        (text(COUNTED), "could be row numbers or data"),
-        ("id,x,y\n1,5,6\n2,7,8\nSum,12,14\n", "the row 'Sum'"),
-    ],
-)
-def test_ambiguous_points_are_refused(refused, table, words):
-    assert words in refused("expdist", "--in", "-", "--sigma", 1, stdin=table)
+@pytest.mark.parametrize("missing", ["NA,NA", "#DIV/0!,#DIV/0!"])
+def test_a_first_row_of_missing_values_is_no_header(refused, missing):
+    table = f"p,q\n{missing}\n1,2\n3,4\n"
+    assert "line 2, cell 1" in refused("pairwise", "--in", "-", stdin=table)
+
+
+@pytest.mark.parametrize("table", ["0,1\n7,1\n", text(COUNTED), "id,x,y\n1,5,6\n2,7,8\nSum,12,14\n"])
+def test_doubtful_points_are_pointed_out(gpudist, table):
+    assert "is read as data" in gpudist("expdist", "--in", "-", "--sigma", 1, stdin=table).stderr
 
 
 @pytest.mark.parametrize(
@@ -120,9 +119,12 @@ def test_data_that_only_resemble_them(gpudist, table, shape):
 
 @pytest.mark.parametrize("name", ["id", "Sample ID", "imageId", "Unnamed: 0"])
 def test_numbered_rows_under_a_telling_name(gpudist, name):
-    result = gpudist("pairwise", "--in", "-", "--condensed", stdin=f"{name},p,q\n17,0,0\n9,3,4\n")
-    assert result.stdout.endswith("\n0,1,5.0\n")
-    assert result.stderr.count(f"'{name}' is left out as row labels") == 1
+    rows = ",p,q\n21,0,0\n9,3,4\n"
+    result = gpudist("pairwise", "--in", "-", "--condensed", stdin=name + rows)
+    assert result.stdout.endswith("\n0,1,13.0\n")
+    assert result.stderr.count(f"'{name}' is read as data") == 1
+    remedied = gpudist("pairwise", "--in", "-", "--condensed", stdin="name" + rows)
+    assert remedied.stdout.endswith("\n0,1,5.0\n")
 
 
 def test_a_row_of_empty_cells_is_pointed_out(gpudist):

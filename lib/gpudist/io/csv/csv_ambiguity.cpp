@@ -17,6 +17,11 @@ namespace {
 /// A run of this many numbers in order is no accident.
 constexpr Index kTellingRun = 8;
 
+template <class... Parts>
+void warn(const CsvTable& table, const Parts&... parts) {
+  input_policy().warn(concat(table.name, parts...));
+}
+
 /// A row that starts with a label.
 struct LabelledRow {
   bool is_scale = true;  ///< its numbers rise or fall throughout, as wavelengths do
@@ -115,23 +120,29 @@ void warn_of_empty_row(const CsvTable& table) {
         split({above.data() + above.size(), table.rows[row].text.data()}, '\n');
     const auto empty = std::ranges::find_if(skipped, holds_cells);
     if (empty == skipped.end()) continue;
-    input_policy().warn(concat(table.name, ", line ",
-                               table.rows[row].line - (skipped.end() - empty),
-                               " has only empty cells; such rows are skipped, and do not count in ",
-                               "the indices of later ones"));
+    warn(table, ", line ", table.rows[row].line - (skipped.end() - empty),
+         " has only empty cells; such rows are skipped, and do not count in the indices of later ones");
     return;
   }
 }
 
-void refuse_totals(const CsvTable& table) {
+void warn_of_totals(const CsvTable& table) {
   constexpr std::array kTitles{"total", "totals", "grandtotal", "sum", "mean", "average"};
   if (table.rows.size() < 2) return;
   CsvCells cells;
   split_row(table, table.rows.back(), cells);
   if (std::ranges::count(kTitles, header_key(cells[0])) == 0) return;
-  throw InputError(
-      table.name, ", line ", table.rows.back().line, ": the row '", cells[0],
-      "' could sum up the others or be data; remove it, or else give it another label");
+  warn(table, ", line ", table.rows.back().line, ": the row '", cells[0],
+       "' is read as data; remove it if it sums up the others");
+}
+
+bool has_small_integer(const CsvTable& table, const CsvRecord& row) {
+  CsvCells cells;
+  split_row(table, row, cells);
+  return std::ranges::any_of(cells, [](std::string_view cell) {
+    const std::optional<CsvNumber> number = parse_cell(cell);
+    return number && number->is_integer && std::abs(number->value) <= UINT8_MAX;
+  });
 }
 
 }  // namespace
@@ -141,11 +152,16 @@ void refuse_numbered_header(const CsvTable& table) {
   CsvCells cells;
   split_row(table, table.rows[0], cells);
   if (!counts_from_zero(cells, 0)) return;
-  if (table.rows.size() == 1) {
-    if (table.columns < kTellingRun) return;  // one pose, or a few weights
-  } else {
-    split_row(table, table.rows[1], cells);
+  const auto below = std::span(table.rows).subspan(1);
+  if (below.empty() && table.columns < kTellingRun) return;  // one pose, or a few weights
+  if (!below.empty()) {
+    split_row(table, below[0], cells);
     if (counts_up(cells, 0, table.columns)) return;  // numpy.arange, reshaped
+  }
+  const auto is_alike = [&](const CsvRecord& row) { return has_small_integer(table, row); };
+  if (table.columns < kTellingRun && std::ranges::any_of(below, is_alike)) {
+    return warn(table, ", line ", table.rows[0].line, ": 0, 1, ... is read as data; remove the ",
+                "line if it is a header (header=False in pandas)");
   }
   throw InputError(table.name, ", line ", table.rows[0].line, ": 0, 1, 2, ... could be column ",
                    "names or data; remove the line if it is a header (header=False in pandas), ",
@@ -157,43 +173,41 @@ void refuse_scale_header(const CsvTable& table) {
   const LabelledRow first = study(table, table.rows[0]);
   if (!first.is_scale) return;
   const bool is_long = table.columns > kTellingRun && !study(table, table.rows[1]).is_scale;
-  if (!is_long && !stands_apart(table, first)) return;
+  if (!is_long) {
+    if (!stands_apart(table, first)) return;
+    return warn(table, ", line ", table.rows[0].line, " is read as data; if it is a header, ",
+                "write 'name' in its first cell");
+  }
   throw InputError(table.name, ", line ", table.rows[0].line, " could be column names or data; ",
                    "if it is a header, write 'name' in its first cell, or else put a row of ",
                    "names above it");
 }
 
-void refuse_row_numbers(const CsvTable& table) {
+void warn_of_row_numbers(const CsvTable& table) {
   if (table.columns < 2 || std::ssize(table.rows) < kTellingRun) return;
   const std::vector<std::string>& header = table.header;
   if (!header.empty() && are_of_one_family(header_key(header[0]), header_key(header[1]))) return;
   const auto counts = [](auto first, auto step) { return (first == 0 || first == 1) && step == 1; };
   // Two even columns are points on a line.
   if (!is_even(table, 0, counts) || is_even(table, 1, [](auto...) { return true; })) return;
-  throw InputError(table.name, ": its first column counts the rows, and could be row numbers or ",
-                   "data; in a header, name it 'id' to leave it out, or 'x' to use it");
+  warn(table, ": its first column counts the rows, and is read as data; if it only labels them, ",
+       "remove it or call it 'name'");
 }
 
-bool starts_with_identifiers(const CsvTable& table) {
+bool warn_of_identifiers(const CsvTable& table, Index first_column) {
   if (table.columns < 2 || table.header.empty() || table.rows.empty()) return false;
-  bool is_first = false;
-  for (Index column = 0; column < table.columns; ++column) {
+  for (Index column = first_column; column < table.columns; ++column) {
     const std::string& name = table.header[column];
     if (!names_identifiers(name) || !holds_integers(table, column)) continue;
-    if (column > 0) {
-      throw InputError(table.name, ": the column '", name, "' could be row labels or data; remove ",
-                       "it, or else give it another name");
-    }
-    is_first = true;
+    warn(table, ": the column '", name, "' is read as data; if it only labels the rows, remove it",
+         column == 0 ? " or call it 'name'" : "");
+    return true;
   }
-  if (!is_first) return false;
-  input_policy().warn(concat(table.name, ": the column '", table.header[0], "' is left out as row ",
-                             "labels; if it is data, give it another name"));
-  return true;
+  return false;
 }
 
 void check_rows(const CsvTable& table) {
-  refuse_totals(table);
+  warn_of_totals(table);
   warn_of_empty_row(table);
 }
 

@@ -1,26 +1,23 @@
 #pragma once
 
-// Numbers in a table that may be no data: names of columns, and numbers of rows.
+// Numbers in a table that may be no data: names of columns, and numbers of rows. Where they could
+// well be data they are read as such, and draw a warning.
 
 #include "gpudist/io/csv/csv_table.hpp"
 
 namespace gpudist::io {
 
-/// pandas names columns 0, 1, 2, .... Refuses such a first row, unless the table shows it is data.
-void refuse_numbered_header(const CsvTable& table);
-
-/// For a table with row labels: refuses a first row that looks more like years or wavelengths than
-/// like the rows below it.
+/// For a table with row labels: refuses a long first row that looks like years or wavelengths, and
+/// warns of a short one.
 void refuse_scale_header(const CsvTable& table);
 
-/// Refuses a first column that counts the rows, unless the table shows it is data.
-void refuse_row_numbers(const CsvTable& table);
+/// Of a first column that counts the rows, unless the table shows it is data.
+void warn_of_row_numbers(const CsvTable& table);
 
-/// Whether the first column holds numbers under a name such as `id`; this draws a warning. Refuses
-/// such a column in any other place.
-bool starts_with_identifiers(const CsvTable& table);
+/// Of whole numbers under a name such as `id`, from `first_column` on. Returns whether there are any.
+bool warn_of_identifiers(const CsvTable& table, Index first_column);
 
-/// Refuses a last row of totals. Warns of a row of empty cells between others, which is a
+/// Warns of a last row of totals, and of a row of empty cells between others, which is a
 /// spreadsheet's spacer, but also pandas' row of missing values.
 void check_rows(const CsvTable& table);
 

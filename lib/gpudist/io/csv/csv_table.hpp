@@ -36,4 +36,8 @@ std::optional<Index> find_column(const CsvTable& table, std::string_view name);
 CsvNumber number_in(const CsvTable& table, const CsvRecord& row, const CsvCells& cells,
                     Index column);
 
+/// pandas names columns 0, 1, 2, ..., and nothing tells that from data. Refuses such a first row if
+/// it is long, or unlike the rows below it, and otherwise warns of it.
+void refuse_numbered_header(const CsvTable& table);
+
 }  // namespace gpudist::io

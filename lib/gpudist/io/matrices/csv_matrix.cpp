@@ -131,9 +131,11 @@ MatrixSource csv_matrix(const CsvTable& table, bool transpose, bool shape_is_kno
   if (!shape_is_known) refuse_numbered_header(table);
   check_rows(table);
   if (!starts_with_numeric_header(table)) {
-    const bool has_labels = starts_with_identifiers(table) || has_row_labels(table);
-    if (!has_labels && !shape_is_known) refuse_row_numbers(table);
-    return numbers_of(table, has_labels ? 1 : 0, transpose);
+    const Index labels = has_row_labels(table) ? 1 : 0;
+    if (!shape_is_known && !warn_of_identifiers(table, labels) && labels == 0) {
+      warn_of_row_numbers(table);
+    }
+    return numbers_of(table, labels, transpose);
   }
   CsvTable body = table;
   body.rows.erase(body.rows.begin());

@@ -98,7 +98,7 @@ Record csv_record(const InputFile& file) {
   refuse_numbered_header(*table);
   check_rows(*table);
   if (header.empty()) {
-    refuse_row_numbers(*table);
+    warn_of_row_numbers(*table);
     return block_record(table, 0, table->columns);
   }
   // pandas numbers the columns of a bare array, after a column of row labels.
