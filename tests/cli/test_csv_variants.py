@@ -91,7 +91,9 @@ def test_a_first_row_of_missing_values_is_no_header(refused, missing):
     assert "line 2, cell 1" in refused("pairwise", "--in", "-", stdin=table)
 
 
-@pytest.mark.parametrize("table", ["0,1\n7,1\n", text(COUNTED), "id,x,y\n1,5,6\n2,7,8\nSum,12,14\n"])
+@pytest.mark.parametrize(
+    "table", ["0,1\n7,1\n", text(COUNTED), "id,x,y\n1,5,6\n2,7,8\nSum,12,14\n"]
+)
 def test_doubtful_points_are_pointed_out(gpudist, table):
     assert "is read as data" in gpudist("expdist", "--in", "-", "--sigma", 1, stdin=table).stderr
 

@@ -154,6 +154,16 @@ TEST_CASE("every operator agrees with the host routine on every path") {
   }
 }
 
+TEST_CASE("division is exact where it can be, and right at zeros, infinities and subnormals") {
+  std::mt19937 random(seed());
+  for (const char* metric :
+       {"sum(x*4/x == 4) + sum(y/y == 1)", "sum(min((x+1)/(y-y), 7)) + sum(1/(1/(x-x)))",
+        "sum((x+1)*1e-310/((y+1)*1e-310)) + sum((x+1)*5e307/((y+1)*5e307))",
+        "sum(min(max((x+1)/((0-y)*0/(y+1)), -3), 5))"}) {
+    check_everywhere(metric, "", 20, false, random);
+  }
+}
+
 TEST_CASE("parts of a term that depend on one side only are right in every block") {
   std::mt19937 random(seed());
   for (const Index columns : {3, 11, 33, 165}) {

@@ -54,14 +54,23 @@ void TileEngine<T>::pack(PreparedRows query, PreparedRows train, metrics::Column
   const auto values = [&](const std::uint8_t* row) {
     return reinterpret_cast<const Stored*>(row) + columns.first;
   };
-  std::copy_n(&plan_.weights[columns.first], columns.count, w_.data());
-  for (Index i = 0; i < query.rows; ++i) {
-    std::copy_n(values(query.row(i)), columns.count, x_.data() + i * kRunColumns);
+  // Rows of one run of columns keep their queries from one tile to the next.
+  if (const PackedQueries wanted{query.row(0), query.rows, columns}; wanted != packed_queries_) {
+    packed_queries_ = wanted;
+    std::copy_n(&plan_.weights[columns.first], columns.count, w_.data());
+    for (Index i = 0; i < query.rows; ++i) {
+      std::copy_n(values(query.row(i)), columns.count, x_.data() + i * kRunColumns);
+    }
   }
-  for (Index j = 0; j < train.rows; ++j) {
-    const Stored* row = values(train.row(j));
-    for (Index column = 0; column < columns.count; ++column) {
-      y_.data()[column * kPanelStride + j] = static_cast<T>(row[column]);
+  // Eight rows at a time fill whole cache lines. The last row stands in for missing ones.
+  constexpr int kBand = 8;
+  for (Index first = 0; first < train.rows; first += kBand) {
+    std::array<const Stored*, kBand> rows{};
+    for (int j = 0; j < kBand; ++j)
+      rows[j] = values(train.row(std::min(first + j, train.rows - 1)));
+    T* line = y_.data() + first;
+    for (Index column = 0; column < columns.count; ++column, line += kPanelStride) {
+      for (int j = 0; j < kBand; ++j) line[j] = static_cast<T>(rows[j][column]);
     }
   }
 }

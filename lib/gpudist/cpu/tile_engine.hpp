@@ -18,12 +18,21 @@ class TileEngine {
   /// About what an engine allocates.
   static Index bytes(const metrics::Plan& plan);
 
-  /// Runs the reductions, on at most kTileQueries x kTileRows pairs.
+  /// Runs the reductions, on at most kTileQueries x kTileRows pairs. Queries must not change while
+  /// the engine lives.
   void reduce(PreparedRows query, PreparedRows train);
   /// One query's distances in that tile. They last until the next call.
   const T* distances(Index query);
 
  private:
+  struct PackedQueries {
+    const std::uint8_t* first_row = nullptr;
+    Index rows = 0;
+    metrics::Columns columns;
+
+    bool operator==(const PackedQueries&) const = default;
+  };
+
   template <class Stored>
   void pack(PreparedRows query, PreparedRows train, metrics::Columns columns);
   T* results_of(std::size_t reduction) {
@@ -38,6 +47,7 @@ class TileEngine {
   AlignedArray<T> results_;  ///< reductions x kTileQueries x kTileRows
   std::vector<LaneMachine<T>> terms_;
   LaneMachine<T> final_;
+  PackedQueries packed_queries_;
   Index rows_ = 0;
 };
 

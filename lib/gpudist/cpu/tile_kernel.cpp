@@ -92,6 +92,27 @@ HWY_INLINE V extreme(V a, V b) {
 #endif
 }
 
+template <class V>
+HWY_INLINE V quotient(V a, V b) {
+  return a / b;
+}
+
+#if HWY_TARGET == HWY_AVX3
+/// Intel's divider takes 16 cycles for 8 doubles, and Newton's method 6. Its last step leaves exact
+/// quotients exact. Zeros and infinities end in NaN here, and only those lanes are divided.
+HWY_INLINE hn::Vec512<double> quotient(hn::Vec512<double> a, hn::Vec512<double> b) {
+  const auto one = hn::Set(Tag<double>(), 1);
+  hn::Vec512<double> inverse{_mm512_rcp14_pd(b.raw)};
+  inverse = hn::MulAdd(hn::NegMulAdd(b, inverse, one), inverse, inverse);
+  inverse = hn::MulAdd(hn::NegMulAdd(b, inverse, one), inverse, inverse);
+  const auto rough = a * inverse;
+  const auto result = hn::CopySign(hn::MulAdd(hn::NegMulAdd(b, rough, a), inverse, rough), rough);
+  const auto is_unusual = hn::IsNaN(result);
+  if (HWY_LIKELY(hn::AllFalse(Tag<double>(), is_unusual))) return result;
+  return hn::IfThenElse(is_unusual, a / b, result);
+}
+#endif
+
 /// One operator on one vector. Highway's Log and Exp have limited domains, which this completes.
 template <Op kOp, class T, class V>
 HWY_INLINE V operate(V a, V b, V c) {
@@ -108,7 +129,7 @@ HWY_INLINE V operate(V a, V b, V c) {
   if constexpr (kOp == Op::add) return a + b;
   if constexpr (kOp == Op::subtract) return a - b;
   if constexpr (kOp == Op::multiply) return a * b;
-  if constexpr (kOp == Op::divide) return a / b;
+  if constexpr (kOp == Op::divide) return quotient(a, b);
   if constexpr (kOp == Op::min) return extreme<false>(a, b);
   if constexpr (kOp == Op::max) return extreme<true>(a, b);
   if constexpr (kOp == Op::less) return hn::IfThenElseZero(a < b, one);

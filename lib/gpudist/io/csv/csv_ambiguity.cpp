@@ -121,7 +121,8 @@ void warn_of_empty_row(const CsvTable& table) {
     const auto empty = std::ranges::find_if(skipped, holds_cells);
     if (empty == skipped.end()) continue;
     warn(table, ", line ", table.rows[row].line - (skipped.end() - empty),
-         " has only empty cells; such rows are skipped, and do not count in the indices of later ones");
+         " has only empty cells; such rows are skipped, and do not count in the indices of later "
+         "ones");
     return;
   }
 }

@@ -14,7 +14,8 @@ void refuse_scale_header(const CsvTable& table);
 /// Of a first column that counts the rows, unless the table shows it is data.
 void warn_of_row_numbers(const CsvTable& table);
 
-/// Of whole numbers under a name such as `id`, from `first_column` on. Returns whether there are any.
+/// Of whole numbers under a name such as `id`, from `first_column` on. Returns whether there are
+/// any.
 bool warn_of_identifiers(const CsvTable& table, Index first_column);
 
 /// Warns of a last row of totals, and of a row of empty cells between others, which is a
