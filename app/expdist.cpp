@@ -70,13 +70,8 @@ void open_output(const Options& options, Input& input, const std::vector<std::st
   }
 }
 
-/// Either back end holds the points as given and as sorted, and the sort's keys.
-Index held_bytes(const PointSets& sets) {
-  const Index values = sets.dimensions + variance_columns(sets.spread, sets.dimensions);
-  return sets.count * (2 * values + 4) * kBytesOf<double>;
-}
-Index held_bytes(const PosedOverlap& job) { return held_bytes(job.a) + held_bytes(job.b); }
-Index held_bytes(const OverlapMatrix& job) { return held_bytes(job.sets); }
+Index all_held_bytes(const PosedOverlap& job) { return held_bytes(job.a) + held_bytes(job.b); }
+Index all_held_bytes(const OverlapMatrix& job) { return held_bytes(job.sets); }
 
 /// Runs this shard's `problem`, which has `pairs` pairs of points, on the back end that suits the
 /// `whole` job.
@@ -86,12 +81,9 @@ void solve(const Problem& whole, const Problem& problem, double pairs,
   constexpr double kGpuSpeedUp = 40;
   BackEnd back_end = timed(timings.setup, [&] {
     const double seconds = cpu::estimated_seconds(whole);
-    return choose_back_end(request, {seconds, seconds / kGpuSpeedUp, held_bytes(whole)});
+    return choose_back_end(request, {seconds, seconds / kGpuSpeedUp, all_held_bytes(whole)});
   });
-  if (held_bytes(whole) > back_end.memory_limit) {
-    log::warning("the points are held whole, and take about ", size_text(held_bytes(whole)),
-                 ", more than the memory limit of ", size_text(back_end.memory_limit));
-  }
+  warn_if_beyond(back_end.memory_limit, all_held_bytes(whole));
   if ((results.empty() && ...)) return cpu::describe(back_end.cpu_options, timings);
   ProgressBar bar(pairs);
   const auto limited = [&](auto options) {

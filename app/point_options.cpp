@@ -106,6 +106,17 @@ void PointOptions::record(const io::PointCollection& points, io::Hdf5Result& res
   result.attribute("dimensions", points.dimensions);
 }
 
+Index held_bytes(const PointSets& sets) {
+  const Index values = sets.dimensions + variance_columns(sets.spread, sets.dimensions);
+  return sets.count * (2 * values + 4) * kBytesOf<double>;
+}
+
+void warn_if_beyond(Index memory_limit, Index held_bytes) {
+  if (held_bytes <= memory_limit) return;
+  log::warning("the points are held whole, and take about ", size_text(held_bytes),
+               ", more than the memory limit of ", size_text(memory_limit));
+}
+
 void CostOptions::declare(Subcommand& subcommand) {
   subcommand.heading("Cost (d is two points' difference, S their summed covariance, q = d' S^-1 d)")
       .option("--formula", "NAME", into(formula, one_named<Formula>(kFormulas)),

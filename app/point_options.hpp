@@ -34,6 +34,10 @@ struct PointOptions {
 /// has been accepted, so that an error stays the only message.
 void announce(std::vector<io::PointCollection>& sides);
 
+/// About what points take on a back end, which holds them whole: as given, sorted, and their keys.
+Index held_bytes(const PointSets& sets);
+void warn_if_beyond(Index memory_limit, Index held_bytes);
+
 /// The options that choose the cost.
 struct CostOptions {
   std::optional<Formula> formula;

@@ -8,6 +8,7 @@
 #include "gpudist/cpu/registration.hpp"
 #include "gpudist/cuda/registration.hpp"
 #include "option_values.hpp"
+#include "point_options.hpp"
 #include "progress_bar.hpp"
 
 namespace gpudist::app {
@@ -26,15 +27,17 @@ template <class Problem>
 BackEnd back_end_for(const Problem& whole, const BackEndRequest& request, Timings& timings) {
   // Measured: an H100 is worth about this many CPU threads.
   constexpr double kThreadsPerGpu = 300;
-  constexpr Index kBytesPerPoint = 256;
   if (request.gpu_kernel) {
     throw InputError("a search for poses has no kernel ", name(*request.gpu_kernel),
                      "; use --device cuda for the GPU");
   }
   const PhaseTimer timer(timings.setup);
   const double seconds = cpu::estimated_seconds(whole);
-  return choose_back_end(request, {seconds, seconds * usable_cpus() / kThreadsPerGpu,
-                                   kBytesPerPoint * whole.sets.count});
+  const Index held = held_bytes(whole.sets);
+  BackEnd back_end =
+      choose_back_end(request, {seconds, seconds * usable_cpus() / kThreadsPerGpu, held});
+  warn_if_beyond(back_end.memory_limit, held);
+  return back_end;
 }
 
 /// Runs `problem`, and adds its device and its phases to `timings`.

@@ -111,6 +111,7 @@ int run(const Options& options) {
   Output output(job, share.count, dimensions);
   ProgressBar bar(static_cast<double>(share.count));
   const AlignmentSink sink = [&](std::span<const Alignment> alignments) {
+    if (job.csv() != nullptr) bar.wipe();
     output.write(alignments);
   };
   search_poses(problem, sink, back_end, bar, job.timings());
