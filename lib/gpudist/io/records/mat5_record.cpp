@@ -22,7 +22,8 @@ bool& matio_has_failed() {
 }
 
 void listen_to_matio() {
-  Mat_LogInitFunc("gpudist", [](int level, char* /*message*/) {
+  // The message is const in newer releases.
+  Mat_LogInitFunc("gpudist", [](int level, auto* /*message*/) {
     if (level <= MATIO_LOG_LEVEL_CRITICAL) matio_has_failed() = true;
   });
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // matio has just set HDF5's handler too
