@@ -1,5 +1,5 @@
-# Installs the licences of the code that is compiled or linked into the program. They are copied from
-# the Debian or Ubuntu packages that the build used; other systems keep them elsewhere.
+# Installs the licences of the code that is compiled or linked into the program. They are copied
+# from the Debian or Ubuntu packages that the build used; other systems keep them elsewhere.
 
 function(gpudist_install_notice name file)
   if(EXISTS "${file}")

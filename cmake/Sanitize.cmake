@@ -26,7 +26,8 @@ add_custom_command(OUTPUT parallel.o DEPENDS ${threads} DEPFILE parallel.d
 add_library(gpudist_threads STATIC ${PROJECT_BINARY_DIR}/parallel.o)
 set_target_properties(gpudist_threads PROPERTIES LINKER_LANGUAGE CXX)
 set_source_files_properties(${threads} TARGET_DIRECTORY gpudist PROPERTIES HEADER_FILE_ONLY ON)
-set_target_properties(gpudist_deps::openmp PROPERTIES INTERFACE_LINK_LIBRARIES "gpudist_threads;gomp")
+set_target_properties(gpudist_deps::openmp PROPERTIES
+  INTERFACE_LINK_LIBRARIES "gpudist_threads;gomp")
 
 # Only the instruction sets that this machine runs are worth building.
 file(STRINGS /proc/cpuinfo avx512 REGEX avx512 LIMIT_COUNT 1)

@@ -106,12 +106,9 @@ def test_killed_at_random_moments(program, gpudist, folder):
         assert meaning((folder.path / name).read_bytes()) == meaning(data)
 
 
-def test_disk_that_fills(gpudist, folder, sanitized):
+def test_disk_that_fills(gpudist, folder):
     needed = max(map(len, folder.new.values()))
-    least = 1024 if sanitized else 0
-    if needed <= least:
-        pytest.skip("clang's OpenMP needs a file of 1 KiB to start")
-    for size in np.linspace(least, needed - 1, 3, dtype=int).tolist():
+    for size in np.linspace(0, needed - 1, 3, dtype=int).tolist():
         result = gpudist(*folder.command, check=False, preexec_fn=size_limit(size))
         assert result.returncode == 1
         assert result.stderr.count("\n") == 1

@@ -31,6 +31,6 @@ endif()
 add_executable(match match.cpp)
 target_link_libraries(match PRIVATE gpudist::gpudist)
 
-# This links only if every part of the library has its dependencies, not just those that match calls.
+# This links only if every part of the library has its dependencies, used here or not.
 add_executable(whole match.cpp)
 target_link_libraries(whole PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,gpudist::gpudist>)
