@@ -167,10 +167,10 @@ void even_out(std::span<Motion> poses, std::span<const std::uint8_t> inlier,
     std::vector<double> crowding(symmetry);
     for (double& sum : crowding) {
       sum = std::inner_product(masses.begin(), masses.end(), filled.begin(), 0.0);
-      std::ranges::rotate(masses, masses.end() - kSectorsPerStep);
+      std::rotate(masses.begin(), masses.end() - kSectorsPerStep, masses.end());
     }
     const auto steps = static_cast<int>(std::ranges::min_element(crowding) - crowding.begin());
-    std::ranges::rotate(masses, masses.end() - Index{steps} * kSectorsPerStep);
+    std::rotate(masses.begin(), masses.end() - Index{steps} * kSectorsPerStep, masses.end());
     std::ranges::transform(filled, masses, filled.begin(), std::plus());
     poses[set] = symmetry_turn(steps, symmetry) * poses[set];
   }
