@@ -45,11 +45,20 @@ io::PointCollection read_particles(const Options& options) {
   return std::move(sides[0]);
 }
 
-void write_rows(const Fused& fused, int dimensions, io::CsvWriter& csv) {
+std::vector<std::string> header_for(const io::PointCollection& particles) {
+  return split(concat("set,", io::pose_header(particles.dimensions), ",inlier,fit",
+                      particles.names.empty() ? "" : ",name"),
+               ',');
+}
+
+void write_rows(const Fused& fused, const io::PointCollection& particles, io::CsvWriter& csv) {
   for (std::size_t set = 0; set < fused.poses.size(); ++set) {
     csv.field(set);
-    for (const double value : fused.poses[set].row(dimensions)) csv.field(value);
-    csv.row(fused.inlier[set], fused.fit[set]);
+    for (const double value : fused.poses[set].row(particles.dimensions)) csv.field(value);
+    csv.field(fused.inlier[set]);
+    csv.field(fused.fit[set]);
+    if (!particles.names.empty()) csv.field(particles.names[set]);
+    csv.end_row();
   }
 }
 
@@ -108,7 +117,7 @@ int run(const Options& options) {
     image.emplace(*options.image);
   }
   const int dimensions = particles.dimensions;
-  job.open_output(split("set," + io::pose_header(dimensions) + ",inlier,fit", ','));
+  job.open_output(header_for(particles));
   announce(sides);
   if (particles.sets() == 1) {
     log::warning(particles.name, " is one set, with nothing to fuse it with; --group-by names ",
@@ -132,11 +141,12 @@ int run(const Options& options) {
   timed(timings.write, [&] {
     if (image) image->write(io::encode_png(io::picture_of(sets, fused, particles.unit)));
     io::Hdf5Result* result = job.hdf5();
-    if (result == nullptr) return write_rows(fused, dimensions, *job.csv());
+    if (result == nullptr) return write_rows(fused, particles, *job.csv());
     options.points.record(particles, *result);
     result->attribute("symmetry", options.symmetry);
     result->attribute("effort", options.effort);
     if (!particles.unit.empty()) result->attribute("units", particles.unit);
+    if (!particles.names.empty()) result->strings("names", particles.names);
     write_arrays(fused, sets, *result);
     if (!resolution) return;
     result->create("resolution", ScalarType::float64, {});
@@ -165,9 +175,10 @@ void add_fuse(CommandLine& program) {
   subcommand
       .option("--image", "FILE", into(options->image, as_png_name),
               "Draw the fusion as a PNG with a scale bar; in 3D, from three sides")
-      .examples({"gpudist fuse --in particles.mat --out fused.h5 --image fused.png",
-                 "gpudist fuse --in locs_picked.hdf5 --symmetry 8 --image pore.png --out poses.csv",
-                 "gpudist fuse --in particles.h5 --registration pairs.h5 --out fused.h5"});
+      .examples(
+          {"gpudist fuse --in particles.mat --out fused.h5 --image fused.png",
+           "gpudist fuse --in pores_picked.hdf5 --symmetry 8 --image pore.png --out poses.csv",
+           "gpudist fuse --in particles.h5 --registration pairs.h5 --out fused.h5"});
 }
 
 }  // namespace gpudist::app

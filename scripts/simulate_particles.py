@@ -43,7 +43,7 @@ MEANINGS = {
 
 def ring(count: int, radius: float) -> Floats:
     angles = 2 * np.pi * np.arange(count) / count
-    return radius * np.column_stack([np.cos(angles), np.sin(angles)])
+    return np.column_stack([radius * np.cos(angles), radius * np.sin(angles)])
 
 
 def structure(name: str) -> Floats:

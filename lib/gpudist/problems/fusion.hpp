@@ -42,7 +42,8 @@ struct MovedPoints {
 MovedPoints moved(const PointSets& sets, std::span<const Motion> poses);
 
 /// The length at which the Fourier ring (in 3D, shell) correlation between the even and the odd
-/// inliers falls to 1/7. Empty for fewer than two inliers. `sets` have been moved.
+/// inliers falls to 1/7. Empty for fewer than two inliers, and for halves that are copies of each
+/// other. `sets` have been moved.
 std::optional<double> resolution_of(const PointSets& sets, const Fused& fused);
 
 }  // namespace gpudist

@@ -139,7 +139,8 @@ PointCollection settle(StoredPoints stored, const PointReading& reading) {
                              .unit = stored.axes[0].unit,
                              .dimensions = static_cast<int>(stored.axes.size()),
                              .spread = settle_spread(stored),
-                             .offsets = {0}};
+                             .offsets = {0},
+                             .names = std::move(stored.names)};
   Limits limits{squared(reading.min_sigma.value_or(0)),
                 squared(reading.max_sigma.value_or(HUGE_VAL))};
   for (std::size_t set = 0; set + 1 < stored.offsets.size(); ++set) {

@@ -35,8 +35,9 @@ struct PointCollection {
   int dimensions = 2;
   Spread spread = Spread::isotropic;
   std::vector<double> points;
-  std::vector<double> variances;  ///< sigma squared; empty if no uncertainty is needed
-  std::vector<Index> offsets;     ///< sets + 1
+  std::vector<double> variances;   ///< sigma squared; empty if no uncertainty is needed
+  std::vector<Index> offsets;      ///< sets + 1
+  std::vector<std::string> names;  ///< the label of each set, if a column of labels made them
 
   Index count() const { return offsets.back(); }
   Index sets() const { return std::ssize(offsets) - 1; }

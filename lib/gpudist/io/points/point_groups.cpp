@@ -20,7 +20,8 @@ void gather(const std::vector<Label>& labels, const std::string& title, StoredPo
   for (const auto& [label, rows] : sets) {
     points.order.insert(points.order.end(), rows.begin(), rows.end());
     points.offsets.push_back(std::ssize(points.order));
-    if (std::ssize(listed) < kMostListed) listed.push_back(concat(std::setprecision(17), label));
+    points.names.push_back(concat(std::setprecision(17), label));
+    if (std::ssize(listed) < kMostListed) listed.push_back(points.names.back());
   }
   if (std::ssize(sets) > kMostListed) listed.emplace_back("...");
   points.notes.push_back(concat("sets in the order of '", title, "': ", join(listed, ", ")));

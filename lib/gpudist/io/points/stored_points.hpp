@@ -31,6 +31,7 @@ struct StoredPoints {
   std::vector<PointColumn> uncertainties;
   bool is_squared = false;  ///< variances, not sigmas
   std::vector<Index> offsets;
+  std::vector<std::string> names;
   std::vector<Index> order;  ///< the rows, set by set; empty if they are stored that way
   PixelSize pixel_size;
   std::function<std::string(Index row)> place;  ///< "a.csv, line 7"
@@ -51,7 +52,7 @@ std::optional<StoredPoints> table_points(const Record& table, const PointReading
 StoredPoints array_points(const Record& record, const PointReading& reading);
 StoredPoints particle_points(const Record& particles, const PointReading& reading);
 
-// point_groups.cpp: sets `offsets` and `order`.
+// point_groups.cpp: sets `offsets`, `names` and `order`.
 void split_by_labels(const Record& labels, StoredPoints& points);
 
 // point_units.cpp

@@ -11,8 +11,11 @@
 #include "gpudist/core/parallel.hpp"
 #include "gpudist/problems/fusion/consensus.hpp"
 #include "gpudist/problems/fusion/frame.hpp"
+#include "gpudist/problems/fusion/judge.hpp"
+#include "gpudist/problems/fusion/symmetry.hpp"
 #include "gpudist/problems/overlap/driver.hpp"
 #include "gpudist/problems/registration/finder.hpp"
+#include "gpudist/problems/registration/quantile.hpp"
 
 namespace gpudist {
 namespace fusion {
@@ -49,43 +52,39 @@ std::vector<Alignment> chosen_pairs(std::span<const int> sets, double effort) {
   return pairs;
 }
 
-/// The value with `quarters` of four below it.
-double quartile(std::vector<double> values, int quarters) {
-  const auto place = values.begin() + std::ssize(values) * quarters / 4;
-  std::ranges::nth_element(values, place);
-  return *place;
+/// Checks the points.
+std::vector<Sketch> sketches_of(const PointSets& sets, int threads) {
+  overlap::Catalogue catalogue({overlap::reader_of(sets, {})});
+  if (catalogue.points == 0) throw InputError("there are no points to fuse");
+  catalogue.summarise_on_host(threads);
+  catalogue.plan_sorting();
+  return registration::sketches_of(catalogue, Formula::fusion2d, threads);
 }
 
-/// The least fit of an inlier: four standard deviations below the median, within bounds. The
-/// deviation comes from the better half, which outliers do not touch.
-double least_fit(const std::vector<double>& fits) {
-  constexpr Index kEnoughSets = 16;
-  constexpr double kQuartileInDeviations = 0.674;
-  constexpr double kLowest = 0.6;
-  constexpr double kHighest = 0.8;
-  if (std::ssize(fits) < kEnoughSets) return kLowest;
-  return std::clamp(1 - 4 * (quartile(fits, 3) - 1) / kQuartileInDeviations, kLowest, kHighest);
+std::vector<Sketch> all_levelled(std::span<const Sketch> sketches, int dimensions, int threads) {
+  std::vector<Sketch> result(sketches.size());
+  parallel_for(std::ssize(sketches), threads,
+               [&](Index set) { result[set] = levelled(sketches[set], dimensions); });
+  return result;
 }
 
 class Fuser {
  public:
   Fuser(const Fusion& job, const registration::Searcher& searcher, const Progress& progress)
-      : job_(job), dimensions_(job.sets.dimensions), searcher_(searcher), progress_(progress) {
-    overlap::Catalogue catalogue({overlap::reader_of(job.sets, {})});
-    catalogue.summarise_on_host(searcher.threads);
-    catalogue.plan_sorting();
-    sketches_ = registration::sketches_of(catalogue, Formula::fusion2d, searcher.threads);
-    std::vector<double> variances;
+      : job_(job),
+        dimensions_(job.sets.dimensions),
+        searcher_(searcher),
+        progress_(progress),
+        sketches_(sketches_of(job.sets, searcher.threads)),
+        levelled_(all_levelled(sketches_, dimensions_, searcher.threads)),
+        judge_(job.sets, levelled_, searcher.threads) {
     for (int set = 0; set < std::ssize(sketches_); ++set) {
-      if (sketches_[set].empty()) continue;
-      members_.push_back(set);
-      variances.push_back(sketches_[set].point_variance);
+      if (!sketches_[set].empty()) members_.push_back(set);
     }
-    if (members_.empty()) throw InputError("there are no points to fuse");
-    point_variance_ = quartile(variances, 2);
-    levelled_.resize(sketches_.size());
-    parallel_for(std::ssize(sketches_), searcher.threads,
-                 [&](Index set) { levelled_[set] = levelled(sketches_[set], dimensions_); });
+    registration::Weighted variances;
+    for (const int set : judge_.eligible())
+      variances.emplace_back(sketches_[set].point_variance, 1);
+    point_variance_ = registration::quantile(variances, 0.5);
   }
 
   Fused run() {
@@ -97,7 +96,7 @@ class Fuser {
     settle();
     if (job_.symmetry > 1) {
       const Sketch flat = levelled(whole_without(kNoFold, levelled_), dimensions_);
-      move_all(symmetric_frame(flat, job_.symmetry, dimensions_, searcher_));
+      move_all(symmetric_frame(flat, job_.symmetry, dimensions_, searcher_.threads));
       copies_ = job_.symmetry;
       settle();
     }
@@ -131,7 +130,7 @@ class Fuser {
   }
 
   std::vector<Alignment> registered_pairs() const {
-    std::vector<Alignment> pairs = chosen_pairs(members_, job_.effort);
+    std::vector<Alignment> pairs = chosen_pairs(judge_.eligible(), job_.effort);
     std::vector<Quest> quests;
     quests.reserve(pairs.size());
     for (const Alignment& each : pairs) {
@@ -143,16 +142,13 @@ class Fuser {
   }
 
   void start_from(std::span<const Alignment> pairs) {
-    auto placed = consensus(pairs, sketches_, searcher_.threads);
-    if (std::ranges::count(placed, false, &std::optional<Motion>::has_value) ==
-        std::ssize(placed)) {
-      placed[members_[0]] = Motion{};
-    }
-    for (const std::optional<Motion>& pose : placed) {
+    const auto placed = consensus(pairs, sketches_, searcher_.threads);
+    for (const std::optional<Motion>& pose : placed)
       result_.poses.push_back(pose.value_or(Motion{}));
-      result_.inlier.push_back(pose ? 1 : 0);
-    }
     result_.fit.resize(placed.size());
+    result_.inlier.resize(placed.size());
+    for (const int set : judge_.eligible()) result_.inlier[set] = placed[set] ? 1 : 0;
+    if (std::ranges::count(result_.inlier, 1) == 0) result_.inlier[judge_.eligible()[0]] = 1;
   }
 
   /// The fusion of the inliers outside a fold; of an even sample of them, if they are many.
@@ -179,10 +175,11 @@ class Fuser {
     return sketch_of(std::move(clumps), point_variance_, dimensions_);
   }
 
-  /// Moves each fold in turn to where `place(quests)` puts it, and returns each member's score.
+  /// Moves each fold in turn to where `place(quests)` puts it, and returns each set's score.
   template <class Place>
   std::vector<double> take_turns(const std::vector<Sketch>& sketches, Place place) {
-    std::vector<double> scores(members_.size());
+    std::vector<double> scores(sketches.size());
+    if (members_.size() == 1) return scores;
     for (int fold = 0; fold < std::min<Index>(kFolds, std::ssize(members_)); ++fold) {
       Sketch others = whole_without(fold, sketches);
       // The only inliers are in this fold, and have nothing to meet but themselves.
@@ -194,7 +191,7 @@ class Fuser {
       std::size_t member = fold;
       for (const auto& [pose, score] : place(quests)) {
         result_.poses[members_[member]] = pose;
-        scores[member] = score;
+        scores[members_[member]] = score;
         member += kFolds;
       }
     }
@@ -207,7 +204,8 @@ class Fuser {
     const double effort = std::min(kRoundEffort * job_.effort, kMostEffort);
     for (int round = 0; round < kMostRounds; ++round) {
       const Fused before = result_;
-      judge(take_turns(levelled_, [&](const auto& quests) { return search(quests, effort); }));
+      const auto place = [&](const auto& quests) { return search(quests, effort); };
+      judge_.rate(take_turns(levelled_, place), result_);
       const Index jumps = std::ranges::count_if(members_, [&](int set) {
         return before.inlier[set] != result_.inlier[set] ||
                (before.inlier[set] != 0 && !is_near(set, before.poses[set]));
@@ -234,16 +232,6 @@ class Fuser {
     take_turns(sketches_, [&](const auto& quests) { return finder.polish(quests); });
   }
 
-  void judge(std::vector<double> scores) {
-    const double median = quartile(scores, 2);
-    for (double& score : scores) score = median > 0 ? score / median : 1;
-    const double least = least_fit(scores);
-    for (std::size_t i = 0; i < members_.size(); ++i) {
-      result_.fit[members_[i]] = scores[i];
-      result_.inlier[members_[i]] = scores[i] >= least ? 1 : 0;
-    }
-  }
-
   void move_all(const Motion& motion) {
     for (const int set : members_) result_.poses[set] = motion * result_.poses[set];
   }
@@ -254,6 +242,7 @@ class Fuser {
   const Progress& progress_;
   std::vector<Sketch> sketches_;
   std::vector<Sketch> levelled_;
+  Judge judge_;
   std::vector<int> members_;  ///< the sets that have points
   double point_variance_ = 0;
   int copies_ = 1;  ///< of each set in the fusion that the others meet

@@ -1,7 +1,6 @@
 // Fourier ring correlation between two halves of a fusion, at the usual threshold of 1/7.
 
 #include <algorithm>
-#include <bit>
 #include <complex>
 #include <unsupported/Eigen/FFT>
 
@@ -16,11 +15,12 @@ using Complex = std::complex<float>;
 /// imaginary part, so that one transform serves both.
 class Halves {
  public:
-  Halves(const PointSets& sets, const Fused& fused)
-      : dimensions_(sets.dimensions), width_(3 * fused.radius) {
-    const double most = dimensions_ == 2 ? 1024 : 128;
-    side_ = static_cast<int>(
-        std::bit_ceil(static_cast<unsigned>(std::clamp(2 * width_ / fused.sigma, 32.0, most))));
+  /// Points within `field` wrap round into a box of `width`, which only thins out the frequencies.
+  Halves(const PointSets& sets, const Fused& fused, double field, double width)
+      : dimensions_(sets.dimensions),
+        field_(field),
+        width_(width),
+        side_(dimensions_ == 2 ? 256 : 64) {
     cells_.resize(Index{side_} * side_ * (dimensions_ == 2 ? 1 : side_));
     Complex half(1, 0);
     for (Index set = 0; set < sets.sets(); ++set) {
@@ -31,8 +31,6 @@ class Halves {
       half = Complex(1, 1) - half;
     }
   }
-
-  double width() const { return width_; }
 
   /// For each ring: the sums of F conj(G), |F|^2 and |G|^2.
   std::vector<std::array<double, 3>> ring_sums() {
@@ -62,9 +60,8 @@ class Halves {
   void add(const double* point, Complex half) {
     Index cell = 0;
     for (int i = 0; i < dimensions_; ++i) {
-      const double place = (point[i] / width_ + 0.5) * side_;
-      if (!(place >= 0 && place < side_)) return;
-      cell = cell * side_ + static_cast<Index>(place);
+      if (!(std::abs(point[i]) < field_ / 2)) return;
+      cell = cell * side_ + static_cast<Index>((point[i] + field_ / 2) / width_ * side_) % side_;
     }
     cells_[cell] += half;
   }
@@ -84,20 +81,17 @@ class Halves {
   }
 
   int dimensions_;
+  double field_;
   double width_;
   int side_;
   std::vector<Complex> cells_;
 };
 
-}  // namespace
-
-std::optional<double> resolution_of(const PointSets& sets, const Fused& fused) {
+/// The ring, with a fraction, at which the correlation first falls to the threshold.
+std::optional<double> crossing_of(const std::vector<std::array<double, 3>>& rings) {
   constexpr double kThreshold = 1.0 / 7;
   // A regular structure has rings without signal, which their neighbours bridge.
   constexpr Index kNeighbours = 2;
-  if (std::ranges::count(fused.inlier, 1) < 2) return std::nullopt;
-  Halves halves(sets, fused);
-  const std::vector<std::array<double, 3>> rings = halves.ring_sums();
   double before = 1;
   for (Index ring = 1; ring < std::ssize(rings); ++ring) {
     std::array<double, 3> sums{};
@@ -107,12 +101,28 @@ std::optional<double> resolution_of(const PointSets& sets, const Fused& fused) {
     }
     const double correlation = sums[0] > 0 ? sums[0] / std::sqrt(sums[1] * sums[2]) : 0;
     if (correlation < kThreshold) {
-      return halves.width() /
-             (static_cast<double>(ring) - (kThreshold - correlation) / (before - correlation));
+      return static_cast<double>(ring) - (kThreshold - correlation) / (before - correlation);
     }
     before = correlation;
   }
-  return halves.width() / static_cast<double>(rings.size());
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<double> resolution_of(const PointSets& sets, const Fused& fused) {
+  constexpr int kMostHalvings = 8;
+  // Nearer to the grid's limit, aliasing and the rings' one-sided neighbours bias the curve.
+  constexpr double kTrustedShare = 0.8;
+  if (std::ranges::count(fused.inlier, 1) < 2) return std::nullopt;
+  const double field = 3 * fused.radius;
+  for (int halvings = 0; halvings <= kMostHalvings; ++halvings) {
+    const double width = std::ldexp(field, -halvings);
+    const auto rings = Halves(sets, fused, field, width).ring_sums();
+    const std::optional<double> ring = crossing_of(rings);
+    if (ring && *ring < kTrustedShare * static_cast<double>(rings.size())) return width / *ring;
+  }
+  return std::nullopt;
 }
 
 }  // namespace gpudist

@@ -76,13 +76,6 @@ Finder::Finder(int dimensions, double effort, const Searcher& searcher)
   rotations_ = spread_rotations(survey_trials_ * tuning.rotations_per_trial, dimensions);
 }
 
-Finder::Finder(int dimensions, Rotations rotations, const Searcher& searcher)
-    : dimensions_(dimensions),
-      searcher_(searcher),
-      survey_trials_(static_cast<int>(rotations.size())),
-      fine_trials_(std::min(survey_trials_, 4 * kSpatial.fine_trials)),
-      rotations_(std::move(rotations)) {}
-
 Index Finder::batch_size() const {
   // A fine trial may go on to a climb on the real cost, whose state is larger.
   const Index bytes_per_quest = 2 * kBytesOf<Trial> * survey_trials_ + kKiB * fine_trials_;

@@ -23,10 +23,8 @@ struct Candidate {
 /// ones from the best distinct results.
 class Finder {
  public:
-  /// Over all rotations. Throws InputError for an effort out of range.
+  /// Throws InputError for an effort out of range.
   Finder(int dimensions, double effort, const Searcher& searcher);
-  /// From each of these rotations alone.
-  Finder(int dimensions, std::vector<BasicMotion<float>> rotations, const Searcher& searcher);
 
   /// How many quests to hand over at a time.
   Index batch_size() const;

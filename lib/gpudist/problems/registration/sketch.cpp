@@ -5,27 +5,14 @@
 
 #include "gpudist/core/parallel.hpp"
 #include "gpudist/problems/registration/merging.hpp"
+#include "gpudist/problems/registration/quantile.hpp"
 #include "gpudist/problems/registration/search.hpp"
 
 namespace gpudist::registration {
 namespace {
 
-/// The least value at or below which `share` of the weight lies. Pairs are (value, weight).
-double quantile(std::vector<std::pair<double, double>> weighted, double share) {
-  std::ranges::sort(weighted);
-  double wanted = 0;
-  for (const auto& entry : weighted) wanted += share * entry.second;
-  // Without the slack, rounding would choose between the two middle values of an even count.
-  wanted *= 1 - 1e-9;
-  for (const auto& [value, weight] : weighted) {
-    wanted -= weight;
-    if (wanted <= 0) return value;
-  }
-  return weighted.back().first;
-}
-
 double median_variance(const std::vector<Clump>& clumps) {
-  std::vector<std::pair<double, double>> variances;
+  Weighted variances;
   variances.reserve(clumps.size());
   for (const Clump& clump : clumps) variances.emplace_back(clump.variance, clump.mass);
   return quantile(std::move(variances), 0.5);
@@ -92,8 +79,8 @@ double site_weight(const Clump& clump) { return clump.mass * std::sqrt(clump.mas
 /// The squared distance from `centre` that holds nearly all sites, unless the last of them lie far
 /// beyond the bulk.
 double squared_extent(const Layer& layer, const Motion::Vector& centre) {
-  std::vector<std::pair<double, double>> sites;
-  std::vector<std::pair<double, double>> bulk;
+  Weighted sites;
+  Weighted bulk;
   for (const Clump& clump : layer.clumps) {
     const double squared = squared_distance(clump.at, centre);
     sites.emplace_back(squared, site_weight(clump));
