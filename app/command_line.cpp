@@ -16,8 +16,8 @@ namespace {
 
 constexpr const char* kConfigHelp = "Read options from a TOML or INI file";
 
-/// Reads TOML or INI. A key outside any section belongs to the subcommand that is running, and the
-/// sections of other subcommands are skipped, so one file can serve a whole pipeline.
+/// Reads TOML or INI. A key outside any section belongs to the subcommand that is running. The
+/// sections and keys of other subcommands are skipped, so one file can serve a whole pipeline.
 class ConfigReader : public CLI::ConfigTOML {
  public:
   explicit ConfigReader(const CLI::App& program) : program_(program) {}
@@ -34,6 +34,7 @@ class ConfigReader : public CLI::ConfigTOML {
       }
       std::ranges::replace(item.name, '_', '-');
       if (running[0]->get_option_no_throw("--" + item.name) == nullptr) {
+        if (item.parents.empty() && is_option_of_any(item.name)) continue;
         throw InputError("--config: ", running[0]->get_name(), " has no option --", item.name);
       }
       item.parents = {running[0]->get_name()};
@@ -51,6 +52,13 @@ class ConfigReader : public CLI::ConfigTOML {
   bool is_subcommand(const std::string& name) const {
     const auto has_name = [&](const CLI::App* app) { return app->get_name() == name; };
     return !program_.get_subcommands(has_name).empty();
+  }
+
+  bool is_option_of_any(const std::string& name) const {
+    const auto has_it = [&](const CLI::App* app) {
+      return app->get_option_no_throw("--" + name) != nullptr;
+    };
+    return !program_.get_subcommands(has_it).empty();
   }
 
   const CLI::App& program_;

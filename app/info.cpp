@@ -89,7 +89,8 @@ Arguments lasso_arguments(const io::FileSummary& summary) {
   const auto weights = std::ranges::find_if(summary.arrays, is_weights);
   if (summary.is_result || weights == summary.arrays.end()) return std::nullopt;
   // The variables of a MATLAB file are not read as a model.
-  const io::Source& source = io::is_mat5(summary.file) ? weights->source : summary.source;
+  const bool is_model = !io::is_mat5(summary.file) && !summary.has_unreadable;
+  const io::Source& source = is_model ? summary.source : weights->source;
   return "--in " + shell_word(source) + " --groups rows --report";
 }
 
@@ -115,7 +116,7 @@ Arguments compare_arguments(const io::FileSummary& summary) {
     return array.info.type || array.info.is_text;
   };
   const bool can_read = summary.file.kind == io::FileKind::text ||
-                        (summary.file.kind == io::FileKind::hdf5 &&
+                        (summary.file.kind == io::FileKind::hdf5 && !summary.has_unreadable &&
                          std::ranges::all_of(summary.arrays, is_comparable));
   return can_read ? Arguments(shell_word(summary.source) + " OTHER") : std::nullopt;
 }
@@ -143,14 +144,16 @@ void list_arrays(const io::FileSummary& summary, std::vector<std::string>& lines
   for (const io::ArraySummary& array : summary.arrays) {
     width = std::max(width, std::min(array.source.path.size(), kWidestColumn));
   }
-  for (const auto& [source, info] : summary.arrays) {
+  for (const auto& [source, info, is_stored] : summary.arrays) {
     lines.push_back(concat("  ", std::left, std::setw(static_cast<int>(width)), source.path,
                            width > 0 ? "  " : "", shape_and_type(info),
-                           info.filters.empty() ? "" : ", ", join(info.filters, " + ")));
+                           info.filters.empty() ? "" : ", ", join(info.filters, " + "),
+                           is_stored ? "" : ", not stored (see --trust-sizes)"));
   }
 }
 
-void list_readers(const io::FileSummary& summary, std::vector<std::string>& lines) {
+void list_readers(io::FileSummary summary, std::vector<std::string>& lines) {
+  std::erase_if(summary.arrays, [](const io::ArraySummary& array) { return !array.is_stored; });
   std::vector<std::string> commands;
   for (const Reader& reader : kReaders) {
     if (const Arguments arguments = reader.arguments(summary)) {

@@ -1,20 +1,24 @@
 #!/usr/bin/env python3
-"""Writes the sample inputs in data/. It needs the packages of requirements/samples.txt."""
+"""Writes the sample inputs in data/.
+
+Those made from a photograph need requirements/samples.txt; the rest need only NumPy and h5py.
+"""
 
 import argparse
 import json
 from pathlib import Path
 
-import cv2
 import h5py
 import numpy as np
-from simulate_particles import Experiment, simulate, structure
-import skimage.data
 from numpy.typing import NDArray
+from simulate_particles import Experiment, simulate, structure
 
 
 def write_descriptors(path: Path) -> None:
     """ORB descriptors of a photograph (query) and of a warped copy (train)."""
+    import cv2
+    import skimage.data
+
     picture = cv2.cvtColor(skimage.data.astronaut(), cv2.COLOR_RGB2GRAY)
     homography = np.array([[0.9, -0.2, 80.0], [0.18, 0.92, -25.0], [1e-4, -5e-5, 1.0]])
     warped = cv2.warpPerspective(picture, homography, picture.shape[::-1])
@@ -30,6 +34,9 @@ def write_descriptors(path: Path) -> None:
 
 def write_collection(path: Path) -> None:
     """SIFT descriptors of four warped views of a photograph, as one matrix with offsets."""
+    import cv2
+    import skimage.data
+
     picture = cv2.cvtColor(skimage.data.astronaut(), cv2.COLOR_RGB2GRAY)
     turns = {"front": (0, 1.0), "left": (20, 0.9), "right": (-35, 0.8), "near": (5, 1.3)}
     homographies, points, descriptors = [], [], []

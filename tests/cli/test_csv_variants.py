@@ -139,3 +139,28 @@ def test_mistyped_pairs_are_no_title(refused):
     command = TABLES["pairs"][0].split()
     assert "line 1" in refused(*command, "-", stdin="LEFT NEAR\nfront right\n")
     assert "found 3" in refused(*command, "-", stdin="left,near,0.5\n")
+
+
+@pytest.mark.parametrize(
+    "pairs", ["img1 img2\n", "query,train\n\n", "frnt lft\nfrnt rght\nimg1 img2\nfront left\n"]
+)
+def test_mistyped_pairs_are_no_header(refused, pairs):
+    assert "line 1:" in refused(*TABLES["pairs"][0].split(), "-", stdin=pairs)
+
+
+@pytest.mark.parametrize(
+    ("start", "warnings"),
+    [("img1 img2\n", 1), ("Pairs of May\nquery train\n", 1), ("sep=,\nimage_a,image_b\n", 0)],
+)
+def test_doubtful_headings_of_pairs_are_pointed_out(gpudist, start, warnings):
+    result = gpudist(*TABLES["pairs"][0].split(), "-", stdin=start + "front,left\n")
+    assert result.stderr.count("warning: standard input, line 1:") == warnings
+    assert "\nfront,left," in result.stdout
+
+
+def test_info_does_not_doubt_the_id_column_of_points(gpudist):
+    table = "id,x [nm],y [nm],uncertainty [nm]\n1,5.5,6,2\n2,7,8.5,3\n"
+    result = gpudist("info", "-", stdin=table)
+    assert "ThunderSTORM" in result.stdout
+    assert result.stderr == ""
+    assert "'id' is read as data" in gpudist("info", "-", stdin="id,p,q,r\n1,5,6,2\n").stderr

@@ -25,7 +25,6 @@ MATRIX_READERS = [
     "expdist --a m.npy --b m.npy --sigma 1 --poses {}",
     "lasso --in {}",
     "lasso --in m.npy --groups labels:{}",
-    "info {}",
 ]
 # One way into each reader of a format that is checked as it is opened.
 OPENERS = ["pairwise --in {}", "expdist --in {} --sigma 1", "lasso --in {}", "info {}"]
@@ -74,13 +73,14 @@ HDF5_CLAIMS = {
 
 
 @pytest.mark.parametrize("claim", HDF5_CLAIMS)
-def test_hdf5_that_declares_much(capped, tmp_path, claim):
+def test_hdf5_that_declares_much(gpudist, capped, tmp_path, claim):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         HDF5_CLAIMS[claim](file)
     for command in HDF5_READERS:
         message = capped(command, "a.h5")
         assert "a.h5:/x" in message
         assert "--trust-sizes" in message
+    assert "not stored" in gpudist("info", "a.h5").stdout
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_hdf5_that_declares_much_in_small_pieces(capped, tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         for index in range(300):
             file.create_dataset(str(index), (2**16, 32), "f4")
-    for command in ("featmatch --in {}", "lasso --in {}", "info {}", "compare {0} {0}"):
+    for command in ("featmatch --in {}", "lasso --in {}", "compare {0} {0}"):
         assert "with others like it" in capped(command, "a.h5")
 
 
@@ -123,6 +123,11 @@ def test_an_unfilled_dataset_matters_only_if_it_is_read(gpudist, tmp_path):
     with h5py.File(write_hdf5(tmp_path / "a.h5", {"query": QUERY, "train": TRAIN}), "a") as file:
         file.create_dataset("spare", (2**20, 32), "u1")
     assert matches(gpudist, "--in", "a.h5") == reference()
+    listing = gpudist("info", "a.h5").stdout
+    assert "1048576 x 32 uint8, not stored" in listing
+    assert listing.count("not stored") == 1
+    assert "match2nn --in a.h5\n" in listing
+    assert "compare" not in listing
     found = matches(gpudist, "--in", "a.h5", "--train", "a.h5:/spare", "--trust-sizes")
     assert found == reference(QUERY, np.zeros((2, 32), "u1"))
 
@@ -138,6 +143,21 @@ def test_well_compressed_files_are_read(gpudist, tmp_path, compression):
         write_hdf5(tmp_path / "a", {"x": rows}, **options)
     assert (tmp_path / "a").stat().st_size < rows.nbytes / 50
     assert gpudist("lasso", "--in", "a").stdout.endswith("\n7,2.0\n")
+
+
+def test_constant_data_that_was_written_in_full(gpudist, refused, tmp_path):
+    rows = np.zeros((40000, 128), "i4")
+    options = {"scaleoffset": 0, "compression": "gzip", "chunks": rows.shape}
+    with h5py.File(write_hdf5(tmp_path / "a.h5", {"x": rows}, **options), "a") as file:
+        assert file["x"].id.get_storage_size() < rows.nbytes / 10_000
+        file.create_dataset("half", (80000, 128), "i4", **options)[:40000] = rows
+        _, chunk = file["x"].id.read_direct_chunk((0, 0))
+        for index in range(14):
+            copy = file.create_dataset(f"many/{index}", rows.shape, "i4", **options)
+            copy.id.write_direct_chunk((0, 0), chunk)
+    assert gpudist("lasso", "--in", "a.h5:/x").stdout.endswith("\n127,0.0\n")
+    assert "--trust-sizes" in refused("lasso", "--in", "a.h5:/half")
+    assert gpudist("info", "a.h5:/many").stdout.count("not stored") == 1
 
 
 def npy_header(shape, padding=0):
@@ -224,7 +244,7 @@ def write_variable(path, variable, compress):
 def test_mat_that_declares_much(capped, tmp_path, claim, compress):
     variable, words = MAT_CLAIMS[claim]
     write_variable(tmp_path / "a.mat", variable, compress)
-    for command in MATRIX_READERS if claim == "values" else ["info {}"]:
+    for command in ["info {}", *(MATRIX_READERS if claim == "values" else [])]:
         assert words in capped(command, "a.mat")
 
 
@@ -240,6 +260,16 @@ def test_cells_that_cost_the_file_nothing(capped, tmp_path):
         file["particles"][1, 0] = file["particles"][0, 0]
     for file in ("a.mat", "b.mat"):
         assert "--trust-sizes" in capped("expdist --in {} --sigma 1", file)
+
+
+def test_preallocated_cells_do_not_hide_other_variables(gpudist, capped, tmp_path):
+    scipy.io.savemat(tmp_path / "x.mat", {"X": np.eye(3)})
+    for name, side in [("a.mat", 500), ("b.mat", 2000)]:
+        write_variable(tmp_path / name, array(1, (side, side), element(14, b"") * side**2), True)
+        with (tmp_path / name).open("ab") as file:
+            file.write((tmp_path / "x.mat").read_bytes()[128:])
+    gpudist("pairwise", "--in", "a.mat:/X")
+    assert "b.mat:/particles" in capped("pairwise --in {}:/X", "b.mat")
 
 
 def test_nesting_of_groups(gpudist, capped, tmp_path):
@@ -286,6 +316,7 @@ def test_other_files_are_read_only_on_request(gpudist, capped, tmp_path, how):
         message = capped(command, "a.h5")
         assert "a.h5:/x" in message
         assert "--follow-external" in message
+    assert "--follow-external" in gpudist("info", "a.h5").stderr
 
     (tmp_path / "other").unlink()
     if how == "external storage":
@@ -297,6 +328,52 @@ def test_other_files_are_read_only_on_request(gpudist, capped, tmp_path, how):
     assert matches(gpudist, *sources, "--follow-external") == reference()
     (tmp_path / "trust.toml").write_text("follow-external = true\n")
     assert matches(gpudist, *sources, "--config", "trust.toml") == reference()
+
+
+def with_link(path, datasets, name):
+    with h5py.File(write_hdf5(path, datasets), "a") as file:
+        file[name] = h5py.ExternalLink("other", "/x")
+
+
+ROWS = np.arange(12.0).reshape(6, 2)
+
+
+@pytest.mark.parametrize(
+    ("command", "datasets"),
+    [
+        ("knn -k 1 --in", {"X": ROWS}),
+        ("match2nn --query plain.h5 --train", {"X": ROWS}),
+        ("expdist --sigma 1 --in", {"X": ROWS}),
+        ("expdist --sigma 1 --in", {"points": ROWS}),
+        ("expdist --in", {"points": ROWS, "sigma": np.ones(6)}),
+    ],
+)
+def test_a_search_passes_over_other_files(gpudist, tmp_path, command, datasets):
+    os.mkfifo(tmp_path / "other")
+    write_hdf5(tmp_path / "plain.h5", datasets)
+    with_link(tmp_path / "a.h5", datasets, "raw")
+    result = gpudist(*command.split(), "a.h5")
+    assert result.stdout == gpudist(*command.split(), "plain.h5").stdout
+    assert result.stderr.count("warning: a.h5:/raw leads to another file") == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "inside", "link"),
+    [
+        ("knn -k 1 --in", "X", "train"),
+        ("expdist --sigma 1 --in", "X", "points"),
+        ("expdist --sigma 1 --in", "points", "offsets"),
+        ("expdist --in", "points", "sigma"),
+        ("featmatch --in", "X", "raw"),
+        ("lasso --in", "X", "raw"),
+        ("compare a.h5", "X", "raw"),
+    ],
+)
+def test_data_that_counts_is_not_passed_over(gpudist, tmp_path, command, inside, link):
+    with_link(tmp_path / "a.h5", {inside: ROWS}, link)
+    result = gpudist(*command.split(), "a.h5", check=False)
+    assert result.returncode == 2
+    assert f"error: a.h5:/{link} leads through an external link" in result.stderr
 
 
 def test_line_length(refused, tmp_path):

@@ -187,3 +187,28 @@ def test_a_version_1_part_joins_one_of_today(gpudist, root, tmp_path, job):
     gpudist(*job.split(), "--shard", "1/2", "--out", "new.h5")
     gpudist("merge", fixtures / f"{name}_part0of2.h5", "new.h5", "--out", "all.h5")
     assert contents(fixtures / f"{name}.h5").items() <= contents(tmp_path / "all.h5").items()
+
+
+@pytest.mark.parametrize("out", ["g.h5:/p0", "./g.h5://p1/"])
+def test_a_part_is_not_overwritten(gpudist, refused, out):
+    groups = run_shards(gpudist, KNN, 2, "g.h5:/p{}")
+    assert "is one of the parts" in refused("merge", *groups, "--out", out)
+    gpudist("merge", *groups, "--out", "g.h5:/whole")
+
+
+def test_another_type_makes_a_part_foreign(gpudist, refused, tmp_path):
+    job = ["match2nn", "--query", "x.npy", "--train", "x.npy"]
+    for index, kind in enumerate(["f4", "f8"]):
+        np.save(tmp_path / "x.npy", np.eye(4, dtype=kind))
+        gpudist(*job, "--shard", f"{index}/2", "--out", f"{index}.h5")
+    assert "another type" in refused("merge", "0.h5", "1.h5")
+
+
+def test_a_config_file_may_hold_the_keys_of_other_subcommands(gpudist, refused, parts, tmp_path):
+    config = tmp_path / "job.toml"
+    for command in (["merge", *parts], ["info", parts[0]], ["compare", parts[0], parts[0]]):
+        config.write_text('device = "cpu"\n')
+        gpudist(*command, "--config", config)
+        for text in ('devise = "cpu"\n', f'[{command[0]}]\ndevice = "cpu"\n'):
+            config.write_text(text)
+            assert "has no option --devi" in refused(*command, "--config", config)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 
 import h5py
 import numpy as np
@@ -89,3 +90,12 @@ def test_regression_script_checks_a_users_own_cases(program, root, tmp_path):
     changed = regression("mine", "--mutual")
     assert changed.returncode == 1
     assert "a.h5: FAILED" in changed.stdout
+
+
+def test_the_sample_weights_need_only_numpy_and_h5py(root, tmp_path):
+    for module in ("cv2", "skimage", "scipy"):
+        (tmp_path / f"{module}.py").write_text("raise ImportError")
+    command = [sys.executable, root / "scripts/make_samples.py", "weights.h5", "--folder", tmp_path]
+    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=True)
+    with h5py.File(tmp_path / "weights.h5") as file:
+        assert file["weights"].shape == (456, 4096)

@@ -4,6 +4,7 @@
 
 #include "gpudist/io/collections/collection.hpp"
 #include "gpudist/io/csv/csv_table.hpp"
+#include "gpudist/io/input_policy.hpp"
 #include "gpudist/io/matrices/matrix_source.hpp"
 #include "gpudist/io/matrices/npy_header.hpp"
 #include "gpudist/io/models/safetensors.hpp"
@@ -28,12 +29,24 @@ void note_result(const Hdf5Object& group, FileSummary& summary) {
              "a result of gpudist ", *subcommand, ", format version ", *version, "."));
 }
 
+ArraySummary summarise_dataset(const std::string& file, const Hdf5Object& dataset) {
+  try {
+    return {{file, dataset.path()}, describe_readable(dataset)};
+  } catch (const InputError&) {
+    return {{file, dataset.path()}, describe(dataset), false};  // which still refuses damage
+  }
+}
+
 void summarise_hdf5(FileSummary& summary) {
   const Hdf5Object root(summary.file);
-  const std::vector<Hdf5Object> datasets = root.at(summary.source.path).datasets();
+  std::vector<std::string> external;
+  const std::vector<Hdf5Object> datasets = root.at(summary.source.path).datasets(external);
+  if (!external.empty()) input_policy().warn(external_text(root, external));
   for (const Hdf5Object& dataset : datasets) {
-    summary.arrays.push_back({{summary.source.file, dataset.path()}, describe_readable(dataset)});
+    summary.arrays.push_back(summarise_dataset(summary.source.file, dataset));
   }
+  summary.has_unreadable =
+      !external.empty() || !std::ranges::all_of(summary.arrays, &ArraySummary::is_stored);
   for (const std::string& path : result_paths(datasets)) note_result(root.at(path), summary);
 }
 
@@ -69,16 +82,19 @@ void summarise_safetensors(FileSummary& summary) {
 
 void summarise_csv(FileSummary& summary) {
   const CsvTable table = read_csv(summary.file);
-  if (!table.header.empty()) summary.notes.push_back("Header: " + join(table.header, ", "));
+  std::vector<std::string> notes;
+  if (!table.header.empty()) notes.push_back("Header: " + join(table.header, ", "));
   try {
-    const MatrixSource matrix = csv_matrix(table, false);
+    // Points are taken by the columns' names, so a column of labels does them no harm.
+    const MatrixSource matrix = csv_matrix(table, false, summary.holds_points);
     summary.arrays.push_back(
         {summary.source, numbers({matrix.rows.rows, matrix.columns}, matrix.type)});
   } catch (const InputError& error) {
-    summary.notes.push_back(concat("It is not a matrix of numbers: ", error.what()));
+    notes.push_back(concat("It is not a matrix of numbers: ", error.what()));
     summary.arrays.push_back(
         {summary.source, {.shape = {std::ssize(table.rows), table.columns}, .type_name = "cells"}});
   }
+  summary.notes.insert(summary.notes.begin(), notes.begin(), notes.end());
 }
 
 void summarise_mat5(FileSummary& summary) {
@@ -119,7 +135,6 @@ FileSummary summarise(const Source& source) {
   FileSummary summary{source, open_input(source)};
   if (summary.file.kind == FileKind::hdf5) summarise_hdf5(summary);
   if (summary.file.kind == FileKind::safetensors) summarise_safetensors(summary);
-  if (summary.file.kind == FileKind::text) summarise_csv(summary);
   if (summary.file.kind == FileKind::npy) {
     const NpyHeader header = read_npy_header(summary.file);
     summary.arrays.push_back({source, numbers(header.shape, header.type)});
@@ -130,6 +145,7 @@ FileSummary summarise(const Source& source) {
     return array.source.path.ends_with("/points");
   });
   if (!summary.is_result || is_fused) note_points(summary);
+  if (summary.file.kind == FileKind::text) summarise_csv(summary);
   const bool may_hold_images =
       summary.file.kind == FileKind::hdf5 || summary.file.description == kSqliteDescription;
   if (may_hold_images && !summary.is_result && !summary.holds_points) note_collection(summary);

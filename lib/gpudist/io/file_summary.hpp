@@ -14,6 +14,7 @@ namespace gpudist::io {
 struct ArraySummary {
   Source source;
   DatasetInfo info;
+  bool is_stored = true;  ///< false if it declares far more than the file holds
 };
 
 /// What a file, or a group in it, holds.
@@ -22,8 +23,9 @@ struct FileSummary {
   InputFile file;
   std::vector<std::string> notes;  ///< a table's header, the subcommand that wrote a result
   std::vector<ArraySummary> arrays;
-  bool is_result = false;      ///< gpudist wrote all of it
-  std::optional<Source> part;  ///< a result in it that a shard wrote
+  bool is_result = false;       ///< gpudist wrote all of it
+  std::optional<Source> part;   ///< a result in it that a shard wrote
+  bool has_unreadable = false;  ///< arrays that are not stored, or lie in other files
   bool holds_points = false;
   bool holds_two_sides = false;
   bool holds_particles = false;  ///< a collection of several sets

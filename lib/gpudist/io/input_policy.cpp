@@ -25,7 +25,8 @@ void require_backed(const std::string& name, double declared_bytes, Index stored
   throw InputError(name, " declares ",
                    size_text(static_cast<Index>(std::min(declared_bytes, 0x1p62))),
                    " but stores only ", size_text(stored_bytes),
-                   "; it is damaged or was never filled: write it again, or add --trust-sizes");
+                   "; write it again if it is damaged, or add --trust-sizes if it is meant to be ",
+                   "unfilled or nearly constant");
 }
 
 }  // namespace gpudist::io

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "gpudist/io/csv/csv_table.hpp"
+#include "gpudist/io/input_policy.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -80,22 +81,49 @@ bool names_a_column(std::string_view cell) {
   return key.size() <= stem.size() + 1 && !parse_cell(key) && std::ranges::count(kWords, stem) > 0;
 }
 
-/// The lines up to a header, or else Excel's hint. Without a header, a title cannot be told from a
-/// mistyped pair.
-Index preamble_lines(const std::vector<std::string>& lines, const Directory& first,
-                     const Directory& second) {
-  const auto is_image = [&](std::string_view cell) { return first.has(cell) || second.has(cell); };
-  for (Index line = 0; line < std::ssize(lines); ++line) {
-    const CsvCells cells = names_in(trimmed(lines[line]), first, second);
-    if (std::ranges::any_of(cells, is_image)) break;
-    CsvCells titles;  // which may have spaces
-    for (const char delimiter : {' ', '\t', ',', ';'}) {
-      split_record(lines[line], delimiter, titles);
-      std::erase(titles, std::string_view());
-      if (titles.size() == 2 && std::ranges::all_of(titles, names_a_column)) return line + 1;
-    }
+/// The two titles, which may have spaces; none unless the line is a header.
+CsvCells header_in(std::string_view line) {
+  CsvCells titles;
+  for (const char delimiter : {' ', '\t', ',', ';'}) {
+    split_record(line, delimiter, titles);
+    std::erase(titles, std::string_view());
+    if (titles.size() == 2 && std::ranges::all_of(titles, names_a_column)) return titles;
   }
-  return !lines.empty() && lines[0].starts_with("sep=") ? 1 : 0;
+  return {};
+}
+
+/// "img1" and "a" may as well be mistaken images.
+bool is_plain_title(std::string_view title) {
+  const std::string key = header_key(title);
+  return key.size() > 1 && key.find_first_of("012") == std::string::npos;
+}
+
+/// Lines count from 1.
+struct Preamble {
+  Index last_line = 0;
+  bool has_header = false;
+  std::vector<Index> doubtful_lines;
+};
+
+/// The lines up to a header, or else Excel's hint. Without a header, or if it has two words, a
+/// title cannot be told from a mistyped pair.
+Preamble find_preamble(const std::vector<std::string>& lines, const Directory& first,
+                       const Directory& second) {
+  const auto is_image = [&](std::string_view cell) { return first.has(cell) || second.has(cell); };
+  const Index hint = !lines.empty() && lines[0].starts_with("sep=") ? 1 : 0;
+  std::vector<Index> doubtful;
+  for (Index line = hint + 1; line <= std::ssize(lines); ++line) {
+    const CsvCells cells = names_in(trimmed(lines[line - 1]), first, second);
+    if (cells.empty()) continue;
+    if (std::ranges::any_of(cells, is_image)) break;
+    if (const CsvCells titles = header_in(lines[line - 1]); !titles.empty()) {
+      if (!std::ranges::all_of(titles, is_plain_title)) doubtful.push_back(line);
+      return {line, true, doubtful};
+    }
+    if (cells.size() == 2) break;
+    doubtful.push_back(line);
+  }
+  return {.last_line = hint};
 }
 
 PairList pairs_in(const Source& source, const Directory& first, const Directory& second) {
@@ -107,7 +135,8 @@ PairList pairs_in(const Source& source, const Directory& first, const Directory&
   PairList pairs;
   std::unordered_set<Index> seen;
   const std::vector<std::string> lines = split(read_text(file), '\n');
-  for (Index line = preamble_lines(lines, first, second) + 1; line <= std::ssize(lines); ++line) {
+  const Preamble preamble = find_preamble(lines, first, second);
+  for (Index line = preamble.last_line + 1; line <= std::ssize(lines); ++line) {
     const CsvCells names = names_in(trimmed(lines[line - 1]), first, second);
     if (names.empty()) continue;
     if (names.size() != 2) {
@@ -118,6 +147,16 @@ PairList pairs_in(const Source& source, const Directory& first, const Directory&
     const ImagePair pair{first.number(names[0], file, line), second.number(names[1], file, line)};
     const auto [low, high] = std::minmax(pair.a, pair.b);
     if (seen.insert((Index{low} << 32) + high).second) pairs.add(pair);
+  }
+  if (preamble.has_header && seen.empty()) {
+    throw InputError(file.name, ", line ", preamble.last_line, ": '",
+                     trimmed(lines[preamble.last_line - 1]), "' names no ", first.noun(),
+                     "s, and is not a header with pairs below it; ", "write two ", first.noun(),
+                     " names on each line");
+  }
+  for (const Index line : preamble.doubtful_lines) {
+    input_policy().warn(concat(file.name, ", line ", line, ": '", trimmed(lines[line - 1]),
+                               "' names no ", first.noun(), "s, and is skipped as a heading"));
   }
   return pairs;
 }

@@ -8,6 +8,10 @@
 namespace gpudist::io::hdf5 {
 namespace {
 
+/// Filters in a row can shrink constant data without bound, so no ratio tells these datasets from
+/// hostile ones. A file may have so much of them.
+constexpr Index kFreeWrittenBytes = 256 * kMiB;
+
 /// How a dataset keeps its values elsewhere, or else "".
 std::string_view foreign_storage(const Handle& creation) {
   if (H5Pget_layout(creation.id()) == H5D_VIRTUAL) return "is a virtual dataset";
@@ -15,8 +19,8 @@ std::string_view foreign_storage(const Handle& creation) {
 }
 
 [[noreturn]] void refuse_external(const std::string& name, std::string_view what) {
-  throw InputError(name, " ", what, ", which can name any file on this machine; add ",
-                   "--follow-external if you trust this one");
+  throw ExternalDataError(name, " ", what, ", which can name any file on this machine; add ",
+                          "--follow-external if you trust this one");
 }
 
 /// The index of chunks may claim any size, but the file cannot.
@@ -24,6 +28,13 @@ Index stored_bytes(const Handle& dataset) {
   hsize_t file_bytes = 0;
   H5Fget_filesize(Handle(H5Iget_file_id(dataset.id())).id(), &file_bytes);
   return static_cast<Index>(std::min(file_bytes, H5Dget_storage_size(dataset.id())));
+}
+
+bool has_all_chunks(const Handle& dataset, Index chunks) {
+  hsize_t written = 0;
+  const Handle space(H5Dget_space(dataset.id()));
+  return H5Dget_num_chunks(dataset.id(), space.id(), &written) >= 0 &&
+         static_cast<Index>(written) == chunks;
 }
 
 }  // namespace
@@ -48,6 +59,15 @@ Handle open_within_policy(const Handle& file, const std::string& path, const std
   return object;
 }
 
+bool SizeCheck::admit_written(const std::string& name, double bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (written_.contains(name)) return true;
+  if (written_bytes_ + bytes > kFreeWrittenBytes) return false;
+  written_.insert(name);
+  written_bytes_ += bytes;
+  return true;
+}
+
 void SizeCheck::require(const Handle& dataset, const Shape& shape, const std::string& name) {
   const Handle creation(H5Dget_create_plist(dataset.id()));
   if (!foreign_storage(creation).empty()) return;
@@ -65,7 +85,8 @@ void SizeCheck::require(const Handle& dataset, const Shape& shape, const std::st
       values * static_cast<double>(H5Tget_size(Handle(H5Dget_type(dataset.id())).id()));
   const Index stored = stored_bytes(dataset);
   const bool is_compressed = H5Pget_nfilters(creation.id()) > 0;
-  if (!is_backed(bytes, stored, is_compressed)) {
+  if (!is_backed(bytes, stored, is_compressed) &&
+      !(is_compressed && has_all_chunks(dataset, chunks) && admit_written(name, bytes))) {
     const std::scoped_lock lock(mutex_);
     if (unbacked_.insert(name).second) unbacked_bytes_ += bytes;
     if (bytes > kFreeBytes) require_backed(name, bytes, stored, is_compressed);

@@ -6,13 +6,18 @@
 #include <set>
 #include <string>
 
+#include "gpudist/core/error.hpp"
 #include "gpudist/io/hdf5/hdf5_handle.hpp"
 #include "gpudist/io/shape.hpp"
 
 namespace gpudist::io::hdf5 {
 
+struct ExternalDataError : InputError {
+  using InputError::InputError;
+};
+
 /// Opens the object at `path`; empty if that fails. Unless the policy allows it, refuses one that
-/// lies in another file or keeps its values there, without opening that file.
+/// lies in another file or keeps its values there, without opening that file: ExternalDataError.
 Handle open_within_policy(const Handle& file, const std::string& path, const std::string& name);
 
 /// Applies require_backed() to the datasets of one file, which share its free bytes.
@@ -22,7 +27,11 @@ class SizeCheck {
   void require(const Handle& dataset, const Shape& shape, const std::string& name);
 
  private:
+  bool admit_written(const std::string& name, double bytes);
+
   std::mutex mutex_;
+  std::set<std::string> written_;
+  double written_bytes_ = 0;
   std::set<std::string> unbacked_;
   double unbacked_bytes_ = 0;
 };

@@ -84,6 +84,7 @@ std::vector<std::string> links_of(const Hdf5Object& group) {
 struct Hdf5Object::Walk {
   std::set<std::array<unsigned long, 4>> seen_groups;
   std::vector<Hdf5Object> datasets;
+  std::vector<std::string>* external = nullptr;  ///< null if such data is refused
 };
 
 Hdf5Object::Hdf5Object(const InputFile& file)
@@ -160,12 +161,23 @@ void Hdf5Object::collect(Walk& walk) const {
 
   for (const std::string& link : links_of(*this)) {
     if (link == "#refs#" || link == "#subsystem#") continue;  // MATLAB's own bookkeeping
-    if (const std::optional<Hdf5Object> child = follow(link)) child->collect(walk);
+    try {
+      if (const std::optional<Hdf5Object> child = follow(link)) child->collect(walk);
+    } catch (const hdf5::ExternalDataError&) {
+      if (walk.external == nullptr) throw;
+      walk.external->push_back(path_ + "/" + link);
+    }
   }
 }
 
 std::vector<Hdf5Object> Hdf5Object::datasets() const {
   Walk walk;
+  collect(walk);
+  return std::move(walk.datasets);
+}
+
+std::vector<Hdf5Object> Hdf5Object::datasets(std::vector<std::string>& external) const {
+  Walk walk{.external = &external};
   collect(walk);
   return std::move(walk.datasets);
 }
@@ -221,10 +233,20 @@ std::optional<Index> Hdf5Object::integer_attribute(const char* attribute) const 
   return number;
 }
 
+std::string external_text(const Hdf5Object& group, const std::vector<std::string>& paths) {
+  return concat(group.file_name(), ":", paths[0],
+                paths.size() > 1
+                    ? concat(" and ", paths.size() - 1, " more lead to other files, and are")
+                    : " leads to another file, and is",
+                " passed over without --follow-external");
+}
+
 std::string contents_text(const Hdf5Object& group) {
   constexpr std::size_t kMostListed = 12;
-  const std::vector<Hdf5Object> datasets = group.datasets();
-  if (datasets.empty()) return "it holds no datasets";
+  std::vector<std::string> external;
+  const std::vector<Hdf5Object> datasets = group.datasets(external);
+  const std::string elsewhere = external.empty() ? "" : "; " + external_text(group, external);
+  if (datasets.empty()) return "it holds no datasets" + elsewhere;
   std::vector<std::string> entries;
   for (std::size_t index = 0; index < std::min(datasets.size(), kMostListed); ++index) {
     const Hdf5Object& dataset = datasets[index];
@@ -232,7 +254,8 @@ std::string contents_text(const Hdf5Object& group) {
   }
   const std::size_t rest = datasets.size() - entries.size();
   return concat("it holds ", join(entries, ", "),
-                rest > 0 ? concat(" and ", rest, " more, which 'gpudist info' lists") : "");
+                rest > 0 ? concat(" and ", rest, " more, which 'gpudist info' lists") : "",
+                elsewhere);
 }
 
 }  // namespace gpudist::io

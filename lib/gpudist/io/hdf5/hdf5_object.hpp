@@ -36,6 +36,9 @@ class Hdf5Object {
   /// The datasets at any depth below a group, by name, or a dataset itself. Links that lead
   /// nowhere, or to a group already seen, are passed over.
   std::vector<Hdf5Object> datasets() const;
+  /// The same, but data in other files that the policy forbids is not refused: its paths are added
+  /// to `external`.
+  std::vector<Hdf5Object> datasets(std::vector<std::string>& external) const;
 
   /// What this dataset of references points to, in a file that MATLAB wrote: a cell array's cells.
   std::vector<Hdf5Object> matlab_cells() const;
@@ -62,6 +65,9 @@ class Hdf5Object {
   std::string path_;
   bool is_dataset_ = false;
 };
+
+/// "FILE:/a and 2 more lead to other files, ...", for messages. `paths` is not empty.
+std::string external_text(const Hdf5Object& group, const std::vector<std::string>& paths);
 
 /// "it holds /a (2 x 3 uint8), /b (...) and 5 more", for messages.
 std::string contents_text(const Hdf5Object& group);

@@ -60,7 +60,7 @@ void require_one_job(const Part& part, const Part& other) {
   }
   if (part.attributes.contains("shard_layout")) require_same(part, other, "shard_layout", "layout");
   if (part.text("shard_input") != other.text("shard_input")) {
-    refuse_foreign(part, other, "their inputs hold different values");
+    refuse_foreign(part, other, "their inputs hold different values, or the same in another type");
   }
   for (const std::string& name : names) {
     if (name.starts_with(kPartPrefix)) {

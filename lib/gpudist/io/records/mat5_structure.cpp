@@ -20,6 +20,9 @@ namespace {
 constexpr Index kHeaderBytes = 128;
 constexpr Index kTagBytes = 8;
 constexpr Index kMostDeflateRatio = 1032;
+constexpr Index kLongestName = 63;  ///< MATLAB's own limit
+/// The unset cells of a preallocated array deflate to nearly nothing, but matio allocates each.
+constexpr Index kFreeUnsetCells = Index{1} << 20;
 
 /// A part of a file, read forwards only, so that what follows the last read is never inflated.
 class Stretch {
@@ -87,6 +90,7 @@ class Walk {
  public:
   Walk(const InputFile& file, Index start, Index bytes, bool is_deflated, std::string_view wanted)
       : file_(file),
+        name_(file.name),
         wanted_(wanted),
         stretch_(file, start, bytes, is_deflated),
         stored_bytes_(bytes),
@@ -104,7 +108,7 @@ class Walk {
   }
 
   void check_array(const Element& array, int depth) {
-    count_array(depth);
+    count_array(array, depth);
     if (array.type != MAT_T_MATRIX || array.bytes == 0) return;
     const Element flags = element_at(array.data);
     const Index kind = word_at(flags.data) & 0xff;
@@ -113,7 +117,11 @@ class Walk {
     const Shape shape = shape_in(lengths);
     const Index count = element_count(shape, file_.name);
     const Element name = element_at(lengths.end);
-    if (depth == 0 && !wanted_.empty() && !spells(name, wanted_)) return;
+    if (depth == 0) {
+      const std::string variable = name_in(name);
+      if (!wanted_.empty() && variable != wanted_) return;
+      name_ = concat(file_.name, ":/", variable);
+    }
     const Index body = name.end;
     if (kind == MAT_C_CELL || kind == MAT_C_FUNCTION) check_arrays(body, count, depth);
     if (kind == MAT_C_STRUCT) check_fields(body, count, depth);
@@ -124,7 +132,7 @@ class Walk {
       if (!wanted_.empty()) stretch_.byte_at(values.data + count * size - 1);
       return;
     }
-    throw InputError(file_.name, " is damaged: it declares an array of ", shape_text(shape),
+    throw InputError(name_, " is damaged: it declares an array of ", shape_text(shape),
                      " but stores ", size_text(values.bytes),
                      " of it; copy or save the file again");
   }
@@ -138,20 +146,24 @@ class Walk {
     return word;
   }
 
-  bool spells(const Element& name, std::string_view text) {
+  std::string name_in(const Element& name) {
+    const Index longest = std::max(kLongestName, std::ssize(wanted_) + 1);
     std::string letters;
-    for (Index at = 0; at < std::min(name.bytes, std::ssize(text) + 1); ++at) {
+    for (Index at = 0; at < std::min(name.bytes, longest); ++at) {
       letters += static_cast<char>(stretch_.byte_at(name.data + at));
     }
-    return letters.substr(0, letters.find('\0')) == text;
+    return letters.substr(0, letters.find('\0'));
   }
 
-  void count_array(int depth) {
+  void count_array(const Element& array, int depth) {
     if (depth > kMostNesting) {
-      throw InputError(file_.name, " has cells or structs nested more than ", kMostNesting,
+      throw InputError(name_, " has cells or structs nested more than ", kMostNesting,
                        " deep; save the data without them");
     }
-    require_backed(file_.name, static_cast<double>(++arrays_ * kBytesPerPart), stored_bytes_, true);
+    if (array.bytes == 0 && ++unset_cells_ <= kFreeUnsetCells) return;
+    const auto bytes = static_cast<double>(++arrays_ * kBytesPerPart);
+    if (is_backed(bytes, stored_bytes_, true)) return;
+    require_backed(name_ + ", with its cells and fields,", bytes, stored_bytes_, true);
   }
 
   Shape shape_in(const Element& lengths) {
@@ -182,12 +194,14 @@ class Walk {
   }
 
   const InputFile& file_;
+  std::string name_;  ///< FILE:/variable
   std::string_view wanted_;
   Stretch stretch_;
   Index stored_bytes_;
   Index most_bytes_;
   bool is_big_endian_;
   Index arrays_ = 0;
+  Index unset_cells_ = 0;
 };
 
 }  // namespace

@@ -16,4 +16,13 @@ std::vector<std::string> result_paths(const std::vector<Hdf5Object>& datasets);
 /// result to its input can be repeated.
 std::vector<Hdf5Object> input_datasets(const Hdf5Object& group);
 
+struct DatasetSearch {
+  std::vector<Hdf5Object> datasets;
+  std::vector<std::string> external;  ///< the paths that were passed over
+};
+
+/// The same, for a caller that picks one of them. Data in other files is passed over, with a
+/// warning if there is anything to pick.
+DatasetSearch search_datasets(const Hdf5Object& group);
+
 }  // namespace gpudist::io
