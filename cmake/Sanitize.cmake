@@ -35,10 +35,7 @@ if(NOT avx512)
   target_compile_definitions(gpudist PRIVATE "HWY_BROKEN_TARGETS=(HWY_AVX3|HWY_AVX3_DL)")
 endif()
 
-foreach(target gpudist gpudist_program gpudist_tests)
-  target_precompile_headers(${target} PRIVATE <algorithm> <array> <chrono> <cmath> <filesystem>
-    <functional> <map> <memory> <numeric> <optional> <span> <sstream> <string> <vector>)
-endforeach()
+gpudist_precompile_standard_headers(gpudist_tests)
 target_precompile_headers(gpudist_tests PRIVATE tests/support/catch.hpp <random>)
 set_source_files_properties(tests/support/main.cpp TARGET_DIRECTORY gpudist_tests PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON)

@@ -17,6 +17,17 @@ function(gpudist_sources target folder)
   target_sources(${target} PRIVATE ${sources})
 endfunction()
 
+# Parsing these takes about a quarter of the time of a typical source.
+function(gpudist_precompile_standard_headers target)
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    return()
+  endif()
+  foreach(name algorithm array chrono cmath filesystem functional map memory numeric optional span
+               sstream string vector)
+    target_precompile_headers(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:<${name}$<ANGLE-R>>)
+  endforeach()
+endfunction()
+
 function(gpudist_executable target)
   add_executable(${target} ${ARGN})
   target_link_libraries(${target} PRIVATE gpudist::gpudist)

@@ -21,7 +21,7 @@ file(GLOB_RECURSE plain CONFIGURE_DEPENDS gpudist/*.cu)
 file(GLOB_RECURSE mma CONFIGURE_DEPENDS gpudist/*_mma.cu)
 file(GLOB_RECURSE wgmma CONFIGURE_DEPENDS gpudist/*_wgmma.cu)
 list(REMOVE_ITEM plain ${mma} ${wgmma})
-gpudist_kernels(gpudist_plain_kernels "${plain}" -arch=compute_75 -code=sm_75,sm_80,sm_90,compute_75)
+gpudist_kernels(gpudist_plain_kernels "${plain}" -arch=compute_75 -code=${GPUDIST_GPU_CODE},compute_75)
 gpudist_kernels(gpudist_mma_kernels "${mma}"
   -gencode=arch=compute_80,code=[sm_80,compute_80] -gencode=arch=compute_90,code=sm_90)
 gpudist_kernels(gpudist_wgmma_kernels "${wgmma}" -gencode=arch=compute_90a,code=sm_90a)

@@ -2,8 +2,10 @@ add_library(gpudist STATIC)
 add_library(gpudist::gpudist ALIAS gpudist)
 gpudist_sources(gpudist gpudist)
 gpudist_warnings(gpudist)
+gpudist_precompile_standard_headers(gpudist)
 # Otherwise GCC vectorises no loop that divides or multiplies under a condition.
-set_source_files_properties(gpudist/cpu/lasso/apply.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+set_source_files_properties(gpudist/cpu/lasso/apply.cpp PROPERTIES
+  COMPILE_OPTIONS -fno-trapping-math SKIP_PRECOMPILE_HEADERS ON)
 target_compile_features(gpudist PUBLIC cxx_std_20)
 target_include_directories(gpudist PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/.>)
 # matio calls HDF5, so it comes first. An installed library finds these in gpudistConfig.cmake.

@@ -86,6 +86,7 @@ def folder(request, gpudist, tmp_path):
     return Folder(gpudist, tmp_path, CASES[request.param])
 
 
+@pytest.mark.sweep
 def test_killed_at_random_moments(program, gpudist, folder):
     assert KILLS_PER_CASE * len(CASES) >= 100
     chance = random.Random(" ".join(folder.command))
@@ -106,6 +107,7 @@ def test_killed_at_random_moments(program, gpudist, folder):
         assert meaning((folder.path / name).read_bytes()) == meaning(data)
 
 
+@pytest.mark.sweep
 def test_disk_that_fills(gpudist, folder):
     needed = max(map(len, folder.new.values()))
     for size in np.linspace(0, needed - 1, 3, dtype=int).tolist():

@@ -42,6 +42,7 @@ RULES = {
 
 @pytest.mark.parametrize("mutual", [False, True])
 @pytest.mark.parametrize("options", RULES)
+@pytest.mark.sweep
 def test_each_rule_picks_the_matches_of_its_definition(gpudist, tmp_path, sets, options, mutual):
     expected = choose(sets, RULES[options])
     if mutual:

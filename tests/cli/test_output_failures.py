@@ -18,6 +18,7 @@ def match(root):
 
 
 @pytest.mark.parametrize("out", ["out.csv", "out.h5", "out.h5:/", "out.h5:/new/group"])
+@pytest.mark.sweep
 def test_disk_that_fills_at_any_point(gpudist, refused, match, tmp_path, out):
     name = out.split(":")[0]
     gpudist(*match, "--out", name)

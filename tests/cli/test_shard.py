@@ -96,6 +96,7 @@ def test_each_back_end_can_run_an_empty_shard(gpudist, check, device):
         ("knn --in spectra.h5", 14),
     ],
 )
+@pytest.mark.sweep
 def test_one_shard_or_more_shards_than_items(gpudist, check, job, count):
     parts = run_shards(gpudist, job.split(), count)
     check(job.split(), parts, ".h5")

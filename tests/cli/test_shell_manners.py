@@ -160,6 +160,7 @@ def test_signals_leave_no_temporary_file(program, tmp_path, name, number):
     assert contents(tmp_path).keys() - {"pruned"} == {".out.h5.lock"}
 
 
+@pytest.mark.sweep
 def test_concurrent_runs_share_a_timings_file(gpudist, tmp_path):
     names = [*JOBS] * 5
     with ThreadPoolExecutor(12) as pool:
