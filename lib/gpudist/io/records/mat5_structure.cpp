@@ -64,7 +64,7 @@ class Stretch {
     stream_.next_out = reinterpret_cast<Bytef*>(block.data());
     stream_.avail_out = block.size();
     const int status = inflate(&stream_, Z_NO_FLUSH);
-    block.resize(block.size() - stream_.avail_out);
+    block.erase(block.size() - stream_.avail_out);
     if (status != Z_OK && block.empty()) refuse_damaged_mat5(file_.name);
     return block;
   }
