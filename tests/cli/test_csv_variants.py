@@ -42,6 +42,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("kind", TABLES)
+@pytest.mark.sweep
 def test_same_result(gpudist, kind):
     command, header, rows = TABLES[kind]
     expected = gpudist(*command.split(), "-", stdin=text([header, *rows])).stdout

@@ -146,6 +146,7 @@ def test_sets_keep_their_labels(gpudist, fuse, tmp_path):
     assert "in 2 sets" in gpudist("expdist", "--in", "out.h5").stderr
 
 
+@pytest.mark.sweep
 def test_the_axis_of_a_3d_symmetry_becomes_z(fuse, tmp_path, device):
     truth = simulated(tmp_path / "in.h5", "pore", particles=4, labelling=0.9, blinks=6)
     result = fuse("--in", "in.h5", "--symmetry", 8, "--effort", 0.2, device=device)
@@ -154,6 +155,7 @@ def test_the_axis_of_a_3d_symmetry_becomes_z(fuse, tmp_path, device):
     assert np.median(np.hypot(*result["points"].T[:2])) == pytest.approx(50, abs=1)
 
 
+@pytest.mark.sweep
 def test_results_repeat_and_do_not_depend_on_units(fuse, root, tmp_path, device):
     options = ["--in", root / "data/particles.h5", "--effort", 0.2]
     first = fuse(*options, device=device)

@@ -272,6 +272,7 @@ def test_preallocated_cells_do_not_hide_other_variables(gpudist, capped, tmp_pat
     assert "b.mat:/particles" in capped("pairwise --in {}:/X", "b.mat")
 
 
+@pytest.mark.sweep
 def test_nesting_of_groups(gpudist, capped, tmp_path):
     write_hdf5(tmp_path / "deep.h5", {"g/" * 255 + "x": np.ones((3, 2))})
     gpudist("pairwise", "--in", "deep.h5")

@@ -140,6 +140,7 @@ def test_a_small_memory_limit_changes_no_merge(gpudist, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", JOBS)
+@pytest.mark.sweep
 def test_the_csv_of_a_shard_is_a_stretch_of_the_whole(gpudist, name):
     command = JOBS[name].split()
     header = 0 if name == "correspondence" else 1

@@ -83,6 +83,7 @@ def test_standard_input_serves_one_input(refused, command):
 
 @pytest.mark.parametrize("name", PRINTING)
 @pytest.mark.parametrize("inherited", [signal.SIG_DFL, signal.SIG_IGN])
+@pytest.mark.sweep
 def test_a_closed_pipe_ends_the_run_quietly(gpudist, name, inherited):
     reader, writer = os.pipe()
     os.close(reader)
@@ -98,6 +99,7 @@ def test_a_closed_pipe_ends_the_run_quietly(gpudist, name, inherited):
 
 
 @pytest.mark.parametrize("name", JOBS)
+@pytest.mark.sweep
 def test_closed_streams_lend_their_numbers_to_no_file(gpudist, refused, tmp_path, name):
     expected = gpudist(*job(name)).stdout
     gpudist(*job(name), "-v", "--out", "out.csv", preexec_fn=lambda: os.closerange(0, 3))
