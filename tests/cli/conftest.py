@@ -4,11 +4,27 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--most-cases", type=int, help="run only so many cases of each test")
+
+
+def pytest_collection_modifyitems(config, items):
+    if (most := config.getoption("--most-cases")) is None:
+        return
+    seen, kept, dropped = Counter(), [], []
+    for item in items:
+        seen[item.function] += "cuda" not in item.name
+        (kept if seen[item.function] <= most else dropped).append(item)
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = kept
 
 
 @pytest.fixture(scope="session")
