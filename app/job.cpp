@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iomanip>
 
+#include "gpudist/io/input_policy.hpp"
 #include "log.hpp"
 #include "option_values.hpp"
 
@@ -46,6 +47,7 @@ Job::Job(std::string subcommand, const JobOptions& options,
       destination_(std::move(destination)),
       shard_(options.shard),
       block_bytes_(options.block_bytes()) {
+  io::input_policy().memory_limit = options.back_end.memory_limit;
   for (const std::optional<io::Source>& input : inputs) {
     if (input) inputs_.push_back(*input);
   }
@@ -89,7 +91,7 @@ void Job::finish(const std::string& summary) {
   log::detail(join(phases, ", "));
   log::info(subcommand_, shard_ ? concat(" ", shard_->index, "/", shard_->count) : "", ": ",
             summary, "; ", std::fixed, std::setprecision(3), timings_.total, " s on ",
-            timings_.device, " (", timings_.kernel, ")");
+            timings_.device, " (", timings_.kernel, ")", log::remarks());
 }
 
 }  // namespace gpudist::app

@@ -3,6 +3,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ansicolor_sink.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <memory>
@@ -29,6 +30,16 @@ spdlog::logger& logger() {
   return instance;
 }
 
+struct Remarks {
+  std::mutex mutex;
+  std::vector<std::string> texts;
+};
+
+Remarks& kept_remarks() {
+  static Remarks instance;
+  return instance;
+}
+
 }  // namespace
 
 void show_from(Level level) { logger().set_level(to_spdlog(level)); }
@@ -38,6 +49,18 @@ bool is_shown(Level level) { return logger().should_log(to_spdlog(level)); }
 void write(Level level, const std::string& message) {
   logger().set_pattern(level >= Level::warning ? "%n: %^%l:%$ %v" : "%v");
   logger().log(to_spdlog(level), spdlog::string_view_t(message));
+}
+
+void remark(const std::string& text) {
+  auto& [mutex, texts] = kept_remarks();
+  const std::scoped_lock lock(mutex);
+  if (std::ranges::count(texts, text) == 0) texts.push_back(text);
+}
+
+std::string remarks() {
+  auto& [mutex, texts] = kept_remarks();
+  const std::scoped_lock lock(mutex);
+  return texts.empty() ? "" : "; " + join(texts, "; ");
 }
 
 void warn_once(const std::string& message) {

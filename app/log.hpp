@@ -15,6 +15,11 @@ void write(Level level, const std::string& message);
 /// For what a reader says each time that it opens a file.
 void warn_once(const std::string& message);
 
+/// Keeps `text` for the summary line, once however often it is said.
+void remark(const std::string& text);
+/// "; one; another".
+std::string remarks();
+
 template <class... Parts>
 void detail(const Parts&... parts) {
   write(Level::detail, concat(parts...));

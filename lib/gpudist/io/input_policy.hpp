@@ -3,6 +3,7 @@
 // How far the readers trust a file. docs/limits.md states these figures.
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "gpudist/core/integers.hpp"
@@ -25,6 +26,10 @@ struct InputPolicy {
   /// any file that the user may read.
   bool follows_external = false;
   bool trusts_sizes = false;  ///< switches require_backed() off
+  /// The user's cap on memory. A reader stays within it, or refuses its input.
+  std::optional<Index> memory_limit;
+  /// Hears what a reader leaves out because it is plainly not data.
+  std::function<void(const std::string& remark)> remark = [](const std::string&) {};
   /// Hears of input that is read in one of two possible ways.
   std::function<void(const std::string& message)> warn = [](const std::string&) {};
 };
