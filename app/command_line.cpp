@@ -181,6 +181,13 @@ Subcommand& Subcommand::arguments(const std::string& name, const std::string& pl
   return *this;
 }
 
+Subcommand& Subcommand::repeatable(const std::string& name, const std::string& placeholder,
+                                   OptionParser parse, const std::string& help) {
+  arguments(name, placeholder, std::move(parse), help);
+  app_->get_option(name)->allow_extra_args(false)->group(heading_);
+  return *this;
+}
+
 Subcommand& Subcommand::required(const std::string& name) {
   app_->get_option(name)->required();
   return *this;

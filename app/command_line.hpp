@@ -44,6 +44,9 @@ class Subcommand {
   /// Any number of positional arguments; `parse` gets each in turn.
   Subcommand& arguments(const std::string& name, const std::string& placeholder, OptionParser parse,
                         const std::string& help);
+  /// An option that may be given many times, with one value each; `parse` gets each in turn.
+  Subcommand& repeatable(const std::string& name, const std::string& placeholder,
+                         OptionParser parse, const std::string& help);
   Subcommand& required(const std::string& name);
   /// Refuses `name` together with any of `others`.
   Subcommand& excludes(const std::string& name, const std::vector<std::string>& others);

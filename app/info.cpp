@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <iomanip>
 #include <memory>
 #include <optional>
@@ -8,6 +7,7 @@
 
 #include "backends.hpp"
 #include "gpudist/io/file_summary.hpp"
+#include "gpudist/io/files/shell_word.hpp"
 #include "gpudist/io/matrices/descriptors.hpp"
 #include "option_values.hpp"
 #include "print.hpp"
@@ -18,17 +18,7 @@ namespace {
 
 using Arguments = std::optional<std::string>;
 
-std::string shell_word(const io::Source& source) {
-  std::string text = source.text();
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("/:._-+,@").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(text, is_plain)) return text;
-  std::string quoted = "'";
-  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return quoted + "'";
-}
+std::string shell_word(const io::Source& source) { return io::shell_word(source.text()); }
 
 bool holds_both_sets(const io::FileSummary& summary) {
   if (summary.arrays.size() < 2) return false;
@@ -46,7 +36,7 @@ bool has_paths(const io::FileSummary& summary) {
 }
 
 bool is_safetensors(const io::FileSummary& summary) {
-  return summary.file.kind == io::FileKind::safetensors;
+  return summary.file.kind == io::FileKind::safetensors || summary.is_index;
 }
 
 Arguments match2nn_arguments(const io::FileSummary& summary) {
@@ -83,15 +73,18 @@ Arguments fuse_arguments(const io::FileSummary& summary) {
 }
 
 Arguments lasso_arguments(const io::FileSummary& summary) {
+  const std::string report = " --groups rows --report";
+  if (summary.is_model || is_safetensors(summary)) {
+    return summary.has_readable_weights ? Arguments("--in " + shell_word(summary.source) + report)
+                                        : std::nullopt;
+  }
   const auto is_weights = [](const io::ArraySummary& array) {
     return array.info.type && is_float(*array.info.type) && array.info.shape.size() >= 2;
   };
   const auto weights = std::ranges::find_if(summary.arrays, is_weights);
   if (summary.is_result || weights == summary.arrays.end()) return std::nullopt;
-  // The variables of a MATLAB file are not read as a model.
-  const bool is_model = !io::is_mat5(summary.file) && !summary.has_unreadable;
-  const io::Source& source = is_model ? summary.source : weights->source;
-  return "--in " + shell_word(source) + " --groups rows --report";
+  return "--in " + shell_word(summary.has_readable_weights ? summary.source : weights->source) +
+         report;
 }
 
 Arguments distance_arguments(const io::FileSummary& summary) {
@@ -115,7 +108,7 @@ Arguments compare_arguments(const io::FileSummary& summary) {
   const auto is_comparable = [](const io::ArraySummary& array) {
     return array.info.type || array.info.is_text;
   };
-  const bool can_read = summary.file.kind == io::FileKind::text ||
+  const bool can_read = (summary.file.kind == io::FileKind::text && !summary.is_index) ||
                         (summary.file.kind == io::FileKind::hdf5 && !summary.has_unreadable &&
                          std::ranges::all_of(summary.arrays, is_comparable));
   return can_read ? Arguments(shell_word(summary.source) + " OTHER") : std::nullopt;
@@ -144,11 +137,11 @@ void list_arrays(const io::FileSummary& summary, std::vector<std::string>& lines
   for (const io::ArraySummary& array : summary.arrays) {
     width = std::max(width, std::min(array.source.path.size(), kWidestColumn));
   }
-  for (const auto& [source, info, is_stored] : summary.arrays) {
-    lines.push_back(concat("  ", std::left, std::setw(static_cast<int>(width)), source.path,
-                           width > 0 ? "  " : "", shape_and_type(info),
-                           info.filters.empty() ? "" : ", ", join(info.filters, " + "),
-                           is_stored ? "" : ", not stored (see --trust-sizes)"));
+  for (const auto& [source, info, is_stored, verdict] : summary.arrays) {
+    lines.push_back(concat(
+        "  ", std::left, std::setw(static_cast<int>(width)), source.path, width > 0 ? "  " : "",
+        shape_and_type(info), info.filters.empty() ? "" : ", ", join(info.filters, " + "),
+        is_stored ? "" : ", not stored (see --trust-sizes)", verdict.empty() ? "" : ": ", verdict));
   }
 }
 
@@ -174,7 +167,11 @@ void print_file(const io::Source& source) {
       concat(file.name, " is ", file.description, " of ", size_text(file.size), ".")};
   lines.insert(lines.end(), summary.notes.begin(), summary.notes.end());
   list_arrays(summary, lines);
-  list_readers(summary, lines);
+  if (summary.advice) {
+    lines = {*summary.advice};
+  } else {
+    list_readers(summary, lines);
+  }
   print_lines(lines);
 }
 
@@ -192,7 +189,8 @@ void add_info(CommandLine& program) {
   };
   program.add("info", "Show the back ends that work here, or what a file holds", run)
       .option("FILE", "SOURCE", into(*source, io::Source::parse), "A file, or FILE:/group")
-      .examples({"gpudist info", "gpudist info features.h5", "gpudist info features.h5:/orb"});
+      .examples({"gpudist info", "gpudist info features.h5", "gpudist info features.h5:/orb",
+                 "gpudist info model.safetensors"});
 }
 
 }  // namespace gpudist::app

@@ -1,5 +1,4 @@
-#include <fnmatch.h>
-
+#include <algorithm>
 #include <memory>
 
 #include "lasso_tensor.hpp"
@@ -15,41 +14,26 @@ namespace {
 constexpr double kCoreRate = 7e9;
 constexpr double kUploadRate = 4e9;
 
-void select_tensors(const std::string& pattern, io::Model& model) {
-  const std::string example = model.tensors[0].name;
-  const auto matches = [&](const std::string& name) {
-    return name == pattern || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-  };
-  // `gpudist info` shows HDF5 names with their leading slash.
-  std::erase_if(model.tensors, [&](const io::Tensor& tensor) {
-    return !matches(tensor.name) && !matches("/" + tensor.name);
-  });
-  if (model.tensors.empty()) {
-    throw InputError("--select '", pattern, "' matches no weight tensor of ", model.file.name,
-                     "; a pattern must match a whole name, such as ", example);
-  }
-}
-
-/// All that is checked before any weight is read.
+/// All that is checked before any work.
 struct Inputs {
   io::Model model;
   std::optional<LabelFile> labels;
-  std::vector<TensorGroups> groups;  ///< for each tensor
+  std::vector<Chosen> chosen;
   double bytes = 0;
 };
 
 double bytes_in(const io::Tensor& tensor) {
-  return static_cast<double>(tensor.rows() * tensor.columns() * bytes_of(tensor.type));
+  return static_cast<double>(tensor.elements() * bytes_of(tensor.weight_type()));
 }
 
 Inputs open_inputs(const LassoOptions& options) {
-  Inputs inputs{io::open_model(options.in)};
-  if (options.select) select_tensors(*options.select, inputs.model);
+  Inputs inputs{io::open_model(io::open_model_file(options.in), options.in, options.groups.labels)};
+  inputs.chosen = choose_tensors(options, inputs.model);
   if (options.groups.labels) inputs.labels = LabelFile::open(*options.groups.labels);
-  for (io::Tensor& tensor : inputs.model.tensors) {
-    tensor.output_axis = options.output_axis.value_or(tensor.output_axis);
-    inputs.groups.push_back(group_tensor(tensor, options.groups, inputs.labels));
-    inputs.bytes += bytes_in(tensor);
+  for (Chosen& choice : inputs.chosen) {
+    if (!inputs.model.is_single) fold_rows(*choice.tensor, options.groups);
+    choice.groups = group_tensor(*choice.tensor, options.groups, inputs.labels);
+    inputs.bytes += bytes_in(*choice.tensor);
   }
   return inputs;
 }
@@ -57,17 +41,34 @@ Inputs open_inputs(const LassoOptions& options) {
 struct Totals {
   Index groups = 0;
   Index pruned = 0;
+  Index changeable_weights = 0;
+  Index changed_weights = 0;
   Index working_bytes = 0;
   double penalty = 0;
 };
 
-std::string summary(const LassoOptions& options, const io::Model& model, const Totals& totals) {
+std::string summary(const LassoOptions& options, const Inputs& inputs, const Totals& totals,
+                    Index silenced) {
+  const io::Model& model = inputs.model;
   const io::Tensor& first = model.tensors[0];
-  return concat(model.is_single ? concat(io::shape_text(first.shape), " ", name(first.type))
-                                : counted(std::ssize(model.tensors), "tensor"),
-                model.layout.empty() ? "" : concat(" in the ", model.layout, " layout"), ", ",
-                counted(totals.groups, "group"), " (", options.groups.text, "), penalty ",
-                totals.penalty, options.prune ? concat(", ", totals.pruned, " pruned") : "");
+  const bool changes_model = options.changes_weights() && !model.is_single;
+  const std::string others = changes_model ? left_alone(model, inputs.chosen) : "";
+  if (!others.empty()) log::remark("left alone: " + others);
+  return concat(
+      model.is_single ? concat(io::shape_text(first.shape), " ", name(first.type))
+                      : counted(std::ssize(inputs.chosen), "tensor"),
+      model.layout.empty() ? "" : concat(" in the ", model.layout, " layout"), ", ",
+      counted(totals.groups, "group"), " (", options.groups.text, "), penalty ", totals.penalty,
+      options.prune ? concat(", ", totals.pruned, " pruned") : "",
+      options.prox ? concat(", ", totals.changed_weights, " of ",
+                            counted(totals.changeable_weights, "weight"), " changed")
+                   : "",
+      changes_model
+          ? " in " + counted(std::ranges::count_if(inputs.chosen, &Chosen::changes), "tensor")
+          : "",
+      silenced > 0 ? concat(", with their part of ", counted(silenced, "vector"),
+                            " of biases and normalisations")
+                   : "");
 }
 
 int run(const LassoOptions& options) {
@@ -75,7 +76,7 @@ int run(const LassoOptions& options) {
   Job job("lasso", options.job, {options.in, options.groups.labels});
   Timings& timings = job.timings();
   const Inputs inputs = timed(timings.read, [&] { return open_inputs(options); });
-  LassoOutput output(options, inputs.model, job);
+  LassoOutput output(options, inputs.model, inputs.chosen, job);
   BackEnd back_end = timed(timings.setup, [&] {
     return choose_back_end(options.job.back_end,
                            {inputs.bytes / kCoreRate, inputs.bytes / kUploadRate});
@@ -85,12 +86,17 @@ int run(const LassoOptions& options) {
   ProgressBar bar(inputs.bytes);
   const Progress progress = bar.callback();
   Totals totals;
-  for (std::size_t index = 0; index < inputs.groups.size(); ++index) {
-    const io::Tensor& tensor = inputs.model.tensors[index];
-    log::detail(tensor.name, ": ", io::shape_text(tensor.shape), ", output axis ",
-                tensor.output_axis);
-    TensorRun work(options, tensor, inputs.groups[index], back_end, timings);
-    totals.penalty += work.run(back_end, labels, output);
+  TileMemory memory;
+  for (const Chosen& choice : inputs.chosen) {
+    const io::Tensor& tensor = *choice.tensor;
+    if (log::is_shown(log::Level::detail)) {
+      log::detail(tensor.name, ": ", io::shape_text(tensor.shape), ", output axis ",
+                  tensor.output.first);
+    }
+    TensorRun work(options, inputs.model, choice, back_end, timings);
+    totals.penalty += work.run(back_end, labels, memory, output);
+    totals.changeable_weights += choice.changes ? tensor.elements() : 0;
+    totals.changed_weights += work.changed_weights();
     totals.groups += group_count(work.problem());
     totals.pruned += work.problem().pruned_groups;
     totals.working_bytes = std::max(totals.working_bytes, work.working_bytes());
@@ -103,7 +109,7 @@ int run(const LassoOptions& options) {
                  size_text(back_end.memory_limit));
   }
   output.commit(totals.penalty);
-  job.finish(summary(options, inputs.model, totals));
+  job.finish(summary(options, inputs, totals, output.silenced()));
   return kExitDone;
 }
 

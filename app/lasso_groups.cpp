@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <numeric>
 #include <unordered_map>
 
 #include "gpudist/io/scalars.hpp"
@@ -52,56 +51,40 @@ TensorGroups labelled_by(const io::Tensor& tensor, Index count, LabelAt label_at
           }};
 }
 
-/// An axis of a tensor. A vector counts as one column.
+/// Where each element lies along some of a tensor's axes. A vector counts as one column.
 struct Axis {
-  Index number;
+  io::Axes axes;
   Index length;
-  Index stride;  ///< in elements
+  Index stride;
 
-  Axis(const io::Shape& shape, Index axis)
-      : number(axis),
-        length(axis < std::ssize(shape) ? shape[axis] : 1),
-        stride(std::accumulate(shape.begin() + std::min(axis + 1, std::ssize(shape)), shape.end(),
-                               Index{1}, std::multiplies())) {}
+  Axis(const io::Shape& shape, io::Axes joined)
+      : axes(joined), length(axes.length(shape)), stride(axes.stride(shape)) {}
 
   Index position(Index element) const { return element / stride % length; }
   /// The element's place along all the other axes together.
   Index rest(Index element) const {
     return element / (stride * length) * stride + element % stride;
   }
+  bool is_rows_of(const io::Tensor& tensor) const { return axes == io::Axes{0, tensor.row_axes}; }
 };
 
-Axis output_axis(const io::Tensor& tensor) {
-  const Index rank = std::ssize(tensor.shape);
-  if (tensor.output_axis < -rank || tensor.output_axis >= rank) {
-    throw InputError(tensor.location, " has no axis ", tensor.output_axis, ": its shape is ",
-                     io::shape_text(tensor.shape), "; change --output-axis or --select");
-  }
-  return {tensor.shape, (tensor.output_axis + rank) % rank};
-}
-
-/// The two channel axes are the first two, or, counted from the end, the last two.
-Axis input_axis(const io::Tensor& tensor) {
-  const Index output = output_axis(tensor).number;
-  return {tensor.shape, output == 0 || tensor.output_axis == -2 ? output + 1 : output - 1};
-}
-
 TensorGroups group_per_position(const io::Tensor& tensor, Axis axis) {
-  if (axis.number == 0) return {Grouping::rows()};
-  if (axis.number == 1) return {{Grouping::kWhole, axis.stride}};
+  if (axis.is_rows_of(tensor)) return {Grouping::rows()};
+  if (axis.axes.first == tensor.row_axes) return {{Grouping::kWhole, axis.stride}};
   return labelled_by(tensor, axis.length, [axis](Index element) { return axis.position(element); });
 }
 
 /// Blocks of the matrix (output axis) x (all the rest).
 TensorGroups group_by_blocks(const io::Tensor& tensor, Grouping blocks) {
-  const Axis axis = output_axis(tensor);
-  if (axis.number == 0) return {blocks};
-  const Index rest = tensor.rows() * tensor.columns() / axis.length;
+  const Axis axis(tensor.shape, tensor.output);
+  if (axis.is_rows_of(tensor)) return {blocks};
+  const Index rest = tensor.elements() / axis.length;
   const Index height = std::min(blocks.block_rows, axis.length);
   const Index width = std::min(blocks.block_columns, rest);
   // With one row or column of blocks, turning a matrix leaves their order as it is.
-  if (tensor.shape.size() == 2 && (height == axis.length || width == rest))
-    return {{width, height}};
+  const bool is_turned =
+      axis.axes.first == tensor.row_axes && axis.axes.end() == std::ssize(tensor.shape);
+  if (is_turned && (height == axis.length || width == rest)) return {{width, height}};
   const Index across = divide_up(rest, width);
   return labelled_by(tensor, divide_up(axis.length, height) * across, [=](Index element) {
     return axis.position(element) / height * across + axis.rest(element) / width;
@@ -110,8 +93,11 @@ TensorGroups group_by_blocks(const io::Tensor& tensor, Grouping blocks) {
 
 TensorGroups group_by_file(const io::Tensor& tensor, const LabelFile& file) {
   const io::Tensor& labels = file.tensor;
+  // A matrix of this shape could also be (output axis) x (the rest), in another order.
+  const bool may_be_turned =
+      tensor.output.first > 0 && tensor.output.length(tensor.shape) == tensor.rows();
   const bool is_flat = labels.shape.size() <= 2 && labels.rows() == tensor.rows() &&
-                       labels.columns() == tensor.columns();
+                       labels.columns() == tensor.columns() && !may_be_turned;
   if (labels.shape != tensor.shape && !is_flat) {
     throw InputError("the labels ", labels.location, " are ", io::shape_text(labels.shape),
                      ", but ", tensor.location, " is ", io::shape_text(tensor.shape),
@@ -165,13 +151,19 @@ LabelFile LabelFile::open(const io::Source& source) {
   return file;
 }
 
+void fold_rows(io::Tensor& tensor, const GroupChoice& choice) {
+  if (choice.kind == Kind::labels || tensor.is_quantised()) return;
+  const io::Axes axes = choice.kind == Kind::channels ? tensor.input : tensor.output;
+  tensor.row_axes = axes.first == 0 ? axes.count : axes.first;
+}
+
 TensorGroups group_tensor(const io::Tensor& tensor, const GroupChoice& choice,
                           const std::optional<LabelFile>& labels) {
   switch (choice.kind) {
     case Kind::rows:
-      return group_per_position(tensor, output_axis(tensor));
+      return group_per_position(tensor, {tensor.shape, tensor.output});
     case Kind::channels:
-      return group_per_position(tensor, input_axis(tensor));
+      return group_per_position(tensor, {tensor.shape, tensor.input});
     case Kind::block:
       return group_by_blocks(tensor, {choice.block_rows, choice.block_columns});
     case Kind::labels:

@@ -41,6 +41,10 @@ struct TensorGroups {
   LabelReader labels;  ///< empty for blocks
 };
 
+/// Makes rows of all the axes before the one that is grouped by. That spares a Keras convolution
+/// its labels, and makes its tiles small.
+void fold_rows(io::Tensor& tensor, const GroupChoice& choice);
+
 /// `labels` is the open file of a choice that names one.
 TensorGroups group_tensor(const io::Tensor& tensor, const GroupChoice& choice,
                           const std::optional<LabelFile>& labels);

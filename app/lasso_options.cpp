@@ -12,6 +12,10 @@ int as_axis(const std::string& text) {
   throw InputError("expected an axis, such as 0 for the first or -1 for the last");
 }
 
+OptionParser appending_to(std::vector<std::string>& texts) {
+  return [&texts](const std::string& text) { texts.push_back(as_text(text)); };
+}
+
 UnitDecimal as_share(const std::string& text) {
   if (const std::optional<UnitDecimal> share = UnitDecimal::parse(text)) return *share;
   throw InputError("expected a share from 0 to 1, such as 0.25");
@@ -35,12 +39,15 @@ bool is_same_file(const std::string& first, const std::string& second) {
 void LassoOptions::declare(Subcommand& subcommand) {
   subcommand.heading("Input (a source is FILE, FILE:/path, or - for standard input)")
       .option("--in", "SOURCE", into(in, as_source),
-              "A matrix in HDF5, .npy or CSV, or a whole model in HDF5 or safetensors")
+              "A matrix in HDF5, .npy or CSV, or a model: HDF5, safetensors, or a folder of shards")
       .required("--in")
-      .option("--select", "GLOB", into(select, as_text),
-              "Treat only the tensors whose names match, as in 'layer*.conv?.weight'")
+      .repeatable("--select", "GLOB", appending_to(select),
+                  "Take the weights whose names match, as in 'layer*.conv?.weight', whatever their "
+                  "role (default: change hidden layers only)")
+      .repeatable("--exclude", "GLOB", appending_to(exclude),
+                  "Leave out the tensors whose names match")
       .option("--output-axis", "N", into(output_axis, as_axis),
-              "The axis that counts as rows (default: 0, but -1, the last, in Keras files)")
+              "The axis that counts as rows (default: the one that 'gpudist info' shows, or 0)")
       .heading("The penalty: lambda * sum over groups of u * norm")
       .option("--groups", "KIND", into(groups, GroupChoice::parse),
               "columns (default), rows, channels, block:RxC or labels:SOURCE")
@@ -61,7 +68,7 @@ void LassoOptions::declare(Subcommand& subcommand) {
               "In the report, count magnitudes under E as zero too");
   job.declare(subcommand);
   subcommand.option("--out-model", "FILE", into(out_model, as_text),
-                    "A copy of the input file with the new weights in it");
+                    "A copy of the input file or folder with the new weights in it");
 }
 
 void LassoOptions::validate() const {
@@ -82,10 +89,17 @@ void LassoOptions::validate() const {
   refuse_if_same(job.timings_file.value_or(""), "named by --timings");
 }
 
-GroupLasso LassoOptions::problem_for(const io::Tensor& tensor, const Grouping& grouping) const {
-  GroupLasso problem{tensor.type, tensor.rows(), tensor.columns(), grouping,
-                     lambda,      weigh_by_size, l1.value_or(0),   prox};
-  if (prune) problem.pruned_groups = share_of(*prune, group_count(problem));
+GroupLasso LassoOptions::problem_for(const io::Tensor& tensor, const Grouping& grouping,
+                                     bool changes) const {
+  GroupLasso problem{tensor.weight_type(),
+                     tensor.rows(),
+                     tensor.columns(),
+                     grouping,
+                     lambda,
+                     weigh_by_size,
+                     changes ? l1.value_or(0) : 0,
+                     changes && prox};
+  if (changes && prune) problem.pruned_groups = share_of(*prune, group_count(problem));
   return problem;
 }
 
@@ -97,7 +111,8 @@ void LassoOptions::record(io::Hdf5Result& result) const {
   if (l1) result.attribute("l1", *l1);
   if (prune) result.attribute("prune", prune->value());
   if (output_axis) result.attribute("output_axis", *output_axis);
-  if (select) result.attribute("select", *select);
+  if (!select.empty()) result.attribute("select", join(select, "\n"));
+  if (!exclude.empty()) result.attribute("exclude", join(exclude, "\n"));
 }
 
 }  // namespace gpudist::app

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "gpudist/core/decimal.hpp"
 #include "job.hpp"
@@ -11,7 +12,8 @@ namespace gpudist::app {
 
 struct LassoOptions {
   io::Source in;
-  std::optional<std::string> select;
+  std::vector<std::string> select;
+  std::vector<std::string> exclude;
   std::optional<int> output_axis;
   GroupChoice groups;
   bool weigh_by_size = false;
@@ -31,7 +33,7 @@ struct LassoOptions {
   void validate() const;
 
   bool changes_weights() const { return prox || prune; }
-  GroupLasso problem_for(const io::Tensor& tensor, const Grouping& grouping) const;
+  GroupLasso problem_for(const io::Tensor& tensor, const Grouping& grouping, bool changes) const;
   void record(io::Hdf5Result& result) const;
 };
 

@@ -8,7 +8,7 @@
 namespace gpudist::app {
 namespace {
 
-void write_matrix(ScalarType type, const void* matrix, Index rows, Index columns,
+void print_matrix(ScalarType type, const void* matrix, Index rows, Index columns,
                   io::CsvWriter& csv) {
   visit_float(type, [&]<class T>(T /*zero*/) {
     using Printed = std::conditional_t<std::is_same_v<T, double>, double, float>;
@@ -26,30 +26,44 @@ void require_group_name(const io::Tensor& tensor) {
   const std::string top = tensor.name.substr(0, tensor.name.find('/'));
   if (!top.empty() && top != "." && top != "timings" && top != "penalty") return;
   throw InputError(tensor.location, " has a name that an HDF5 result cannot give to a group; ",
-                   "write CSV, or leave it out with --select");
+                   "write CSV, or leave it out with --exclude");
 }
 
 }  // namespace
 
-LassoOutput::LassoOutput(const LassoOptions& options, const io::Model& model, Job& job)
+LassoOutput::LassoOutput(const LassoOptions& options, const io::Model& model,
+                         const std::vector<Chosen>& chosen, Job& job)
     : options_(options), model_(model), job_(job) {
   if (io::Destination::parse(options.job.out).format == io::Destination::Format::hdf5) {
-    if (!model.is_single) std::ranges::for_each(model.tensors, require_group_name);
+    for (const Chosen& choice : chosen) {
+      if (!model.is_single) require_group_name(*choice.tensor);
+    }
     job.open_output({});
     options.record(*job.hdf5());
     if (options.report) report_.emplace(io::Destination(), report_header());
   } else {
-    table_ = choose_table();
+    table_ = choose_table(chosen);
     std::vector<std::string> header{"group", "norm"};
     if (!model.is_single) header.insert(header.begin(), "tensor");
     if (table_ == Table::matrix) header.clear();
     job.open_output(table_ == Table::report ? report_header() : header);
   }
   const PhaseTimer timer(job.timings().write);
-  if (options.out_model) new_model_.emplace(model, *options.out_model);
+  if (options.out_model) open_model(chosen);
 }
 
-LassoOutput::Table LassoOutput::choose_table() const {
+void LassoOutput::open_model(const std::vector<Chosen>& chosen) {
+  std::vector<const io::Tensor*> replaced;
+  std::vector<const io::Tensor*> amended;
+  for (const Chosen& choice : chosen) {
+    if (choice.changes) replaced.push_back(choice.tensor);
+    for (const io::Companion& companion : choice.companions)
+      amended.push_back(&model_.tensors[companion.tensor]);
+  }
+  new_model_.emplace(model_, options_.out_model.value(), replaced, amended);
+}
+
+LassoOutput::Table LassoOutput::choose_table(const std::vector<Chosen>& chosen) const {
   std::vector<std::string> wanted;
   if (options_.broadcast) wanted.emplace_back("--broadcast");
   if (options_.gradient) wanted.emplace_back("--gradient");
@@ -65,9 +79,12 @@ LassoOutput::Table LassoOutput::choose_table() const {
     throw InputError("CSV holds one table, and ", join(wanted, " and "), " each make one; ",
                      remedy);
   }
-  if (model_.tensors.size() > 1) {
-    throw InputError("CSV holds one matrix, and ", wanted[0], " makes one for each of the ",
-                     model_.tensors.size(), " tensors of ", model_.file.name, "; ", remedy);
+  const Index matrices = options_.broadcast || options_.gradient
+                             ? std::ssize(chosen)
+                             : std::ranges::count_if(chosen, &Chosen::changes);
+  if (matrices > 1) {
+    throw InputError("CSV holds one matrix, and ", wanted[0], " makes one for each of ", matrices,
+                     " tensors of ", model_.name, "; ", remedy);
   }
   return Table::matrix;
 }
@@ -105,6 +122,26 @@ void LassoOutput::write_groups(const io::Tensor& tensor, const GroupResults& res
   if (options_.report) write_report_row(tensor, results, options_.zero_below.value_or(0), *csv);
 }
 
+/// Results are written in slices along the first axis, of which a tile may hold only a part.
+void LassoOutput::write_matrix(const io::Tensor& tensor, const char* result, ScalarType type,
+                               Index first_row, std::span<const std::byte> bytes) {
+  const Index columns = tensor.elements() / tensor.shape[0];
+  const Index slice_bytes = columns * bytes_of(type);
+  std::vector<std::byte>& pending = pending_[result];
+  const bool is_direct = pending.empty() && std::ssize(bytes) % slice_bytes == 0;
+  if (!is_direct) {
+    pending.insert(pending.end(), bytes.begin(), bytes.end());
+    bytes = std::span(pending).first(std::ssize(pending) / slice_bytes * slice_bytes);
+  }
+  if (io::Hdf5Result* file = job_.hdf5()) {
+    if (first_row == 0) file->create(dataset(tensor, result), type, tensor.shape);
+    file->write(dataset(tensor, result), first_row * tensor.columns() / columns, bytes);
+  } else {
+    print_matrix(type, bytes.data(), std::ssize(bytes) / slice_bytes, columns, *job_.csv());
+  }
+  if (!is_direct) pending.erase(pending.begin(), pending.begin() + std::ssize(bytes));
+}
+
 void LassoOutput::write_rows(const io::Tensor& tensor, Index first_row, Index rows,
                              const LassoResult& tile) {
   const PhaseTimer timer(job_.timings().write);
@@ -114,16 +151,21 @@ void LassoOutput::write_rows(const io::Tensor& tensor, Index first_row, Index ro
     const std::span bytes(static_cast<const std::byte*>(matrix),
                           rows * tensor.columns() * bytes_of(type));
     if (model != nullptr) model->write(tensor, first_row, bytes);
-    if (io::Hdf5Result* file = job_.hdf5()) {
-      if (first_row == 0) file->create(dataset(tensor, result), type, tensor.shape);
-      file->write(dataset(tensor, result), first_row, bytes);
-    } else if (model == nullptr) {
-      write_matrix(type, matrix, rows, tensor.columns(), *job_.csv());
-    }
+    if (model == nullptr || job_.hdf5() != nullptr)
+      write_matrix(tensor, result, type, first_row, bytes);
   };
-  send("broadcast", derived_type(tensor.type), tile.broadcast, nullptr);
-  send("gradient", derived_type(tensor.type), tile.gradient, nullptr);
-  send("weights", tensor.type, tile.weights, new_model_ ? &*new_model_ : nullptr);
+  const ScalarType type = tensor.weight_type();
+  send("broadcast", derived_type(type), tile.broadcast, nullptr);
+  send("gradient", derived_type(type), tile.gradient, nullptr);
+  send("weights", type, tile.weights, new_model_ ? &*new_model_ : nullptr);
+}
+
+void LassoOutput::silence(const std::vector<io::Companion>& companions,
+                          const std::vector<bool>& silent) {
+  if (!new_model_ || std::ranges::count(silent, true) == 0) return;
+  const PhaseTimer timer(job_.timings().write);
+  for (const io::Companion& companion : companions) new_model_->silence(companion, silent);
+  silenced_ += std::ssize(companions);
 }
 
 void LassoOutput::commit(double total_penalty) {

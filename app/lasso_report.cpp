@@ -34,9 +34,8 @@ void write_report_row(const io::Tensor& tensor, const GroupResults& results, dou
   const Index zero_groups =
       count_zeros(ScalarType::float64, norms.data(), std::ssize(norms), zero_below);
   const auto at = [&](double share) { return quantile(norms, share); };
-  csv.row(tensor.name, shape, name(tensor.type), norms.size(), zero_groups,
-          tensor.rows() * tensor.columns(), results.zero_elements, at(0), at(0.25), at(0.5),
-          at(0.75), at(1), results.penalty);
+  csv.row(tensor.name, shape, tensor.type_name(), norms.size(), zero_groups, tensor.elements(),
+          results.zero_elements, at(0), at(0.25), at(0.5), at(0.75), at(1), results.penalty);
 }
 
 Index count_zeros(ScalarType type, const void* values, Index count, double zero_below) {

@@ -1,10 +1,14 @@
 #include "lasso_tensor.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "gpudist/core/floats.hpp"
 #include "gpudist/cpu/lasso.hpp"
 #include "gpudist/cuda/lasso.hpp"
+#include "gpudist/io/models/weights.hpp"
+#include "gpudist/io/scalars.hpp"
 #include "lasso_report.hpp"
 
 namespace gpudist::app {
@@ -13,8 +17,9 @@ namespace {
 /// Reading a tile again costs less than the page faults of a larger one.
 constexpr Index kMostTileBytes = 64 * kMiB;
 
+/// The program itself and its list of tensors need room too.
 Index tile_bytes(const GroupLasso& problem, const BackEnd& back_end) {
-  return std::min(back_end.memory_limit - scratch_bytes(problem), kMostTileBytes);
+  return std::min(back_end.memory_limit / 2 - scratch_bytes(problem), kMostTileBytes);
 }
 
 Timings solve_on(BackEnd& back_end, const GroupLasso& problem, const LassoTiles& tiles,
@@ -27,57 +32,117 @@ Timings solve_on(BackEnd& back_end, const GroupLasso& problem, const LassoTiles&
 
 }  // namespace
 
-TensorRun::TensorRun(const LassoOptions& options, const io::Tensor& tensor,
-                     const TensorGroups& groups, const BackEnd& back_end, Timings& timings)
-    : options_(options),
-      tensor_(tensor),
-      groups_(groups),
-      timings_(timings),
-      problem_(options.problem_for(tensor, groups.grouping)),
-      tile_rows_(plan_tile_rows(problem_, tile_bytes(problem_, back_end) / row_bytes())),
-      source_(tensor.open()),
-      weights_(tile_of(tensor.type, true)),
-      labels_(tile_of(ScalarType::int32, groups.labels != nullptr)) {}
-
-Index TensorRun::row_bytes() const {
-  const Index derived = (options_.broadcast ? 1 : 0) + (options_.gradient ? 1 : 0);
-  // The CPU changes the weights in place, but a GPU has a buffer for each direction.
-  const Index copies = options_.changes_weights() ? 2 : 1;
-  return problem_.columns *
-         (copies * bytes_of(problem_.type) + derived * bytes_of(derived_type(problem_.type)) +
-          (groups_.labels ? kBytesOf<std::int32_t> : 0));
+std::uint8_t* TileMemory::take(Index bytes, Index most) {
+  if (bytes > bytes_ || bytes_ > std::max(bytes, most)) {
+    memory_ = UninitialisedBytes(0);
+    memory_ = UninitialisedBytes(bytes);
+    bytes_ = bytes;
+  }
+  return memory_.data();
 }
 
-UninitialisedBytes TensorRun::tile_of(ScalarType type, bool needed) const {
-  return UninitialisedBytes(needed ? tile_rows_ * problem_.columns * bytes_of(type) : 0);
+TensorRun::TensorRun(const LassoOptions& options, const io::Model& model, const Chosen& choice,
+                     const BackEnd& back_end, Timings& timings)
+    : options_(options),
+      choice_(choice),
+      tensor_(*choice.tensor),
+      timings_(timings),
+      problem_(options.problem_for(tensor_, choice.groups.grouping, choice.changes)),
+      row_bytes_(count_row_bytes(model)),
+      tile_rows_(plan_tile_rows(problem_, tile_bytes(problem_, back_end) / row_bytes_)),
+      source_(io::open_weights(model, tensor_)),
+      silent_(choice.companions.empty() ? 0 : tensor_.output.length(tensor_.shape), problem_.prox) {
+}
+
+Index TensorRun::element_bytes(int buffer) const {
+  const Index derived = bytes_of(derived_type(problem_.type));
+  if (buffer == kLabels) return choice_.groups.labels ? kBytesOf<std::int32_t> : 0;
+  if (buffer == kBroadcast) return options_.broadcast ? derived : 0;
+  if (buffer == kGradient) return options_.gradient ? derived : 0;
+  // Shrunk weights are compared with the old ones. Pruned ones take their place.
+  return buffer == kWeights || problem_.prox ? bytes_of(problem_.type) : 0;
+}
+
+Index TensorRun::count_row_bytes(const io::Model& model) const {
+  // A GPU has a buffer for each direction in any case.
+  Index bytes = choice_.changes && !problem_.prox ? bytes_of(problem_.type) : 0;
+  for (int buffer = 0; buffer < kBuffers; ++buffer) bytes += element_bytes(buffer);
+  return problem_.columns * bytes + io::decoding_row_bytes(model, tensor_);
+}
+
+void TensorRun::lay_out(TileMemory& memory, const BackEnd& back_end) {
+  constexpr Index kAlignment = 64;
+  std::array<Index, kBuffers + 1> starts{};
+  for (int buffer = 0; buffer < kBuffers; ++buffer) {
+    const Index bytes = tile_rows_ * problem_.columns * element_bytes(buffer);
+    starts.at(buffer + 1) = starts.at(buffer) + divide_up(bytes, kAlignment) * kAlignment;
+  }
+  std::uint8_t* all = memory.take(starts.back(), tile_bytes(problem_, back_end));
+  for (int buffer = 0; buffer < kBuffers; ++buffer) {
+    if (element_bytes(buffer) > 0) buffers_.at(buffer) = all + starts.at(buffer);
+  }
+  if (choice_.changes && !problem_.prox) buffers_[kNewWeights] = buffers_[kWeights];
 }
 
 LassoInput TensorRun::read(Index first_row, Index rows) {
   const PhaseTimer timer(timings_.read);
-  auto* labels = reinterpret_cast<std::int32_t*>(labels_.data());
-  source_.read(first_row, rows, weights_.data());
-  if (groups_.labels) groups_.labels(first_row, rows, labels);
+  auto* labels = reinterpret_cast<std::int32_t*>(buffers_[kLabels]);
+  source_.read(first_row, rows, buffers_[kWeights]);
+  if (labels != nullptr) choice_.groups.labels(first_row, rows, labels);
   if (options_.report && first_row == rows_seen_) {
     rows_seen_ += rows;
-    results_.zero_elements += count_zeros(problem_.type, weights_.data(), rows * problem_.columns,
-                                          options_.zero_below.value_or(0));
+    results_.zero_elements += count_zeros(problem_.type, buffers_[kWeights],
+                                          rows * problem_.columns, options_.zero_below.value_or(0));
   }
-  return {weights_.data(), labels};
+  return {buffers_[kWeights], labels};
+}
+
+/// Counts the weights that rounding has not put back, and finds the outputs that have any left.
+void TensorRun::note_shrinkage(Index first_row, Index rows) {
+  const Index count = rows * problem_.columns;
+  const Index start = first_row * problem_.columns;
+  const Index stride = tensor_.output.stride(tensor_.shape);
+  visit_float(problem_.type, [&]<class T>(T /*zero*/) {
+    using Bits =
+        std::conditional_t<sizeof(T) == 2, std::uint16_t,
+                           std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
+    const auto is_nonzero = [](Bits bits) { return static_cast<Bits>(bits << 1) != 0; };
+    const auto at = [&](Buffer buffer, Index index) {
+      return io::load<Bits>(buffers_[buffer] + index * sizeof(T));
+    };
+    Index changed = 0;
+    for (Index index = 0; index < count; ++index) {
+      changed += static_cast<Index>(at(kWeights, index) != at(kNewWeights, index)) &
+                 static_cast<Index>(is_nonzero(at(kWeights, index)));
+    }
+    changed_weights_ += changed;
+    if (silent_.empty()) return;
+    Index output = start / stride % std::ssize(silent_);
+    for (Index first = 0, end = stride - start % stride; first < count;
+         first = std::exchange(end, end + stride)) {
+      for (Index index = first; index < std::min(end, count) && silent_[output]; ++index) {
+        silent_[output] = !is_nonzero(at(kNewWeights, index));
+      }
+      if (++output == std::ssize(silent_)) output = 0;
+    }
+  });
 }
 
 /// The kernels tell only that something is not finite, so that good weights pay for no search.
 void TensorRun::refuse_values() {
-  const Index columns = problem_.columns;
+  const Index stored_columns = tensor_.elements() / tensor_.shape[0];
   for (Index first = 0; first < problem_.rows; first += tile_rows_) {
     const Index rows = std::min(tile_rows_, problem_.rows - first);
-    source_.read(first, rows, weights_.data());
+    source_.read(first, rows, buffers_[kWeights]);
     visit_float(problem_.type, [&]<class T>(T /*zero*/) {
-      for (Index at = 0; at < rows * columns; ++at) {
-        const auto value = static_cast<double>(reinterpret_cast<const T*>(weights_.data())[at]);
+      for (Index at = 0; at < rows * problem_.columns; ++at) {
+        const auto value = static_cast<double>(reinterpret_cast<const T*>(buffers_[kWeights])[at]);
         if (std::isfinite(value)) continue;
-        throw InputError(tensor_.location, ", row ", first + at / columns, ", column ",
-                         at % columns, ": the weight is ", std::isnan(value) ? "NaN" : "infinite",
-                         "; repair it, or leave the tensor out with --select");
+        const Index element = first * problem_.columns + at;
+        throw InputError(tensor_.location, ", row ", element / stored_columns, ", column ",
+                         element % stored_columns, ": the weight is ",
+                         std::isnan(value) ? "NaN" : "infinite",
+                         "; repair it, or leave the tensor out with --exclude");
       }
     });
   }
@@ -85,28 +150,28 @@ void TensorRun::refuse_values() {
                    "the weights or --lambda");
 }
 
-double TensorRun::run(BackEnd& back_end, std::span<const Index> labels, LassoOutput& output) {
+double TensorRun::run(BackEnd& back_end, std::span<const Index> labels, TileMemory& memory,
+                      LassoOutput& output) {
+  lay_out(memory, back_end);
   const Index groups = group_count(problem_);
+  const bool prunes = choice_.changes && options_.prune;
   const UninitialisedBytes norms(groups * kBytesOf<double>);
-  const UninitialisedBytes broadcast = tile_of(derived_type(problem_.type), options_.broadcast);
-  const UninitialisedBytes gradient = tile_of(derived_type(problem_.type), options_.gradient);
   results_ = {std::span(reinterpret_cast<double*>(norms.data()), groups),
-              std::vector<std::uint8_t>(options_.prune ? groups : 0), labels};
-  const LassoResult result{results_.norms.data(),
-                           &results_.penalty,
-                           options_.prune ? results_.mask.data() : nullptr,
-                           broadcast.data(),
-                           gradient.data(),
-                           options_.changes_weights() ? weights_.data() : nullptr};
-  const LassoTiles tiles{
-      .rows = tile_rows_,
-      .read = [&](Index first_row, Index rows) { return read(first_row, rows); },
-      .measured =
-          [&] {
-            if (!std::isfinite(results_.penalty)) refuse_values();
-          },
-      .changed = [&](Index first_row,
-                     Index rows) { output.write_rows(tensor_, first_row, rows, result); }};
+              std::vector<std::uint8_t>(prunes ? groups : 0), labels};
+  const LassoResult result{
+      results_.norms.data(), &results_.penalty,   prunes ? results_.mask.data() : nullptr,
+      buffers_[kBroadcast],  buffers_[kGradient], buffers_[kNewWeights]};
+  const LassoTiles tiles{.rows = tile_rows_,
+                         .read = [&](Index first_row, Index rows) { return read(first_row, rows); },
+                         .measured =
+                             [&] {
+                               if (!std::isfinite(results_.penalty)) refuse_values();
+                             },
+                         .changed =
+                             [&](Index first_row, Index rows) {
+                               if (problem_.prox) note_shrinkage(first_row, rows);
+                               output.write_rows(tensor_, first_row, rows, result);
+                             }};
 
   const Timings solved = solve_on(back_end, problem_, tiles, result);
   timings_.device = solved.device;
@@ -114,6 +179,9 @@ double TensorRun::run(BackEnd& back_end, std::span<const Index> labels, LassoOut
   timings_.upload += solved.upload;
   timings_.compute += solved.compute;
   timings_.download += solved.download;
+  for (Index row = 0; row < std::ssize(silent_) && !problem_.prox; ++row)
+    silent_[row] = results_.mask[row] == 0;
+  output.silence(choice_.companions, silent_);
   output.write_groups(tensor_, results_);
   return results_.penalty;
 }

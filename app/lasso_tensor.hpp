@@ -1,39 +1,62 @@
 #pragma once
 
+#include <array>
+
 #include "gpudist/core/uninitialised.hpp"
 #include "lasso_output.hpp"
 
 namespace gpudist::app {
 
+/// The memory of the tiles. It passes from one tensor to the next, since fresh memory costs a page
+/// fault for each page.
+class TileMemory {
+ public:
+  /// Good until the next call. `most` bounds what is kept from earlier calls.
+  std::uint8_t* take(Index bytes, Index most);
+
+ private:
+  UninitialisedBytes memory_{0};
+  Index bytes_ = 0;
+};
+
 /// The work on one tensor, whose tiles go from the file through a back end to the outputs.
 class TensorRun {
  public:
-  TensorRun(const LassoOptions& options, const io::Tensor& tensor, const TensorGroups& groups,
+  TensorRun(const LassoOptions& options, const io::Model& model, const Chosen& choice,
             const BackEnd& back_end, Timings& timings);
 
   const GroupLasso& problem() const { return problem_; }
   /// More than the memory limit if no tile is small enough for that.
-  Index working_bytes() const { return scratch_bytes(problem_) + tile_rows_ * row_bytes(); }
+  Index working_bytes() const { return scratch_bytes(problem_) + tile_rows_ * row_bytes_; }
+  /// Counted for --prox only.
+  Index changed_weights() const { return changed_weights_; }
 
   /// Returns the penalty. `labels` name the groups, if a file does.
-  double run(BackEnd& back_end, std::span<const Index> labels, LassoOutput& output);
+  double run(BackEnd& back_end, std::span<const Index> labels, TileMemory& memory,
+             LassoOutput& output);
 
  private:
-  Index row_bytes() const;
-  UninitialisedBytes tile_of(ScalarType type, bool needed) const;
+  enum Buffer { kWeights, kNewWeights, kLabels, kBroadcast, kGradient, kBuffers };
+
+  Index element_bytes(int buffer) const;
+  Index count_row_bytes(const io::Model& model) const;
+  void lay_out(TileMemory& memory, const BackEnd& back_end);
   LassoInput read(Index first_row, Index rows);
+  void note_shrinkage(Index first_row, Index rows);
   [[noreturn]] void refuse_values();
 
   const LassoOptions& options_;
+  const Chosen& choice_;
   const io::Tensor& tensor_;
-  const TensorGroups& groups_;
   Timings& timings_;
   GroupLasso problem_;
+  Index row_bytes_;
   Index tile_rows_;
   RowSource source_;
-  UninitialisedBytes weights_;
-  UninitialisedBytes labels_;
+  std::array<std::uint8_t*, kBuffers> buffers_{};
   GroupResults results_;
+  std::vector<bool> silent_;  ///< for each output, if it has companions: whether its row is zeroed
+  Index changed_weights_ = 0;
   Index rows_seen_ = 0;
 };
 

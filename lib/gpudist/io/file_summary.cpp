@@ -7,7 +7,10 @@
 #include "gpudist/io/input_policy.hpp"
 #include "gpudist/io/matrices/matrix_source.hpp"
 #include "gpudist/io/matrices/npy_header.hpp"
+#include "gpudist/io/models/checkpoint.hpp"
+#include "gpudist/io/models/foreign_models.hpp"
 #include "gpudist/io/models/safetensors.hpp"
+#include "gpudist/io/models/verdicts.hpp"
 #include "gpudist/io/parts/part.hpp"
 #include "gpudist/io/points/point_collection.hpp"
 #include "gpudist/io/records/record.hpp"
@@ -71,13 +74,45 @@ DatasetInfo numbers(const Shape& shape, ScalarType type) {
   return {.shape = shape, .type = type, .type_name = std::string(name(type))};
 }
 
-void summarise_safetensors(FileSummary& summary) {
-  for (const SafetensorsEntry& entry : read_safetensors_header(summary.file)) {
+void list_safetensors(const InputFile& file, FileSummary& summary) {
+  for (const SafetensorsEntry& entry : read_safetensors_header(file)) {
     summary.arrays.push_back({{summary.source.file, entry.name},
                               entry.type
                                   ? numbers(entry.shape, *entry.type)
                                   : DatasetInfo{.shape = entry.shape, .type_name = entry.dtype}});
   }
+}
+
+void note_roles(const Model& model, FileSummary& summary) {
+  const auto is_layer = [](const Tensor& tensor) { return tensor.role < Role::unknown; };
+  summary.has_readable_weights = std::ranges::none_of(model.tensors, [](const Tensor& tensor) {
+    return is_weight(tensor.role) && tensor.coding == Coding::unreadable;
+  });
+  const bool is_hdf5 = summary.file.kind == FileKind::hdf5;
+  summary.is_model = !model.is_single && (!is_hdf5 || !model.layout.empty() ||
+                                          std::ranges::any_of(model.tensors, is_layer));
+  if (!summary.is_model) return;
+  const std::map<std::string, std::string> texts = verdicts(model);
+  for (ArraySummary& array : summary.arrays) {
+    const auto found = texts.find(array.source.path.substr(is_hdf5 ? 1 : 0));
+    if (found != texts.end()) array.verdict = found->second;
+  }
+}
+
+void note_model(FileSummary& summary) {
+  try {
+    note_roles(open_model(summary.file, summary.source), summary);
+  } catch (const InputError&) {
+    // It is no model, or holds no weights.
+  }
+}
+
+void summarise_shards(FileSummary& summary) {
+  const Model model = open_model(summary.file, summary.source);
+  summary.notes.push_back(concat("It is the index of a model in ",
+                                 counted(std::ssize(model.files), "safetensors file"), "."));
+  for (const InputFile& file : model.files) list_safetensors(file, summary);
+  note_roles(model, summary);
 }
 
 void summarise_csv(FileSummary& summary) {
@@ -132,9 +167,18 @@ void note_points(FileSummary& summary) {
 }  // namespace
 
 FileSummary summarise(const Source& source) {
-  FileSummary summary{source, open_input(source)};
+  FileSummary summary{source, open_model_file(source)};
+  summary.advice = conversion_advice(summary.file);
+  summary.is_index = is_checkpoint_index(summary.file);
+  if (summary.is_index) {
+    summarise_shards(summary);
+    return summary;
+  }
   if (summary.file.kind == FileKind::hdf5) summarise_hdf5(summary);
-  if (summary.file.kind == FileKind::safetensors) summarise_safetensors(summary);
+  if (summary.file.kind == FileKind::safetensors) list_safetensors(summary.file, summary);
+  const bool may_be_model =
+      summary.file.kind == FileKind::hdf5 || summary.file.kind == FileKind::safetensors;
+  if (may_be_model && !summary.is_result && !summary.has_unreadable) note_model(summary);
   if (summary.file.kind == FileKind::npy) {
     const NpyHeader header = read_npy_header(summary.file);
     summary.arrays.push_back({source, numbers(header.shape, header.type)});

@@ -15,6 +15,7 @@ struct ArraySummary {
   Source source;
   DatasetInfo info;
   bool is_stored = true;  ///< false if it declares far more than the file holds
+  std::string verdict;    ///< of a model's tensor: its role, its output axis, and what showed them
 };
 
 /// What a file, or a group in it, holds.
@@ -31,6 +32,10 @@ struct FileSummary {
   bool holds_particles = false;  ///< a collection of several sets
   bool needs_sigma = false;      ///< the points' uncertainties are missing or unsound
   bool holds_images = false;     ///< the descriptors of several
+  bool is_index = false;         ///< of a sharded model
+  bool is_model = false;         ///< the arrays have verdicts
+  bool has_readable_weights = false;
+  std::optional<std::string> advice;  ///< for a model in a format that is not read
 };
 
 FileSummary summarise(const Source& source);

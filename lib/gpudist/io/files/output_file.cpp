@@ -54,10 +54,18 @@ void OutputFile::write_at(Index offset, std::string_view bytes) const {
   write(bytes);
 }
 
-void OutputFile::copy_from(const InputFile& original) const {
+void OutputFile::copy_from(const InputFile& original, const std::map<Index, Index>& gaps) const {
   require_room(original.size);
-  for (Index offset = 0; offset < original.size; offset += kMiB)
-    write(original.bytes(offset, kMiB));
+  Index offset = 0;
+  const auto copy_until = [&](Index end) {
+    for (; offset < end; offset += kMiB)
+      write_at(offset, original.bytes(offset, std::min(kMiB, end - offset)));
+  };
+  for (const auto& [start, length] : gaps) {
+    copy_until(start);
+    offset = start + length;
+  }
+  copy_until(original.size);
 }
 
 bool OutputFile::copy_target() const {

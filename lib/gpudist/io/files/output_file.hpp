@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,7 +23,8 @@ class OutputFile {
   const std::filesystem::path& temporary_path() const { return temporary_.path(); }
   void write(std::string_view bytes) const { file_.write(bytes); }
   void write_at(Index offset, std::string_view bytes) const;
-  void copy_from(const InputFile& original) const;
+  /// `gaps` has the offset and length of each part that write_at() will fill instead.
+  void copy_from(const InputFile& original, const std::map<Index, Index>& gaps = {}) const;
   /// Writes what the target holds now. False if it is missing or empty.
   bool copy_target() const;
   /// Throws SystemError unless the disk has room for the file to grow to `bytes`.

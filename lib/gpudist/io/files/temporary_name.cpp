@@ -1,5 +1,7 @@
 #include "gpudist/io/files/temporary_name.hpp"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
@@ -17,9 +19,26 @@ constexpr std::array kFatalSignals{SIGINT,  SIGTERM, SIGHUP,  SIGPIPE,
 /// The paths to remove. Whoever takes one out of its slot removes the file.
 std::array<std::atomic<const char*>, 64> slots;
 
+/// Removes a file, or a folder of files, by calls that a signal handler may make.
+void remove_path(const char* path) {
+  if (unlink(path) == 0) return;
+  const int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  if (folder < 0) return;
+  alignas(dirent64) std::array<char, 4096> entries{};
+  for (ssize_t length = 0; (length = getdents64(folder, entries.data(), entries.size())) > 0;) {
+    for (ssize_t at = 0; at < length;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + at);
+      unlinkat(folder, entry->d_name, 0);
+      at += entry->d_reclen;
+    }
+  }
+  close(folder);
+  rmdir(path);
+}
+
 void remove_files_and_die(int number) {
   for (auto& slot : slots) {
-    if (const char* path = slot.exchange(nullptr)) unlink(path);
+    if (const char* path = slot.exchange(nullptr)) remove_path(path);
   }
   std::signal(number, SIG_DFL);
   sigset_t only;
@@ -58,7 +77,7 @@ TemporaryName::~TemporaryName() {
     // The handler is reading path_ on another thread, and is about to end the process.
     while (true) pause();
   }
-  unlink(path_.c_str());
+  remove_path(path_.c_str());
 }
 
 }  // namespace gpudist::io

@@ -9,7 +9,8 @@ namespace gpudist::io {
 /// process, and a file-size limit an error instead of a signal. A program calls it once, in main.
 void remove_temporary_files_on_signals();
 
-/// Removes a file at the end of its own life, or when a signal ends the process.
+/// Removes a file, or a folder of files, at the end of its own life, or when a signal ends the
+/// process.
 class TemporaryName {
  public:
   explicit TemporaryName(std::filesystem::path path);

@@ -1,27 +1,18 @@
 #pragma once
 
-#include <optional>
-#include <set>
+#include <span>
 #include <string>
 
 #include "gpudist/io/hdf5/hdf5_object.hpp"
+#include "gpudist/io/models/network.hpp"
 
 namespace gpudist::io {
 
-/// What is known of a Keras `.h5` or `.weights.h5` file. Paths count from its root.
-class KerasLayout {
- public:
-  /// Empty if another program wrote the file.
-  static std::optional<KerasLayout> recognise(const Hdf5Object& root);
+/// Whether Keras wrote this `.h5` or `.weights.h5` file.
+bool is_keras(const Hdf5Object& root);
 
-  /// Whether a dataset is state of the training, which has the weights' shapes.
-  static bool is_training_state(const std::string& path);
-
-  /// Counted from the end: -1, but -2 in a transposed convolution.
-  int output_axis(const std::string& path, std::size_t rank) const;
-
- private:
-  std::set<std::string> transposed_layers_;
-};
+/// Adds all of the file's tensors. `config` is the text of a config.json beside it, or empty.
+void add_keras_tensors(const Hdf5Object& root, const std::string& config, std::span<Tensor> tensors,
+                       Network& network);
 
 }  // namespace gpudist::io

@@ -1,12 +1,16 @@
 #include "gpudist/io/models/model.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
-#include "gpudist/io/hdf5/hdf5_dataset.hpp"
 #include "gpudist/io/matrices/matrix_source.hpp"
 #include "gpudist/io/matrices/npy_header.hpp"
+#include "gpudist/io/models/caffe.hpp"
+#include "gpudist/io/models/checkpoint.hpp"
+#include "gpudist/io/models/foreign_models.hpp"
+#include "gpudist/io/models/hdf5_tensor.hpp"
 #include "gpudist/io/models/keras.hpp"
-#include "gpudist/io/models/safetensors.hpp"
+#include "gpudist/io/models/weights.hpp"
 #include "gpudist/io/records/record.hpp"
 #include "gpudist/io/results/stored_results.hpp"
 #include "gpudist/io/scalars.hpp"
@@ -17,58 +21,30 @@ namespace {
 Tensor from_matrix(const MatrixSource& matrix) {
   Shape shape{matrix.rows.rows};
   if (!matrix.is_vector) shape.push_back(matrix.columns);
-  return {"weights", matrix.name, shape, matrix.type, 0, [rows = matrix.rows] { return rows; }};
-}
-
-void require_row_major(bool is_column_major, const Shape& shape, const std::string& name) {
-  if (!is_column_major || shape.size() <= 2) return;
-  throw InputError(name, " has ", shape.size(), " axes in Fortran or MATLAB order; save it in C ",
-                   "order, or as a matrix");
+  Tensor tensor{"weights", matrix.name, shape, matrix.type};
+  tensor.reader = [rows = matrix.rows](const Tensor& /*self*/) { return rows; };
+  return tensor;
 }
 
 Tensor from_npy(const InputFile& file) {
   NpyHeader header = read_npy_header(file);
   require_row_major(header.is_column_major, header.shape, file.name);
   Tensor tensor{.location = file.name, .shape = header.shape};
+  element_count(header.shape, file.name);
   if (header.shape.size() > 2) header.shape = {tensor.rows(), tensor.columns()};
   Tensor matrix = from_matrix(npy_matrix(file, header, false));
   matrix.shape = tensor.shape;
   return matrix;
 }
 
-RowSource slices_of(const Hdf5Object& dataset, const Tensor& tensor) {
-  if (tensor.shape.size() <= 2) return hdf5_matrix(dataset, false).rows;
-  const auto read = [reader = DatasetReader(dataset)](Index first, Index count, std::uint8_t* out) {
-    Slab part{Shape(reader.info().shape.size(), 0), reader.info().shape};
-    part.first[0] = first;
-    part.count[0] = count;
-    reader.read_numbers(part, out);
-  };
-  return {tensor.rows(), tensor.columns() * bytes_of(tensor.type), read};
-}
-
 Tensor from_dataset(const Hdf5Object& dataset) {
   const DatasetInfo info = describe_readable(dataset);
-  if (!info.type || info.shape.empty()) {
+  const std::optional<Tensor> tensor = hdf5_tensor(dataset, info);
+  if (!tensor || info.shape.empty()) {
     throw InputError(dataset.name(), " is ", shape_and_type(info), "; name an array of numbers");
   }
   require_row_major(info.is_column_major, info.shape, dataset.name());
-  Tensor tensor{dataset.path().substr(1), dataset.name(), info.shape, *info.type};
-  tensor.open = [dataset, tensor] { return slices_of(dataset, tensor); };
-  if (!info.is_column_major) tensor.hdf5_path = dataset.path();
-  return tensor;
-}
-
-Tensor from_entry(const InputFile& file, const SafetensorsEntry& entry) {
-  Tensor tensor{entry.name, concat(file.name, ": ", entry.name), entry.shape, *entry.type};
-  const Index row_bytes = tensor.columns() * bytes_of(tensor.type);
-  const auto read = [file, row_bytes, start = entry.offset](Index first, Index count,
-                                                            std::uint8_t* out) {
-    read_exactly(file.descriptor(), start + first * row_bytes, count * row_bytes, out, file.name);
-  };
-  tensor.open = [rows = RowSource{tensor.rows(), row_bytes, read}] { return rows; };
-  tensor.file_offset = entry.offset;
-  return tensor;
+  return *tensor;
 }
 
 Tensor from_plain_file(const InputFile& file, const std::string& path) {
@@ -77,9 +53,10 @@ Tensor from_plain_file(const InputFile& file, const std::string& path) {
 }
 
 Tensor as_float64(const Tensor& integers) {
-  Tensor floats{integers.name, integers.location, integers.shape, ScalarType::float64,
-                integers.output_axis};
-  floats.open = [integers] {
+  Tensor floats = integers;
+  floats.type = ScalarType::float64;
+  floats.hdf5_path.clear();
+  floats.reader = [integers](const Tensor& /*self*/) {
     const Index columns = integers.columns();
     const auto read = [source = integers.open(), type = integers.type, columns](
                           Index first, Index count, std::uint8_t* out) {
@@ -95,67 +72,123 @@ Tensor as_float64(const Tensor& integers) {
   return floats;
 }
 
-bool is_weight(const std::optional<ScalarType>& type, const Shape& shape) {
-  return type && is_float(*type) && shape.size() >= 2 && std::ranges::count(shape, 0) == 0;
+void make_single(Tensor tensor, Model& model) {
+  if (tensor.columns() == 0) {
+    throw InputError(tensor.location, " is empty: its shape is ", shape_text(tensor.shape),
+                     "; check the step that wrote it");
+  }
+  model.is_single = true;
+  model.tensors = {tensor.is_quantised() ? as_float64(tensor) : tensor};
 }
 
-bool is_caffe(const std::vector<Hdf5Object>& datasets) {
-  const auto is_blob = [](const Hdf5Object& dataset) {
-    const std::vector<std::string> parts = split(dataset.path(), '/');
-    return parts.size() >= 4 && (parts[1] == "data" || parts[1] == "diff") &&
-           parse_number<int>(parts.back());
-  };
-  return !datasets.empty() && std::ranges::all_of(datasets, is_blob);
+bool is_float_matrix(const Tensor& tensor) {
+  return !tensor.is_quantised() && tensor.shape.size() >= 2;
 }
 
-void list_hdf5(const std::string& path, Model& model) {
-  const Hdf5Object root(model.file);
-  const Hdf5Object object = root.at(path);
-  const std::optional<Hdf5Object> named = object.find("weights");
-  const std::vector<Hdf5Object> datasets =
-      named && named->is_dataset() ? std::vector{*named} : input_datasets(object);
-  const std::optional<KerasLayout> keras = KerasLayout::recognise(root);
-  model.layout = keras ? "Keras" : is_caffe(datasets) ? "Caffe" : "";
-  model.is_single = object.is_dataset() || (datasets.size() == 1 && model.layout.empty());
-
+std::vector<Tensor> tensors_of(const std::vector<Hdf5Object>& datasets) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(datasets.size());
   for (const Hdf5Object& dataset : datasets) {
-    if (!model.is_single) {
-      const DatasetInfo info = describe(dataset);
-      // Caffe may save the gradients too.
-      const bool is_state = keras ? KerasLayout::is_training_state(dataset.path())
-                                  : model.layout == "Caffe" && dataset.path().starts_with("/diff/");
-      if (!is_weight(info.type, info.shape) || (is_state && object.path().empty())) continue;
+    if (std::optional<Tensor> tensor = hdf5_tensor(dataset, describe(dataset)))
+      tensors.push_back(std::move(*tensor));
+  }
+  return tensors;
+}
+
+std::vector<Hdf5Object> without_labels(std::vector<Hdf5Object> datasets, const Hdf5Object& root,
+                                       const std::optional<Source>& labels) {
+  std::error_code ignored;
+  if (!labels || datasets.size() < 2 ||
+      !std::filesystem::equivalent(labels->file, root.file_name(), ignored))
+    return datasets;
+  const std::string path = only_dataset(root.at(labels->path)).path();
+  std::erase_if(datasets, [&](const Hdf5Object& dataset) { return dataset.path() == path; });
+  return datasets;
+}
+
+/// The dataset that a group of no known layout stands for, if it is no model.
+std::optional<Hdf5Object> sole_weights(const Hdf5Object& group,
+                                       const std::vector<Hdf5Object>& datasets,
+                                       const std::vector<Tensor>& tensors) {
+  if (datasets.size() == 1) return datasets[0];
+  std::optional<Hdf5Object> named = group.find("weights");
+  if (!named || !named->is_dataset()) return std::nullopt;
+  const bool is_result = group.text_attribute("subcommand") == "lasso";
+  const auto is_other = [&](const Tensor& tensor) {
+    return is_float_matrix(tensor) && "/" + tensor.name != named->path();
+  };
+  return is_result || std::ranges::none_of(tensors, is_other) ? named : std::nullopt;
+}
+
+void list_hdf5(const std::string& path, const std::optional<Source>& labels, Model& model) {
+  const Hdf5Object root(model.files[0]);
+  const Hdf5Object object = root.at(path);
+  // What a Keras layer is shows only in its whole model.
+  const bool has_keras_layout = is_keras(root);
+  const std::vector<Hdf5Object> datasets =
+      without_labels(input_datasets(has_keras_layout ? root : object), root, labels);
+  model.tensors = tensors_of(datasets);
+  model.layout = has_keras_layout ? "Keras" : is_caffe(model.tensors) ? "Caffe" : "";
+  std::optional<Hdf5Object> single = object.is_dataset() ? std::optional(object) : std::nullopt;
+  if (model.layout.empty()) single = sole_weights(object, datasets, model.tensors);
+  if (single && !has_keras_layout) return make_single(from_dataset(*single), model);
+
+  Network network;
+  const ModelConfig config = read_config_beside(root.file_name());
+  network.model_type = config.model_type;
+  if (has_keras_layout) {
+    add_keras_tensors(root, config.text, model.tensors, network);
+  } else if (model.layout == "Caffe") {
+    add_caffe_tensors(model.tensors, network);
+  } else {
+    for (Tensor& tensor : model.tensors) network.add(tensor.name, tensor);
+  }
+  find_roles(network, model.tensors);
+  if (single) {
+    Tensor tensor = from_dataset(*single);
+    const auto judged = std::ranges::find(model.tensors, tensor.name, &Tensor::name);
+    if (judged != model.tensors.end())
+      std::tie(tensor.output, tensor.input) = std::tie(judged->output, judged->input);
+    return make_single(tensor, model);
+  }
+  for (Tensor& tensor : model.tensors) {
+    if (!is_weight(tensor.role)) continue;
+    if (!("/" + tensor.name).starts_with(object.path() + "/")) {
+      judge(tensor, Role::other, "it lies outside the group");
+    } else {
+      from_dataset(root.at(tensor.name));  // refuses, before any work, what cannot be read
     }
-    Tensor& tensor = model.tensors.emplace_back(from_dataset(dataset));
-    if (keras) tensor.output_axis = keras->output_axis(dataset.path(), tensor.shape.size());
   }
 }
 
 }  // namespace
 
-Model open_model(const Source& source) {
-  Model model{open_input(source)};
-  if (model.file.kind == FileKind::hdf5) {
-    list_hdf5(source.path, model);
-  } else if (model.file.kind == FileKind::safetensors) {
-    for (const SafetensorsEntry& entry : read_safetensors_header(model.file)) {
-      if (is_weight(entry.type, entry.shape))
-        model.tensors.push_back(from_entry(model.file, entry));
-    }
+InputFile open_model_file(const Source& source) {
+  std::error_code ignored;
+  const bool is_folder =
+      !source.is_standard_stream() && std::filesystem::is_directory(source.file, ignored);
+  return open_input(is_folder ? Source{checkpoint_in(source.file), source.path} : source);
+}
+
+Model open_model(const InputFile& file, const Source& source, const std::optional<Source>& labels) {
+  Model model{source.is_standard_stream() ? file.name : source.text(), {file}};
+  if (file.kind == FileKind::hdf5) {
+    list_hdf5(source.path, labels, model);
+  } else if (file.kind == FileKind::safetensors || is_checkpoint_index(file)) {
+    list_checkpoint(source, model);
+  } else if (const std::optional<std::string> advice = conversion_advice(file)) {
+    throw InputError(*advice);
   } else {
-    model.is_single = true;
-    model.tensors = {from_plain_file(model.file, source.path)};
+    make_single(from_plain_file(file, source.path), model);
   }
-  if (model.tensors.empty()) {
-    throw InputError(source.text(), " has no floating-point tensor of two or more axes; ",
+  for (Tensor& tensor : model.tensors) {
+    if (tensor.factor && !fits_factor(model, tensor)) tensor.coding = Coding::unreadable;
+  }
+  if (std::ranges::none_of(model.tensors, is_weight, &Tensor::role)) {
+    throw InputError(source.text(),
+                     " has no floating-point tensor of two or more axes that is a weight; ",
                      "'gpudist info' lists what it holds");
   }
-  Tensor& first = model.tensors[0];
-  if (first.columns() == 0) {
-    throw InputError(first.location, " is empty: its shape is ", shape_text(first.shape),
-                     "; check the step that wrote it");
-  }
-  if (!is_float(first.type)) first = as_float64(first);
   return model;
 }
 
