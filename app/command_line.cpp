@@ -16,6 +16,11 @@ namespace {
 
 constexpr const char* kConfigHelp = "Read options from a TOML or INI file";
 
+std::optional<std::string>& named_config_file() {
+  static std::optional<std::string> name;
+  return name;
+}
+
 /// Reads TOML or INI. A key outside any section belongs to the subcommand that is running. The
 /// sections and keys of other subcommands are skipped, so one file can serve a whole pipeline.
 class ConfigReader : public CLI::ConfigTOML {
@@ -25,6 +30,7 @@ class ConfigReader : public CLI::ConfigTOML {
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
     const std::vector<CLI::App*> running = program_.get_subcommands();
     if (running.empty()) return {};
+    named_config_file() = program_.get_config_ptr()->results().at(0);
     std::vector<CLI::ConfigItem> settings;
     for (CLI::ConfigItem& item : CLI::ConfigTOML::from_config(without_byte_order_mark(input))) {
       if (item.name == "++" || item.name == "--") continue;  // CLI11's section markers
@@ -151,6 +157,8 @@ void print_completions(CLI::App& program, const std::vector<std::string>& words)
 }
 
 }  // namespace
+
+std::optional<std::string> config_file() { return named_config_file(); }
 
 Subcommand& Subcommand::heading(const std::string& title) {
   heading_ = title;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -53,6 +54,9 @@ class Subcommand {
   CLI::App* app_;
   std::string heading_ = "Options";
 };
+
+/// The file that --config named, once the command line has been parsed.
+std::optional<std::string> config_file();
 
 /// The program's subcommands. Each also takes -q, -v, --config, --help and the input policy.
 class CommandLine {
