@@ -3,6 +3,7 @@
 
 #include "gpudist/io/images/picture.hpp"
 #include "gpudist/io/points/alignments.hpp"
+#include "gpudist/io/results/guards.hpp"
 #include "job.hpp"
 #include "log.hpp"
 #include "point_options.hpp"
@@ -112,8 +113,8 @@ int run(const Options& options) {
   }
   std::optional<io::OutputFile> image;
   if (options.image) {
-    io::refuse_overwriting({.target = {*options.image, ""}},
-                           {*source, options.registration.value_or(*source)});
+    job.add_output("--image", *options.image);
+    if (!options.job.overwrite) io::require_picture(*options.image);
     image.emplace(*options.image);
   }
   const int dimensions = particles.dimensions;

@@ -4,6 +4,7 @@
 #include <iomanip>
 
 #include "gpudist/io/input_policy.hpp"
+#include "gpudist/io/results/guards.hpp"
 #include "log.hpp"
 #include "option_values.hpp"
 
@@ -28,6 +29,7 @@ void JobOptions::declare_output(Subcommand& subcommand) {
   subcommand.heading("Output")
       .option("--out", "FILE", into(out, as_text),
               "A .h5, .csv or .tsv file, or FILE.h5:/group (default: CSV on standard output)")
+      .flag("--overwrite", overwrite, "Replace a file that holds other data, unless this run reads it")
       .option("--timings", "FILE", into(timings_file, as_text),
               "Append this run's timings to a CSV file");
 }
@@ -51,14 +53,31 @@ Job::Job(std::string subcommand, const JobOptions& options,
   for (const std::optional<io::Source>& input : inputs) {
     if (input) inputs_.push_back(*input);
   }
-  io::refuse_overwriting(destination_, inputs_);
+  guarded_ = inputs_;
+  if (const std::optional<std::string> file = config_file()) guarded_.push_back({*file, ""});
+  destination_.overwrite = options.overwrite;
+  io::refuse_overwriting(destination_, guarded_, subcommand_);
+  if (!destination_.target.is_standard_stream()) {
+    outputs_.emplace_back("--out", destination_.target.file);
+  }
   if (options.timings_file) {
-    if (std::filesystem::weakly_canonical(std::filesystem::absolute(*options.timings_file)) ==
-        std::filesystem::weakly_canonical(std::filesystem::absolute(destination_.target.file))) {
-      throw InputError("--out and --timings both name ", *options.timings_file, "; use two files");
-    }
+    add_output("--timings", *options.timings_file);
     timings_log_.emplace(*options.timings_file);
   }
+}
+
+void Job::add_output(const std::string& option, const std::string& file) {
+  io::refuse_overwriting({.target = {file, ""}}, guarded_, subcommand_);
+  for (const auto& [other_option, other_file] : outputs_) {
+    if (!io::is_same_file(file, other_file)) continue;
+    throw InputError(other_option, " and ", option, " both name ", file, "; use two files");
+  }
+  outputs_.emplace_back(option, file);
+}
+
+void Job::add_copy(const std::string& option, const std::string& file, const io::Source& model) {
+  add_output(option, file);
+  if (!destination_.overwrite) io::require_model_like(model, file);
 }
 
 void Job::open_output(const std::vector<std::string>& header) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "backends.hpp"
@@ -16,6 +17,7 @@ namespace gpudist::app {
 /// The options that all computing subcommands share.
 struct JobOptions {
   std::string out;
+  bool overwrite = false;
   std::optional<std::string> timings_file;
   BackEndRequest back_end;
   std::optional<Shard> shard;
@@ -41,6 +43,12 @@ class Job {
 
   const io::Destination& destination() const { return destination_; }
   Timings& timings() { return timings_; }
+
+  /// For a file that the run writes beside its result. Refuses one that the run reads, or that
+  /// another option names.
+  void add_output(const std::string& option, const std::string& file);
+  /// The same for a changed copy of a model, which replaces only such a copy unless --overwrite.
+  void add_copy(const std::string& option, const std::string& file, const io::Source& model);
 
   /// Starts the output. `header` is for CSV; afterwards exactly one of hdf5() and csv() is set.
   void open_output(const std::vector<std::string>& header);
@@ -70,7 +78,9 @@ class Job {
   Stopwatch stopwatch_;
   std::string subcommand_;
   std::vector<io::Source> inputs_;
+  std::vector<io::Source> guarded_;  ///< the inputs and the config file
   io::Destination destination_;
+  std::vector<std::pair<std::string, std::string>> outputs_;  ///< each option and its file
   std::optional<Shard> shard_;
   Index block_bytes_;
   std::optional<io::TimingsLog> timings_log_;

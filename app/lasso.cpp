@@ -73,6 +73,7 @@ std::string summary(const LassoOptions& options, const io::Model& model, const T
 int run(const LassoOptions& options) {
   options.validate();
   Job job("lasso", options.job, {options.in, options.groups.labels});
+  if (options.out_model) job.add_copy("--out-model", *options.out_model, options.in);
   Timings& timings = job.timings();
   const Inputs inputs = timed(timings.read, [&] { return open_inputs(options); });
   LassoOutput output(options, inputs.model, job);

@@ -67,9 +67,8 @@ MatchLayout merged_layout(const io::Part& part, std::optional<MatchLayout> asked
 
 io::MatchWriter open_writer(MatchLayout layout, const io::MatchSubject& subject, Job& job) {
   if (job.writes_part()) return open_part(layout, subject, job);
-  const std::string& file = job.destination().target.file;
-  if (layout == MatchLayout::hloc) return io::hloc_writer(subject, file);
-  if (layout == MatchLayout::imc) return io::imc_writer(subject, file);
+  if (layout == MatchLayout::hloc) return io::hloc_writer(subject, job.destination());
+  if (layout == MatchLayout::imc) return io::imc_writer(subject, job.destination());
   const bool is_plain = layout == MatchLayout::plain;
   job.open_output(is_plain ? io::plain_match_header() : std::vector<std::string>());
   if (layout == MatchLayout::colmap) return io::colmap_writer(subject, *job.csv());

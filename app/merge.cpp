@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <memory>
 #include <string_view>
 
@@ -41,20 +40,6 @@ void refuse_unless_of(std::string_view subcommand, const char* option, const io:
   if (part.subcommand() == subcommand) return;
   throw InputError(option, " is for the parts of ", subcommand, ", but ", part.source.text(),
                    " is a part of ", part.subcommand(), "; leave the option out");
-}
-
-/// A result replaces an earlier one in its group, and a part is a result.
-void refuse_replacing(const io::Parts& parts, const io::Source& target) {
-  const auto group = [](const io::Source& source) {
-    return std::filesystem::path("/./" + source.path + "/").lexically_normal();
-  };
-  for (const io::Part& part : parts) {
-    std::error_code ignored;
-    if (!std::filesystem::equivalent(part.source.file, target.file, ignored)) continue;
-    if (target.path.empty() || group(part.source) != group(target)) continue;
-    throw InputError("cannot write ", target.text(),
-                     ": it is one of the parts; choose another group");
-  }
 }
 
 /// Only the CPU's code path counts: a GPU's depends on the size of the shard, and changes no bit.
@@ -105,10 +90,8 @@ int run(const Options& options) {
   const MatchLayout layout =
       merger.subcommand == "featmatch" ? merged_layout(first, options.layout) : MatchLayout::plain;
 
-  const io::Destination destination = destination_for(layout, options.job);
-  refuse_replacing(parts, destination.target);
-
-  Job job("merge", options.job, {options.parts.begin(), options.parts.end()}, destination);
+  Job job("merge", options.job, {options.parts.begin(), options.parts.end()},
+          destination_for(layout, options.job));
   Timings& timings = job.timings();
   const Index memory_limit = options.job.back_end.memory_limit.value_or(usable_memory() / 2);
   const io::PartReading reading{options.job.block_bytes(), timings.read};

@@ -51,7 +51,7 @@ class Folder:
     """A command's files before and after a whole run."""
 
     def __init__(self, gpudist, path, command):
-        self.path, self.command = path, [*command, "-q"]
+        self.path, self.command = path, [*command, "-q", "--overwrite"]
         if command[0] == "merge":
             for part in range(2):
                 gpudist(*job("featmatch"), "--shard", f"{part}/2", "--out", f"{part}.h5")

@@ -340,22 +340,23 @@ ROWS = np.arange(12.0).reshape(6, 2)
 
 
 @pytest.mark.parametrize(
-    ("command", "datasets"),
-    [
-        ("knn -k 1 --in", {"X": ROWS}),
-        ("match2nn --query plain.h5 --train", {"X": ROWS}),
-        ("expdist --sigma 1 --in", {"X": ROWS}),
-        ("expdist --sigma 1 --in", {"points": ROWS}),
-        ("expdist --in", {"points": ROWS, "sigma": np.ones(6)}),
-    ],
+    "command", ["knn -k 1 --in", "match2nn --query plain.h5 --train", "expdist --sigma 1 --in"]
 )
-def test_a_search_passes_over_other_files(gpudist, tmp_path, command, datasets):
+def test_a_search_does_not_pass_over_other_files(gpudist, refused, tmp_path, command):
     os.mkfifo(tmp_path / "other")
+    write_hdf5(tmp_path / "plain.h5", {"X": ROWS})
+    with_link(tmp_path / "a.h5", {"X": ROWS}, "raw")
+    assert "a.h5:/raw leads to another file" in refused(*command.split(), "a.h5")
+    plain = gpudist(*command.split(), "plain.h5")
+    assert gpudist(*command.split(), "a.h5:/X").stdout == plain.stdout
+
+
+def test_data_under_its_usual_name_needs_no_search(gpudist, tmp_path):
+    os.mkfifo(tmp_path / "other")
+    datasets = {"points": ROWS, "sigma": np.ones(6)}
     write_hdf5(tmp_path / "plain.h5", datasets)
     with_link(tmp_path / "a.h5", datasets, "raw")
-    result = gpudist(*command.split(), "a.h5")
-    assert result.stdout == gpudist(*command.split(), "plain.h5").stdout
-    assert result.stderr.count("warning: a.h5:/raw leads to another file") == 1
+    assert gpudist("expdist", "--in", "a.h5").stdout == gpudist("expdist", "--in", "plain.h5").stdout
 
 
 @pytest.mark.parametrize(

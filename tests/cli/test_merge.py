@@ -152,6 +152,20 @@ def test_a_damaged_part_is_refused(gpudist, refused, tmp_path, job, name, change
     assert not (tmp_path / "all.h5").exists()
 
 
+@pytest.mark.parametrize(("job", "name"), [(KNN, "distance"), (FEATMATCH, "shard_measure")])
+def test_a_changed_value_in_a_part_is_found(gpudist, refused, tmp_path, job, name):
+    parts = run_shards(gpudist, job, 2)
+    with h5py.File(tmp_path / parts[1], "r+") as file:
+        file[name][-1] += 1
+    assert "part1.h5 is damaged: it holds other values" in refused("merge", *parts)
+
+
+def test_the_spelling_of_a_metric_makes_no_other_job(gpudist):
+    for index, metric in enumerate(["l2", "euclidean"]):
+        gpudist(*KNN, "--metric", metric, "--shard", f"{index}/2", "--out", f"{index}.h5")
+    assert gpudist("merge", "0.h5", "1.h5").stdout == gpudist(*KNN).stdout
+
+
 def test_parts_of_different_back_ends_draw_a_warning(gpudist, parts, tmp_path):
     with h5py.File(tmp_path / parts[1], "r+") as file:
         file["timings"].attrs["device"] = "NVIDIA H100"
@@ -192,7 +206,7 @@ def test_a_version_1_part_joins_one_of_today(gpudist, root, tmp_path, job):
 @pytest.mark.parametrize("out", ["g.h5:/p0", "./g.h5://p1/"])
 def test_a_part_is_not_overwritten(gpudist, refused, out):
     groups = run_shards(gpudist, KNN, 2, "g.h5:/p{}")
-    assert "is one of the parts" in refused("merge", *groups, "--out", out)
+    assert "is also an input" in refused("merge", *groups, "--out", out)
     gpudist("merge", *groups, "--out", "g.h5:/whole")
 
 

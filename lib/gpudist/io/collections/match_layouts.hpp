@@ -43,7 +43,8 @@ MatchWriter correspondence_writer(const MatchSubject& subject, CsvWriter& csv);
 
 // These three refuse names that their layout cannot hold.
 MatchWriter colmap_writer(const MatchSubject& subject, CsvWriter& words);
-MatchWriter hloc_writer(const MatchSubject& subject, const std::string& file);
-MatchWriter imc_writer(const MatchSubject& subject, const std::string& file);
+// These two add to a file of their layout, unless the destination says to overwrite it.
+MatchWriter hloc_writer(const MatchSubject& subject, const Destination& destination);
+MatchWriter imc_writer(const MatchSubject& subject, const Destination& destination);
 
 }  // namespace gpudist::io

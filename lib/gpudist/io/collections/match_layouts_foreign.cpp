@@ -2,55 +2,19 @@
 // nothing of ours beside them.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <memory>
 
+#include "gpudist/io/collections/match_file.hpp"
 #include "gpudist/io/collections/match_layouts.hpp"
 #include "gpudist/io/collections/match_names.hpp"
-#include "gpudist/io/hdf5/hdf5_output.hpp"
 
 namespace gpudist::io {
 namespace {
 
 using hdf5::Handle;
-
-/// Keeps what Output would make anew for each object, which costs as much as the object itself.
-class ForeignFile {
- public:
-  explicit ForeignFile(const std::string& name)
-      : output_(name, hdf5::Output::Start::for_many_objects) {}
-
-  hid_t root() const { return output_.root(); }
-  void commit() { output_.commit(); }
-
-  /// Also creates the groups above it.
-  Handle new_group(const std::string& path) const {
-    return Handle(output_.check(
-        H5Gcreate2(root(), path.c_str(), link_.id(), group_creation_.id(), H5P_DEFAULT)));
-  }
-
-  void store(hid_t parent, const char* name, const Handle& type,
-             std::initializer_list<hsize_t> shape, const void* values) const {
-    const Handle space(H5Screate_simple(static_cast<int>(shape.size()), shape.begin(), nullptr));
-    const Handle dataset(output_.check(H5Dcreate2(parent, name, type.id(), space.id(), H5P_DEFAULT,
-                                                  dataset_creation_.id(), H5P_DEFAULT)));
-    if (std::ranges::count(shape, 0) > 0) return;
-    output_.check(H5Dwrite(dataset.id(), type.id(), H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
-  }
-
- private:
-  static Handle link_creation() {
-    Handle list(H5Pcreate(H5P_LINK_CREATE));
-    H5Pset_create_intermediate_group(list.id(), 1);
-    return list;
-  }
-
-  hdf5::Output output_;
-  Handle link_ = link_creation();
-  Handle group_creation_ = hdf5::without_timestamps(H5P_GROUP_CREATE);
-  Handle dataset_creation_ = hdf5::without_timestamps(H5P_DATASET_CREATE);
-};
 
 /// hloc's (dot + 1) / 2. Other distances give it for descriptors scaled to length 1.
 double hloc_score(const MatchSubject& subject, double measure) {
@@ -79,7 +43,8 @@ std::uint16_t float16_bits(double value) {
 
 class HlocFile {
  public:
-  HlocFile(const MatchSubject& subject, const std::string& name) : subject_(subject), file_(name) {}
+  HlocFile(const MatchSubject& subject, const Destination& destination)
+      : subject_(subject), file_(destination, kHlocKeys) {}
 
   void commit() { file_.commit(); }
 
@@ -96,7 +61,7 @@ class HlocFile {
     for (const Match& match : matches) {
       scores[match.rows[0]] = float16_bits(hloc_score(subject_, match.measure));
     }
-    file_.store(group.id(), "matching_scores0", float16_, {queries}, scores.data());
+    file_.store(group.id(), "matching_scores0", float16_, std::array{queries}, scores.data());
   }
 
  private:
@@ -105,11 +70,11 @@ class HlocFile {
                   std::span<const Match> matches) const {
     std::vector<Row> rows(queries, -1);
     for (const Match& match : matches) rows[match.rows[0]] = static_cast<Row>(match.rows[1]);
-    file_.store(group.id(), "matches0", type, {queries}, rows.data());
+    file_.store(group.id(), "matches0", type, std::array{queries}, rows.data());
   }
 
   const MatchSubject& subject_;
-  ForeignFile file_;
+  MatchFile file_;
   Handle int16_ = hdf5::memory_type(ScalarType::int16);
   Handle int32_ = hdf5::memory_type(ScalarType::int32);
   Handle float16_ = hdf5::memory_type(ScalarType::float16);
@@ -117,7 +82,8 @@ class HlocFile {
 
 class ImcFile {
  public:
-  ImcFile(const MatchSubject& subject, const std::string& name) : subject_(subject), file_(name) {}
+  ImcFile(const MatchSubject& subject, const Destination& destination)
+      : subject_(subject), file_(destination, kImcKeys) {}
 
   void commit() { file_.commit(); }
 
@@ -132,31 +98,32 @@ class ImcFile {
       rows[matches.size() + i] = matches[i].rows.at(1 - first);
     }
     const std::string name = std::max(a, b) + "-" + std::min(a, b);
-    file_.store(file_.root(), name.c_str(), int32_, {2, matches.size()}, rows.data());
+    file_.store(file_.root(), name.c_str(), int32_, std::array<hsize_t, 2>{2, matches.size()},
+                rows.data());
   }
 
  private:
   const MatchSubject& subject_;
-  ForeignFile file_;
+  MatchFile file_;
   Handle int32_ = hdf5::memory_type(ScalarType::int32);
 };
 
 template <class File>
-MatchWriter writer_of(const MatchSubject& subject, const std::string& name) {
-  const auto file = std::make_shared<File>(subject, name);
+MatchWriter writer_of(const MatchSubject& subject, const Destination& destination) {
+  const auto file = std::make_shared<File>(subject, destination);
   return {std::bind_front(&File::write, file), std::bind_front(&File::commit, file)};
 }
 
 }  // namespace
 
-MatchWriter hloc_writer(const MatchSubject& subject, const std::string& file) {
+MatchWriter hloc_writer(const MatchSubject& subject, const Destination& destination) {
   check_hloc_names(subject);
-  return writer_of<HlocFile>(subject, file);
+  return writer_of<HlocFile>(subject, destination);
 }
 
-MatchWriter imc_writer(const MatchSubject& subject, const std::string& file) {
+MatchWriter imc_writer(const MatchSubject& subject, const Destination& destination) {
   check_imc_names(subject);
-  return writer_of<ImcFile>(subject, file);
+  return writer_of<ImcFile>(subject, destination);
 }
 
 }  // namespace gpudist::io

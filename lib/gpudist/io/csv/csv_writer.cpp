@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "gpudist/io/results/guards.hpp"
+
 namespace gpudist::io {
 namespace {
 
@@ -26,14 +28,14 @@ std::string csv_text(std::string_view text, char separator) {
 }
 
 CsvWriter::CsvWriter(const Destination& destination, const std::vector<std::string>& header)
-    : separator_(separator_of(destination.format)) {
-  const std::string& name = destination.target.file;
+    : name_(destination.target.file), separator_(separator_of(destination.format)) {
   if (destination.target.is_standard_stream()) {
     stream_.emplace(dup(STDOUT_FILENO), "standard output");
-  } else if (is_stream(name)) {
-    stream_.emplace(open(name.c_str(), O_WRONLY | O_CLOEXEC), name);
+  } else if (is_stream(name_)) {
+    stream_.emplace(open(name_.c_str(), O_WRONLY | O_CLOEXEC), name_);
   } else {
-    file_.emplace(name);
+    file_.emplace(name_);
+    require_text(name_);
   }
   for (const std::string& title : header) field(title);
   if (!header.empty()) end_row();
@@ -72,7 +74,10 @@ void CsvWriter::flush() {
 
 void CsvWriter::commit() {
   flush();
-  if (file_) file_->commit();
+  if (file_) {
+    require_text(name_);
+    file_->commit();
+  }
   if (stream_) stream_->close();
 }
 

@@ -58,6 +58,7 @@ class CsvWriter {
   void append_float(T value);
   void flush();
 
+  std::string name_;
   char separator_;
   bool row_started_ = false;
   std::string buffer_;

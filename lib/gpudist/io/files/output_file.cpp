@@ -7,19 +7,14 @@
 #include <cerrno>
 #include <fstream>
 #include <random>
-#include <tuple>
 
 #include "gpudist/core/error.hpp"
+#include "gpudist/io/files/permissions.hpp"
 
 namespace gpudist::io {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// A hidden name beside `target`, cut so that it stays within the limit on a name's length.
-fs::path beside(const fs::path& target, const std::string& suffix) {
-  return target.parent_path() / concat('.', target.filename().string().substr(0, 200), suffix);
-}
 
 std::string random_suffix() {
   std::random_device random;
@@ -38,15 +33,16 @@ fs::path replaceable_path(const std::string& name) {
 OutputFile::OutputFile(const std::string& name)
     : name_(name),
       target_(replaceable_path(name)),
-      temporary_(beside(target_, random_suffix())),
-      file_(open(temporary_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), name) {
-  struct stat old {};
-  if (stat(target_.c_str(), &old) != 0) return;
-  // Only root may give a file away, and some file systems have neither owners nor modes.
-  if (fchown(file_.fd(), old.st_uid, old.st_gid) != 0) {
-    std::ignore = fchown(file_.fd(), -1, old.st_gid);
-  }
-  fchmod(file_.fd(), old.st_mode & 0777);
+      temporary_(hidden_beside(target_, random_suffix())),
+      file_(create(fs::exists(target_) ? 0600 : 0666), name) {
+  if (!fs::exists(target_)) return;
+  const int mode = access(target_.c_str(), R_OK) == 0 ? O_RDONLY : O_WRONLY;
+  const WritableFile old(open(target_.c_str(), mode | O_CLOEXEC), name);
+  Permissions::of(old.fd()).apply(file_.fd(), name);
+}
+
+int OutputFile::create(mode_t mode) const {
+  return open(temporary_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
 void OutputFile::write_at(Index offset, std::string_view bytes) const {
@@ -55,6 +51,18 @@ void OutputFile::write_at(Index offset, std::string_view bytes) const {
 }
 
 void OutputFile::copy_from(const InputFile& original) const {
+  const Permissions source = Permissions::of(original.descriptor());
+  Permissions wanted = Permissions::of(file_.fd());
+  if (!fs::exists(target_) && fchown(file_.fd(), -1, source.group) == 0) {
+    wanted.group = source.group;
+  }
+  wanted.narrow_to(source);
+  // A new file, because whoever has opened the empty one could go on reading it.
+  unlink(temporary_path().c_str());
+  const WritableFile narrow(create(0600), name_);
+  if (dup3(narrow.fd(), file_.fd(), O_CLOEXEC) < 0) throw_write_error(name_, errno);
+  wanted.apply(file_.fd(), name_);
+
   require_room(original.size);
   for (Index offset = 0; offset < original.size; offset += kMiB)
     write(original.bytes(offset, kMiB));
@@ -84,27 +92,31 @@ void OutputFile::require_room(Index bytes) const {
   }
 }
 
-void OutputFile::commit() {
+void OutputFile::close() {
+  if (file_.fd() < 0) return;
   // After a power cut, a rename may outlive the data. That is worth the wait only if it would
   // cost the user an older file.
   if (fs::exists(target_) && fsync(file_.fd()) != 0 && errno != EINVAL) {
     throw_write_error(name_, errno);
   }
   file_.close();
+}
+
+void OutputFile::publish() const {
   if (rename(temporary_path().c_str(), target_.c_str()) != 0) throw_write_error(name_, errno);
 }
 
-OutputLock::OutputLock(const std::string& name) {
-  const fs::path path = beside(replaceable_path(name), ".lock");
-  struct stat held {};
-  struct stat named {};
-  // The previous holder removes the file, and a lock on a removed file keeps nobody out.
-  do {
-    file_.emplace(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666), name);
-    file_->lock();
-  } while (fstat(file_->fd(), &held) != 0 || stat(path.c_str(), &named) != 0 ||
-           held.st_ino != named.st_ino);
-  name_.emplace(path);
+void OutputFile::commit() {
+  close();
+  publish();
+}
+
+bool OutputFile::commit(const OutputLock& lock) {
+  close();
+  const Turn turn(target_);
+  if (!lock.is_target_unchanged()) return false;
+  publish();
+  return true;
 }
 
 }  // namespace gpudist::io

@@ -1,6 +1,7 @@
 #include "gpudist/io/files/writable_file.hpp"
 
 #include <sys/file.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +12,20 @@
 namespace gpudist::io {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+/// Unlike canonical(), this follows a link to a file that does not exist yet.
+fs::path through_links(const std::string& name) {
+  std::error_code ignored;
+  fs::path path = fs::absolute(name, ignored);
+  for (int links = 0; links < MAXSYMLINKS && fs::is_symlink(path, ignored); ++links) {
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  return path;
+}
+
+}  // namespace
 
 void throw_write_error(const std::string& name, int code) {
   const std::string problem = concat("cannot write ", name, ": ", errno_text(code));
@@ -43,10 +58,7 @@ fs::path writable_path(const std::string& name) {
   if (fs::is_directory(status)) throw_write_error(name, EISDIR);
   if (fs::is_other(status)) return name;
 
-  // Unlike canonical(), this follows a link to a file that does not exist yet.
-  fs::path path = fs::absolute(name);
-  while (fs::is_symlink(path, error)) path = path.parent_path() / fs::read_symlink(path);
-
+  fs::path path = through_links(name);
   constexpr auto kWrite = fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write;
   if (!fs::exists(status)) {
     if (access(path.parent_path().c_str(), W_OK) != 0) throw_write_error(name, errno);
@@ -57,9 +69,20 @@ fs::path writable_path(const std::string& name) {
   return path;
 }
 
+bool is_same_file(const std::string& first, const std::string& second) {
+  std::error_code ignored;
+  const fs::path path = fs::weakly_canonical(through_links(first), ignored);
+  return fs::equivalent(first, second, ignored) ||
+         (!path.empty() && path == fs::weakly_canonical(through_links(second), ignored));
+}
+
 bool is_stream(const std::string& name) {
   std::error_code ignored;
   return fs::is_other(name, ignored);
+}
+
+fs::path hidden_beside(const fs::path& target, const std::string& suffix) {
+  return target.parent_path() / concat('.', target.filename().string().substr(0, 200), suffix);
 }
 
 WritableFile::WritableFile(int fd, const std::string& name) : fd_(fd) {
@@ -79,12 +102,11 @@ void WritableFile::write(std::string_view bytes) const {
   }
 }
 
-void WritableFile::lock() const {
+bool WritableFile::lock() const {
   while (flock(fd_, LOCK_EX) != 0) {
-    // Some cluster file systems have no locks; a single run must still work there.
-    if (errno == ENOSYS || errno == EOPNOTSUPP) return;
-    if (errno != EINTR) throw_write_error(name_, errno);
+    if (errno != EINTR) return false;
   }
+  return true;
 }
 
 void WritableFile::close() {

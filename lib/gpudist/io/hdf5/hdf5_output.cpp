@@ -211,10 +211,26 @@ void Output::attribute(hid_t object, const std::string& name, const AttributeVal
   }
 }
 
-void Output::commit() {
+void Output::close() {
+  if (!file_) return;
   check(H5Fflush(root(), H5F_SCOPE_LOCAL));
   check(file_.close() ? 0 : -1);
+}
+
+Handle Output::reader() {
+  close();
+  return Handle(
+      check(H5Fopen(output_.temporary_path().c_str(), H5F_ACC_RDONLY, access_list().id())));
+}
+
+void Output::commit() {
+  close();
   output_.commit();
+}
+
+bool Output::commit(const OutputLock& lock) {
+  close();
+  return output_.commit(lock);
 }
 
 }  // namespace gpudist::io::hdf5

@@ -34,6 +34,8 @@ class Output {
   ~Output();
 
   hid_t root() const { return file_.id(); }
+  /// Ends the writing, and opens the unpublished file for reading.
+  Handle reader();
   /// Opens the group at `path`, creating what is missing.
   Handle group(hid_t parent, const std::string& path) const;
   Handle dataset(hid_t parent, const std::string& name, ScalarType type,
@@ -51,11 +53,15 @@ class Output {
   void attribute(hid_t object, const std::string& name, const AttributeValue& value) const;
   /// Every handle into the file must be closed by now.
   void commit();
+  /// The same, unless the target has changed since `lock` was taken. It may be tried again.
+  [[nodiscard]] bool commit(const OutputLock& lock);
 
   /// Returns an HDF5 call's result, or throws if it failed.
   hid_t check(hid_t result) const;
 
  private:
+  void close();
+
   std::string name_;
   OutputFile output_;
   Handle file_;

@@ -36,7 +36,7 @@ Hdf5Object find_dataset(const Hdf5Object& start, const Side& side) {
     if (found && found->is_dataset()) return std::move(*found);
   }
   if (side.own_source) {
-    const std::vector<Hdf5Object> datasets = search_datasets(start).datasets;
+    const std::vector<Hdf5Object> datasets = search_datasets(start);
     if (datasets.size() == 1) return datasets[0];
   }
   throw InputError(start.name(), " has no dataset /", join(side.default_names, " or /"), "; ",
@@ -163,12 +163,7 @@ bool names_both_sets(const Group& start, const Side& side) {
 
 Hdf5Object only_matrix(const Hdf5Object& start, const Side& side) {
   if (start.is_dataset()) return start;
-  const DatasetSearch search = search_datasets(start);
-  for (const std::string& name : side.default_names) {
-    if (std::ranges::count(search.external, concat(start.path(), "/", name)) > 0)
-      return find_dataset(start, side);
-  }
-  const auto best = best_of(search.datasets, [](const Hdf5Object& dataset) {
+  const auto best = best_of(search_datasets(start), [](const Hdf5Object& dataset) {
     return suitability(dataset.path(), describe(dataset).shape);
   });
   return best ? *best : find_dataset(start, side);

@@ -8,7 +8,7 @@
 namespace gpudist::io {
 
 Hdf5Object only_dataset(const Hdf5Object& object) {
-  const std::vector<Hdf5Object> datasets = search_datasets(object).datasets;
+  const std::vector<Hdf5Object> datasets = search_datasets(object);
   if (datasets.size() == 1) return datasets[0];
   throw InputError(object.name(), " is not one dataset: ", contents_text(object), "; name one as ",
                    object.file_name(), ":/path");

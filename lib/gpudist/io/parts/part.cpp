@@ -3,34 +3,16 @@
 #include <limits>
 
 #include "gpudist/core/version.hpp"
-#include "gpudist/io/hdf5/hdf5_handle.hpp"
+#include "gpudist/io/parts/fingerprint.hpp"
 #include "gpudist/io/results/hdf5_result_group.hpp"
 
 namespace gpudist::io {
 namespace {
 
-using hdf5::Handle;
-
-std::optional<Parameter> read_attribute(const Hdf5Object& group, const std::string& name) {
-  if (std::optional<std::string> text = group.text_attribute(name.c_str())) return *text;
-  const std::optional<Index> integer = group.integer_attribute(name.c_str());
-  if (!integer) return std::nullopt;
-  const Handle attribute(H5Aopen(group.open().id(), name.c_str(), H5P_DEFAULT));
-  if (H5Tget_class(Handle(H5Aget_type(attribute.id())).id()) != H5T_FLOAT) return *integer;
-  double number = 0;
-  if (H5Aread(attribute.id(), H5T_NATIVE_DOUBLE, &number) < 0) group.refuse_damaged();
-  return number;
-}
-
 /// The group may hold the user's own data too.
 void read_contents(const Hdf5Object& group, Part& part) {
-  const hdf5::GroupNames names = hdf5::earlier_result(group.open().id());
-  for (const std::string& name : names.attributes) {
-    if (const std::optional<Parameter> value = read_attribute(group, name)) {
-      part.attributes[name] = *value;
-    }
-  }
-  for (const std::string& name : names.members) {
+  part.attributes = read_parameters(group);
+  for (const std::string& name : hdf5::earlier_result(group.open().id()).members) {
     const Hdf5Object member = group.at(name);
     if (member.is_dataset()) part.datasets[name] = describe(member);
   }
@@ -84,6 +66,7 @@ void mark_part(Hdf5Result& result, Shard shard, Range done, Index items,
   result.attribute("shard_end", done.end());
   result.attribute("shard_total", items);
   result.attribute("shard_input", fingerprint);
+  result.add_checksum();
 }
 
 std::optional<Shard> shard_of(const Hdf5Object& group) {
@@ -122,6 +105,33 @@ Hdf5Object Part::open() const {
                      "each shard with --out PART.h5");
   }
   return Hdf5Object(file).at(source.path);
+}
+
+void Part::verify() const {
+  const Hdf5Object group = open();
+  const auto stored = group.at(hdf5::kTimingsGroup).text_attribute(hdf5::kChecksum);
+  if (!stored) return;
+  Fingerprint fingerprint(kMiB);
+  std::vector<std::vector<std::string>> texts;
+  for (const auto& [name, info] : datasets) {
+    const DatasetReader reader(group.at(name));
+    Slab slab{Shape(info.shape.size(), 0), info.shape};
+    if (info.shape.empty()) refuse_damaged("has no rows in " + name);
+    if (!info.type) {
+      texts.push_back(reader.read_strings(slab));
+      continue;
+    }
+    const auto read = [&](Index first, Index count, std::uint8_t* out) {
+      slab.first[0] = first;
+      slab.count[0] = count;
+      reader.read_numbers(slab, out);
+    };
+    slab.count[0] = 1;
+    const Index row_bytes = element_count(slab.count, name) * bytes_of(*info.type);
+    fingerprint.add(RowSource{info.shape[0], row_bytes, read});
+  }
+  for (const std::vector<std::string>& values : texts) fingerprint.add(values);
+  if (fingerprint.text() != *stored) refuse_damaged("holds other values than its shard wrote");
 }
 
 Index Part::integer(const std::string& attribute) const {

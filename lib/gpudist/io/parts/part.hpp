@@ -4,10 +4,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <variant>
 
 #include "gpudist/io/hdf5/hdf5_dataset.hpp"
 #include "gpudist/io/results/hdf5_result.hpp"
+#include "gpudist/io/results/parameters.hpp"
 #include "gpudist/problems/shard.hpp"
 
 namespace gpudist::io {
@@ -22,14 +22,12 @@ void mark_part(Hdf5Result& result, Shard shard, Range done, Index items,
 /// Which part `group` is, if it is one.
 std::optional<Shard> shard_of(const Hdf5Object& group);
 
-using Parameter = std::variant<Index, double, std::string>;
-
 /// What one shard wrote, without its rows. It keeps no file open, as there may be thousands.
 struct Part {
   Source source;
   Shard shard;
   Range range;
-  std::map<std::string, Parameter> attributes;  ///< those that all parts of a job share
+  Parameters attributes;  ///< those that all parts of a job share
   std::map<std::string, DatasetInfo> datasets;
   Timings timings;
   std::string version;  ///< of gpudist
@@ -38,6 +36,8 @@ struct Part {
   static Part read(const Source& source);
 
   Hdf5Object open() const;
+  /// Reads all values, and refuses the part if they are not those that the shard wrote.
+  void verify() const;
   std::string subcommand() const { return text("subcommand"); }
   /// In the whole job.
   Index items() const { return integer("shard_total"); }

@@ -1,7 +1,6 @@
 #include "gpudist/io/parts/parts.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace gpudist::io {
 namespace {
@@ -13,20 +12,11 @@ template <class... Words>
                    "; run every shard with the same input, options and N");
 }
 
-std::string value_text(const Part& part, const std::string& attribute) {
-  const auto entry = part.attributes.find(attribute);
-  if (entry == part.attributes.end()) return "none";
-  const Parameter& value = entry->second;
-  if (const auto* number = std::get_if<double>(&value)) return shortest_text(*number);
-  return std::visit([](const auto& other) { return concat(other); }, value);
-}
-
-void require_same(const Part& part, const Part& other, const std::string& attribute,
-                  const std::string& label) {
+[[noreturn]] void refuse_differing(const Part& part, const Part& other,
+                                   const std::string& attribute, const std::string& label) {
   constexpr std::size_t kLongestShown = 80;
-  const std::string ours = value_text(part, attribute);
-  const std::string theirs = value_text(other, attribute);
-  if (ours == theirs) return;
+  const std::string ours = parameter_text(part.attributes, attribute);
+  const std::string theirs = parameter_text(other.attributes, attribute);
   if (std::max(ours.size(), theirs.size()) > kLongestShown) {
     refuse_foreign(part, other, "they differ in ", label);
   }
@@ -49,24 +39,20 @@ std::string datasets_text(const Part& part) {
 /// An option may change what is read, and the input decides the part's own attributes; so the
 /// first difference in this order is the cause.
 void require_one_job(const Part& part, const Part& other) {
-  require_same(part, other, "subcommand", "the subcommand");
-  require_same(part, other, "shard_count", "the number of shards");
-  std::set<std::string> names;
-  for (const Part* each : {&part, &other}) {
-    for (const auto& [name, value] : each->attributes) names.insert(name);
-  }
+  const std::vector<std::string> names = differing_parameters(part.attributes, other.attributes);
+  const auto require_same = [&](const std::string& attribute, const std::string& label) {
+    if (std::ranges::count(names, attribute) > 0) refuse_differing(part, other, attribute, label);
+  };
+  require_same("subcommand", "the subcommand");
+  require_same("shard_count", "the number of shards");
   for (const std::string& name : names) {
-    if (!name.starts_with(kPartPrefix)) require_same(part, other, name, name);
+    if (!name.starts_with(kPartPrefix)) refuse_differing(part, other, name, name);
   }
-  if (part.attributes.contains("shard_layout")) require_same(part, other, "shard_layout", "layout");
+  require_same("shard_layout", "layout");
   if (part.text("shard_input") != other.text("shard_input")) {
     refuse_foreign(part, other, "their inputs hold different values, or the same in another type");
   }
-  for (const std::string& name : names) {
-    if (name.starts_with(kPartPrefix)) {
-      require_same(part, other, name, name.substr(kPartPrefix.size()));
-    }
-  }
+  if (!names.empty()) refuse_differing(part, other, names[0], names[0].substr(kPartPrefix.size()));
   if (datasets_text(part) != datasets_text(other)) {
     refuse_foreign(part, other, "one holds ", datasets_text(part), " and the other ",
                    datasets_text(other));
@@ -125,6 +111,7 @@ Parts open_parts(const std::vector<Source>& sources) {
   refuse_repeated(parts);
   refuse_missing(parts);
   refuse_gaps(parts);
+  for (const Part& part : parts) part.verify();
   return parts;
 }
 

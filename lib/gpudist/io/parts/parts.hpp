@@ -10,7 +10,7 @@ namespace gpudist::io {
 /// All parts of one job, in order; never empty.
 using Parts = std::vector<Part>;
 
-/// Takes them in any order. Throws InputError for a missing, repeated or foreign part.
+/// Takes them in any order. Throws InputError for a missing, repeated, foreign or changed part.
 Parts open_parts(const std::vector<Source>& sources);
 
 /// Gives `result` the attributes of the unsharded job.

@@ -1,7 +1,6 @@
 #include "gpudist/io/records/record.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "gpudist/io/matrices/matrix_source.hpp"
 #include "gpudist/io/results/stored_results.hpp"
@@ -22,28 +21,12 @@ Record npy_record(const InputFile& file) {
   return record;
 }
 
-/// Whether the one dataset that was found must not stand for its group, because a reader would ask
-/// the group for something that was passed over. Asking refuses it.
-bool may_want_external(const Hdf5Object& group, const DatasetSearch& search) {
-  constexpr std::array kSought{"points",    "coords",       "locs", "loc", "saveloc",
-                               "particles", "subParticles", "x",    "y",   "a",
-                               "b",         "pose",         "poses"};
-  if (search.external.empty()) return false;
-  if (search.datasets[0].path() == group.path() + "/points") return true;
-  return std::ranges::any_of(kSought, [&](const char* name) {
-    return std::ranges::any_of(
-        search.external, [start = concat(group.path(), "/", name, "/")](const std::string& path) {
-          return (path + "/").starts_with(start);
-        });
-  });
-}
-
 Record open_hdf5(const InputFile& file, const std::string& path) {
   const Hdf5Object object = Hdf5Object(file).at(path);
   Record record = hdf5_record(object);
-  const DatasetSearch search = search_datasets(object);
-  if (search.datasets.size() != 1 || may_want_external(object, search)) return record;
-  Record only = hdf5_record(search.datasets[0]);
+  const std::vector<Hdf5Object> datasets = search_datasets(object);
+  if (datasets.size() != 1) return record;
+  Record only = hdf5_record(datasets[0]);
   if (only.elements) return record;  // it may be a field of a struct array
   if (only.unit.empty()) only.unit = record.unit;
   return only;

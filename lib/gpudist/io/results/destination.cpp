@@ -57,17 +57,4 @@ bool Destination::names_hdf5(const std::string& text) {
   return !target.path.empty() || has_hdf5_extension(lower_case(target.file));
 }
 
-void refuse_overwriting(const Destination& destination, const std::vector<Source>& inputs) {
-  const Source& target = destination.target;
-  if (target.is_standard_stream() || !target.path.empty() || is_stream(target.file)) return;
-  for (const Source& input : inputs) {
-    const std::string file = input.is_standard_stream() ? "/dev/stdin" : input.file;
-    std::error_code ignored;
-    if (!std::filesystem::equivalent(file, target.file, ignored)) continue;
-    const bool has_groups = destination.format == Destination::Format::hdf5;
-    throw InputError("cannot write ", target.file, ": it is also an input; choose another name",
-                     has_groups ? concat(", or add a group, as in ", target.file, ":/result") : "");
-  }
-}
-
 }  // namespace gpudist::io

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "gpudist/io/files/source.hpp"
 
@@ -13,6 +12,7 @@ struct Destination {
 
   Format format = Format::csv;
   Source target{"-", ""};
+  bool overwrite = false;  ///< whether it may replace data that is no result
 
   /// The extension decides the format. "" and "-" are CSV on standard output.
   static Destination parse(const std::string& text);
@@ -21,8 +21,5 @@ struct Destination {
   /// Whether `text` has a group, or the extension of an HDF5 file.
   static bool names_hdf5(const std::string& text);
 };
-
-/// Throws InputError if writing to `destination` would replace one of `inputs`, by any name.
-void refuse_overwriting(const Destination& destination, const std::vector<Source>& inputs);
 
 }  // namespace gpudist::io

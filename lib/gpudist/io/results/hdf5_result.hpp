@@ -16,6 +16,7 @@ namespace gpudist::io {
 /// HDF5 may be built without thread safety: do not write while another thread reads an HDF5 file.
 class Hdf5Result {
  public:
+  /// Throws InputError, as commit() does, if the user would lose anything but an earlier result.
   Hdf5Result(const Destination& destination, const std::string& subcommand);
   ~Hdf5Result();
 
@@ -49,6 +50,9 @@ class Hdf5Result {
 
   /// A whole dataset of UTF-8 strings.
   void strings(const std::string& name, std::vector<std::string> values);
+
+  /// Makes commit() store a Fingerprint of the datasets: the numeric ones by name, then the texts.
+  void add_checksum();
 
   /// Returns the timings as stored: with this call added to `write`, and `total` set.
   Timings commit(Timings timings, const Stopwatch& since_start);

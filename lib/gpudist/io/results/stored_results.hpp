@@ -12,17 +12,15 @@ namespace gpudist::io {
 /// The paths of the groups that have the timings of a result among these datasets.
 std::vector<std::string> result_paths(const std::vector<Hdf5Object>& datasets);
 
-/// Like `group.datasets()`, without the results in groups below it. So a command that adds its
-/// result to its input can be repeated.
+/// The `datasets` of `group` without the members of results, so that a command that adds its result
+/// to its input can be repeated. The result of `group` itself stays if there is no other table.
+std::vector<Hdf5Object> without_results(const Hdf5Object& group, std::vector<Hdf5Object> datasets);
+
+/// `group.datasets()` without results.
 std::vector<Hdf5Object> input_datasets(const Hdf5Object& group);
 
-struct DatasetSearch {
-  std::vector<Hdf5Object> datasets;
-  std::vector<std::string> external;  ///< the paths that were passed over
-};
-
-/// The same, for a caller that picks one of them. Data in other files is passed over, with a
-/// warning if there is anything to pick.
-DatasetSearch search_datasets(const Hdf5Object& group);
+/// The same, for a caller that picks one of them. There are none if data in other files was passed
+/// over, because that may be the one that is meant.
+std::vector<Hdf5Object> search_datasets(const Hdf5Object& group);
 
 }  // namespace gpudist::io

@@ -10,7 +10,7 @@
 
 #include "gpudist/core/error.hpp"
 #include "gpudist/io/csv/csv_writer.hpp"
-#include "gpudist/io/files/writable_file.hpp"
+#include "gpudist/io/files/output_lock.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -58,7 +58,8 @@ void TimingsLog::append(const std::string& subcommand, const std::string& input,
 
   const bool existed = std::filesystem::exists(path_);
   WritableFile file(open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666), path_);
-  file.lock();
+  std::optional<Turn> turn;
+  if (!file.lock() && !is_stream(path_)) turn.emplace(writable_path(path_));
   const off_t old_size = lseek(file.fd(), 0, SEEK_END);
   try {
     file.write(concat(preamble(), row, '\n'));
