@@ -34,7 +34,7 @@ void add_compare(CommandLine& program) {
       .add("compare", "Check that two results agree: exit status 0 if they do, 1 if not",
            [options] { return run(*options); })
       .option("EXPECTED", "SOURCE", into(options->expected, io::Source::parse),
-              "The reference: HDF5 (FILE or FILE:/group) or CSV")
+              "The reference: HDF5 (FILE or FILE:/group), CSV or a COLMAP match list")
       .required("EXPECTED")
       .option("GOT", "SOURCE", into(options->got, io::Source::parse),
               "The result to check, in the same format; - is standard input")

@@ -24,7 +24,7 @@ Comparison compare(const Source& expected, const Source& got, const CompareOptio
     throw InputError(first.name, " is ", first.description, " but ", second.name, " is ",
                      second.description, "; write both results as HDF5, or both as CSV");
   }
-  if (first.kind == FileKind::text) return compare(read_csv(first), read_csv(second), options);
+  if (first.kind == FileKind::text) return compare_text(first, second, options);
   return compare(Hdf5Object(first).at(expected.path), Hdf5Object(second).at(got.path), options);
 }
 

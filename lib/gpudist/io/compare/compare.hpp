@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/io/csv/csv_table.hpp"
-#include "gpudist/io/files/source.hpp"
+#include "gpudist/io/files/input_file.hpp"
 #include "gpudist/io/hdf5/hdf5_object.hpp"
 
 namespace gpudist::io {
@@ -17,16 +16,17 @@ struct CompareOptions {
 };
 
 struct Comparison {
-  std::string item;                      ///< "dataset" or "column"
+  std::string item;                      ///< "dataset", "column" or "line"
   Index expected_items = 0;              ///< how many of those the first result holds
   std::vector<std::string> differences;  ///< a line each; none if the results agree
 };
 
-/// Compares two HDF5 results, timings and attributes aside, or two CSV results.
+/// Compares two HDF5 results, their timings aside, or two text results.
 Comparison compare(const Source& expected, const Source& got, const CompareOptions& options);
 
 Comparison compare(const Hdf5Object& expected, const Hdf5Object& got,
                    const CompareOptions& options);
-Comparison compare(const CsvTable& expected, const CsvTable& got, const CompareOptions& options);
+Comparison compare_text(const InputFile& expected, const InputFile& got,
+                        const CompareOptions& options);
 
 }  // namespace gpudist::io
