@@ -125,3 +125,13 @@ def test_the_slurm_profile_asks_for_one_gpu_for_each_shard(snakemake):
 def test_an_output_in_the_input_is_refused(snakemake, tmp_path, out):
     assert "a file of its own" in snakemake(out=out).stdout
     assert (tmp_path / "my features.h5").exists()
+
+
+def test_an_existing_file_is_left_to_gpudist(snakemake, tmp_path):
+    mine = Path(shutil.copyfile(ROOT / "data/spectra.h5", tmp_path / "all.h5"))
+    assert snakemake(shards=1).returncode != 0
+    assert mine.read_bytes() == (ROOT / "data/spectra.h5").read_bytes()
+    assert list(snakemake(shards=1, merge="--overwrite").calls) == ["merge"]
+    assert not snakemake(shards=1, merge="--overwrite").calls
+    mine.unlink()
+    assert list(snakemake(shards=1, merge="--overwrite").calls) == ["merge"]
