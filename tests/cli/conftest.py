@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from job_samples import contents
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -74,6 +75,19 @@ def refused(gpudist):
         assert len(lines) == 1, result.stderr
         assert lines[0].startswith("gpudist: error: ")
         return lines[0]
+
+    return run
+
+
+@pytest.fixture
+def harmless(refused, tmp_path):
+    """Runs a command that must be refused and change no file; returns the message."""
+
+    def run(*args, **options):
+        before = contents(tmp_path)
+        message = refused(*args, **options)
+        assert contents(tmp_path) == before
+        return message
 
     return run
 

@@ -194,7 +194,7 @@ def test_a_failed_write_keeps_the_old_file(refused, tmp_path, layout, out):
     write_plain(tmp_path / "in.h5", views([60] * 60, columns=8))
     (tmp_path / out).write_text("old")
     command = ["featmatch", "--in", "in.h5", "--nearest", "--layout", layout, "--out", out]
-    assert out in refused(*command, status=1, preexec_fn=limit_file_size)
+    assert out in refused(*command, "--overwrite", status=1, preexec_fn=limit_file_size)
     assert (tmp_path / out).read_text() == "old"
     assert {path.name for path in tmp_path.iterdir()} == {"in.h5", out}
 

@@ -204,7 +204,7 @@ def test_no_model_file_is_harmed(refused, model, tmp_path):
         ("linked.h5", "lie in another file"),
         ("virtual.h5", "lie in another file"),
     ]:
-        options = [*PRUNE, "--follow-external", "--out-model", "alias"]
+        options = [*PRUNE, "--follow-external", "--overwrite", "--out-model", "alias"]
         assert words in refused("lasso", "--in", source, *options)
     assert "--prox or --prune" in refused("lasso", "--in", model, "--out-model", "new")
     assert "--out" in refused(

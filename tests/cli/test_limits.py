@@ -291,7 +291,7 @@ def test_link_cycles_end(gpudist, capped, tmp_path, link):
     for command in ("pairwise", "expdist", "lasso", "featmatch"):
         capped(command + " --in {} --follow-external", "a")
     gpudist("info", "a", "--follow-external")
-    gpudist("compare", "a", "a", "--follow-external")
+    assert "no datasets" in capped("compare a {} --follow-external", "a")
 
 
 def point_elsewhere(file, how, target):

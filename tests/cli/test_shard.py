@@ -52,8 +52,8 @@ def check(gpudist, tmp_path):
     """Asserts that merging `parts` writes what `command` does, and nothing but its summary."""
 
     def run(command, parts, suffix, *options):
-        gpudist(*command, *options, "--out", f"whole{suffix}")
-        merge = gpudist("merge", *parts[::-1], *options, "--out", f"merged{suffix}")
+        gpudist(*command, *options, "--overwrite", "--out", f"whole{suffix}")
+        merge = gpudist("merge", *parts[::-1], *options, "--overwrite", "--out", f"merged{suffix}")
         assert contents(tmp_path / f"merged{suffix}") == contents(tmp_path / f"whole{suffix}")
         assert len(merge.stderr.splitlines()) == 1
 

@@ -31,10 +31,14 @@ def mode_of(name):
     return stat.S_IMODE(Path(name).stat().st_mode)
 
 
-def let_other_user_read(name, attribute=ACL):
-    """As `setfacl -m u::rw,u:54321:r,g::-,m::r,o::-` does."""
-    entries = [(0x01, 6, -1), (0x02, 4, OTHER_USER), (0x04, 0, -1), (0x10, 4, -1), (0x20, 0, -1)]
-    value = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+def acl_bytes(group):
+    """What `setfacl -m u::rw,u:54321:r,g::GROUP,m::r,o::-` stores."""
+    entries = [(1, 6, -1), (2, 4, OTHER_USER), (4, group, -1), (16, 4, -1), (32, 0, -1)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+
+
+def let_other_user_read(name, attribute=ACL, group=0):
+    value = acl_bytes(group)
     try:
         os.setxattr(name, attribute, value)
     except OSError:
@@ -115,6 +119,10 @@ def test_a_group_that_cannot_be_kept_passes_on_no_rights(gpudist):
     assert (Path("out.csv").stat().st_gid, mode_of("out.csv")) == (OTHER_USER, 0o640)
     gpudist(*KNN, "--out", "out.csv", preexec_fn=as_ordinary_user)
     assert (Path("out.csv").stat().st_gid, mode_of("out.csv")) == (os.getgid(), 0o600)
+    os.chown("out.csv", -1, OTHER_USER)
+    let_other_user_read("out.csv", group=4)
+    gpudist(*KNN, "--out", "out.csv", preexec_fn=as_ordinary_user)
+    assert os.getxattr("out.csv", ACL) == acl_bytes(group=0)
 
 
 @pytest.mark.parametrize("mode", [0o444, 0o000])
@@ -144,7 +152,9 @@ def without_locks(request, tmp_path_factory):
     if not shutil.which("cc"):
         pytest.skip("needs a C compiler")
     library = tmp_path_factory.mktemp("flock") / "flock.so"
-    source = f"#include <errno.h>\nint flock(int f, int o) {{ errno = {request.param}; return -1; }}"
+    source = (
+        f"#include <errno.h>\nint flock(int f, int o) {{ errno = {request.param}; return -1; }}"
+    )
     command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", library]
     subprocess.run(command, input=source.encode(), check=True)
     options = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"

@@ -51,12 +51,8 @@ void OutputFile::write_at(Index offset, std::string_view bytes) const {
 }
 
 void OutputFile::copy_from(const InputFile& original) const {
-  const Permissions source = Permissions::of(original.descriptor());
   Permissions wanted = Permissions::of(file_.fd());
-  if (!fs::exists(target_) && fchown(file_.fd(), -1, source.group) == 0) {
-    wanted.group = source.group;
-  }
-  wanted.narrow_to(source);
+  wanted.narrow_to(Permissions::of(original.descriptor()));
   // A new file, because whoever has opened the empty one could go on reading it.
   unlink(temporary_path().c_str());
   const WritableFile narrow(create(0600), name_);

@@ -1,12 +1,15 @@
 #include "gpudist/io/files/permissions.hpp"
 
 #include <linux/limits.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 
 #include "gpudist/core/text.hpp"
 #include "gpudist/io/files/writable_file.hpp"
@@ -24,6 +27,22 @@ std::string acl_of(const Permissions& file) {
 mode_t public_mode(const Permissions& file) {
   const mode_t all = acl_of(file).empty() ? file.mode & (file.mode >> 3) & S_IRWXO : 0;
   return S_IRWXU | all << 3 | all;
+}
+
+/// For a file that passes to another group: that group gets only what everybody had.
+Permissions without_group(Permissions file) {
+  if (!file.attributes.contains(kAcl)) {
+    file.mode &= public_mode(file);
+    return file;
+  }
+  std::string& acl = file.attributes[kAcl];
+  posix_acl_xattr_entry entry{};
+  for (std::size_t at = sizeof(posix_acl_xattr_header); at < acl.size(); at += sizeof entry) {
+    std::memcpy(&entry, &acl[at], sizeof entry);
+    if (entry.e_tag == ACL_GROUP_OBJ) entry.e_perm &= file.mode & S_IRWXO;
+    std::memcpy(&acl[at], &entry, sizeof entry);
+  }
+  return file;
 }
 
 }  // namespace
@@ -49,14 +68,15 @@ void Permissions::narrow_to(const Permissions& source) {
 void Permissions::apply(int fd, const std::string& name) const {
   // Only root may give a file away, and some file systems have neither owners nor modes.
   const bool has_group = fchown(fd, owner, group) == 0 || fchown(fd, -1, group) == 0;
+  const Permissions kept = has_group ? *this : without_group(*this);
   fremovexattr(fd, kAcl);  // the folder's default
-  for (const auto& [key, value] : attributes) {
+  for (const auto& [key, value] : kept.attributes) {
     // Some attributes are only for root to set. Without its ACL, a mode would grant more.
     if (fsetxattr(fd, key.c_str(), value.data(), value.size(), 0) != 0 && key == kAcl) {
       throw_write_error(name, errno);
     }
   }
-  fchmod(fd, has_group ? mode : mode & public_mode(*this));
+  fchmod(fd, kept.mode);
 }
 
 }  // namespace gpudist::io
