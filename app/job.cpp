@@ -29,7 +29,8 @@ void JobOptions::declare_output(Subcommand& subcommand) {
   subcommand.heading("Output")
       .option("--out", "FILE", into(out, as_text),
               "A .h5, .csv or .tsv file, or FILE.h5:/group (default: CSV on standard output)")
-      .flag("--overwrite", overwrite, "Replace a file that holds other data, unless this run reads it")
+      .flag("--overwrite", overwrite,
+            "Replace a file that holds other data, unless this run reads it")
       .option("--timings", "FILE", into(timings_file, as_text),
               "Append this run's timings to a CSV file");
 }

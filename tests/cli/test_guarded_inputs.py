@@ -8,8 +8,8 @@ import h5py
 import numpy as np
 import pytest
 from collection_samples import views, write_hloc
-from input_samples import write_hdf5, write_matlab
-from job_samples import DATA, JOBS, contents, copy_sample, job
+from input_samples import write_hdf5
+from job_samples import JOBS, copy_sample, job
 from lasso_samples import weights
 from result_samples import COMMANDS
 
@@ -146,7 +146,9 @@ def test_a_result_does_not_hide_an_image(gpudist, group):
 
 @pytest.mark.parametrize("group", ["/second", "/second/norms"])
 def test_a_result_does_not_hide_a_layer(gpudist, group):
-    write_hdf5("in.h5", {f"{layer}/weight": weights(4, 4) for layer in ("first", "second", "third")})
+    write_hdf5(
+        "in.h5", {f"{layer}/weight": weights(4, 4) for layer in ("first", "second", "third")}
+    )
     report = ["lasso", "--in", "in.h5", "--report"]
     before = gpudist(*report).stdout
     assert "second/weight" in before

@@ -356,7 +356,9 @@ def test_data_under_its_usual_name_needs_no_search(gpudist, tmp_path):
     datasets = {"points": ROWS, "sigma": np.ones(6)}
     write_hdf5(tmp_path / "plain.h5", datasets)
     with_link(tmp_path / "a.h5", datasets, "raw")
-    assert gpudist("expdist", "--in", "a.h5").stdout == gpudist("expdist", "--in", "plain.h5").stdout
+    assert (
+        gpudist("expdist", "--in", "a.h5").stdout == gpudist("expdist", "--in", "plain.h5").stdout
+    )
 
 
 @pytest.mark.parametrize(

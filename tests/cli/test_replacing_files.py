@@ -1,15 +1,12 @@
 """An output replaces only an earlier output of its kind."""
 
-import os
-import shutil
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from collection_samples import views, write_hloc
 from input_samples import write_hdf5, write_matlab
-from job_samples import DATA, JOBS, contents, copy_sample, job
+from job_samples import DATA, JOBS, copy_sample, job
 from lasso_samples import weights
 from result_samples import COMMANDS
 
