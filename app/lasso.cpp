@@ -38,6 +38,15 @@ Inputs open_inputs(const LassoOptions& options) {
   return inputs;
 }
 
+void guard_files(const LassoOptions& options, const io::Model& model, Job& job) {
+  for (const std::string& file : model.side_files) job.add_input(file);
+  if (model.is_folder) {
+    for (const io::InputFile& file : model.files) job.add_input(file.name);
+  } else if (options.out_model) {
+    job.add_copy("--out-model", *options.out_model, options.in);
+  }
+}
+
 struct Totals {
   Index groups = 0;
   Index pruned = 0;
@@ -76,6 +85,7 @@ int run(const LassoOptions& options) {
   Job job("lasso", options.job, {options.in, options.groups.labels});
   Timings& timings = job.timings();
   const Inputs inputs = timed(timings.read, [&] { return open_inputs(options); });
+  guard_files(options, inputs.model, job);
   LassoOutput output(options, inputs.model, inputs.chosen, job);
   BackEnd back_end = timed(timings.setup, [&] {
     return choose_back_end(options.job.back_end,

@@ -106,7 +106,7 @@ void require_changeable(const LassoOptions& options, const Chosen& choice) {
 
 /// A shard does not show which layers are the last, nor hold all of their biases.
 void refuse_lone_shard(const io::Model& model) {
-  if (model.side_files || model.files[0].kind != io::FileKind::safetensors) return;
+  if (model.is_folder || model.files[0].kind != io::FileKind::safetensors) return;
   if (const std::optional<std::string> index = io::index_of_shard(model.name)) {
     throw InputError(model.name, " is one shard of a model; give --in ", *index,
                      ", or name its tensors with --select");

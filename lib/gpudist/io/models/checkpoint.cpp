@@ -136,10 +136,12 @@ void add_shards(const InputFile& index, Model& model) {
 
 }  // namespace
 
-ModelConfig read_config_beside(const std::string& file) {
-  ModelConfig config{text_of(folder_of(file) / "config.json")};
+ModelConfig read_config_beside(const std::string& file, Model& model) {
+  const std::string name = folder_of(file) / "config.json";
+  ModelConfig config{text_of(name)};
   const Json settings = Json::parse(config.text, nullptr, false);
   if (!settings.is_object()) return {};
+  if (!model.is_folder) model.side_files = {name};
   const auto type = settings.find("model_type");
   if (type != settings.end() && type->is_string()) config.model_type = type->get<std::string>();
   const auto quantisation = settings.find("quantization_config");
@@ -184,7 +186,8 @@ void list_checkpoint(const Source& source, Model& model) {
   } else {
     add_tensors(0, model);
   }
-  if (is_index || (!source.is_standard_stream() && file.name != source.file)) {
+  model.is_folder = is_index || (!source.is_standard_stream() && file.name != source.file);
+  if (model.is_folder) {
     model.side_files = files_in(folder_of(file.name), [&](const std::string& name) {
       const auto has_name = [&](const InputFile& other) {
         return fs::path(other.name).filename() == name;
@@ -192,10 +195,10 @@ void list_checkpoint(const Source& source, Model& model) {
       return means(name, Meaning::side_file) && !has_name(file) &&
              std::ranges::none_of(model.files, has_name);
     });
-    if (is_index) model.side_files->push_back(file.name);
+    if (is_index) model.side_files.push_back(file.name);
   }
   const ModelConfig config =
-      source.is_standard_stream() ? ModelConfig{} : read_config_beside(file.name);
+      source.is_standard_stream() ? ModelConfig{} : read_config_beside(file.name, model);
   model.scale_block = config.scale_block;
   Network network{.model_type = config.model_type};
   for (Tensor& tensor : model.tensors) network.add(tensor.name, tensor);

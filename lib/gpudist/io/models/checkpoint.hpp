@@ -16,7 +16,8 @@ struct ModelConfig {
   Shape scale_block;
 };
 
-ModelConfig read_config_beside(const std::string& file);
+/// Makes the config.json in the folder of `file` one of the model's side files.
+ModelConfig read_config_beside(const std::string& file, Model& model);
 
 bool is_checkpoint_index(const InputFile& file);
 

@@ -134,7 +134,7 @@ void list_hdf5(const std::string& path, const std::optional<Source>& labels, Mod
   if (single && !has_keras_layout) return make_single(from_dataset(*single), model);
 
   Network network;
-  const ModelConfig config = read_config_beside(root.file_name());
+  const ModelConfig config = read_config_beside(root.file_name(), model);
   network.model_type = config.model_type;
   if (has_keras_layout) {
     add_keras_tensors(root, config.text, model.tensors, network);

@@ -13,8 +13,9 @@ namespace gpudist::io {
 struct Model {
   std::string name;              ///< for messages
   std::vector<InputFile> files;  ///< that hold the tensors
-  /// Set if it was named by its folder or its index: the other files that make it up.
-  std::optional<std::vector<std::string>> side_files;
+  bool is_folder = false;  ///< it was named by its folder or its index
+  /// Its config.json, and of a folder its index and what else a framework loads from there.
+  std::vector<std::string> side_files;
   std::string layout;           ///< "Keras", "Caffe", or empty
   bool is_single = false;       ///< one matrix, whose results need no name
   std::vector<Tensor> tensors;  ///< by name

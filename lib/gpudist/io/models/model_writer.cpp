@@ -67,9 +67,9 @@ ModelWriter::ModelWriter(const Model& model, const std::string& name,
     return;
   }
   std::optional<OutputFolder>& folder = state_->folder;
-  if (model.side_files) {
+  if (model.is_folder) {
     folder.emplace(name, std::filesystem::path(model.files[0].name).parent_path());
-    for (const std::string& side_file : *model.side_files) {
+    for (const std::string& side_file : model.side_files) {
       if (std::filesystem::is_empty(side_file)) continue;
       OutputFile copy(folder->path_for(side_file));
       copy.copy_from(open_input({side_file, ""}));
