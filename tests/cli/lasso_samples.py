@@ -1,11 +1,15 @@
 """Weight files for the lasso tests, and what NumPy makes of them."""
 
+import csv
+import io
 import json
 import struct
 
 import numpy as np
 
 DTYPES = {"F16": "<f2", "BF16": "<u2", "F32": "<f4", "F64": "<f8", "I64": "<i8", "F8_E4M3": "u1"}
+DTYPES |= {"F8_E5M2": "u1", "I8": "i1", "U8": "u1", "I32": "<i4", "BOOL": "?"}
+PRUNE = ("--groups", "rows", "--prune", 0.5)
 
 
 def weights(*shape, dtype=np.float32, seed=0):
@@ -27,7 +31,7 @@ def safetensors_bytes(header, data):
 
 def write_safetensors(path, tensors):
     """`tensors` maps names to (dtype, array)."""
-    header, data = {"__metadata__": {"format": "pt", "note": "kept"}}, b""
+    header, data = {"__metadata__": {"format": "pt", "note": "kept"}}, bytearray()
     for name, (dtype, array) in tensors.items():
         offsets = [len(data), len(data) + array.nbytes]
         header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": offsets}
@@ -68,3 +72,34 @@ def kept(norms, share):
     mask = np.ones(len(norms), bool)
     mask[np.argsort(norms, kind="stable")[: int(share * len(norms) + 0.5)]] = False
     return mask
+
+
+def report_of(result):
+    return {row["tensor"]: row for row in csv.DictReader(io.StringIO(result.stdout))}
+
+
+def random_tensors(shapes):
+    """An array for each name, no two alike."""
+    return {name: weights(*shape, seed=seed) for seed, (name, shape) in enumerate(shapes.items())}
+
+
+def write_floats(path, tensors):
+    write_safetensors(path, {name: ("F32", values) for name, values in tensors.items()})
+
+
+def pruned_by_hand(tensors, layers):
+    """`layers` maps a weight's name to its output axes, and then the names of its companions."""
+    expected = dict(tensors)
+    for name, (axes, *companions) in layers.items():
+        shape, axes = tensors[name].shape, np.atleast_1d(axes)
+        labels = np.ravel_multi_index(np.indices(shape)[axes], np.take(shape, axes))
+        mask = kept(norms_of(tensors[name], labels), 0.5)
+        expected[name] = np.where(mask[labels], tensors[name], np.float32(0))
+        for other in companions:
+            expected[other] = np.where(mask.reshape(tensors[other].shape), tensors[other], 0)
+    return expected
+
+
+def assert_same_tensors(found, expected):
+    assert set(found) == set(expected)
+    assert [name for name in expected if not np.array_equal(found[name], expected[name])] == []

@@ -120,7 +120,7 @@ def test_every_way_to_store_a_matrix_gives_the_same_norms(gpudist, tmp_path):
     np.save(tmp_path / "c.npy", w.astype(np.float32))
     np.save(tmp_path / "fortran.npy", np.asfortranarray(w.astype(">f8")))
     np.save(tmp_path / "integers.npy", w.astype(np.int8).reshape(6, 5, 2))
-    write_hdf5(tmp_path / "named.h5", {"weights": w / 1, "other": w * 2.0}, compression="gzip")
+    write_hdf5(tmp_path / "named.h5", {"weights": w / 1, "bias": w[0] / 1}, compression="gzip")
     write_hdf5(tmp_path / "only.h5", {"g/w": w.astype(">f4").reshape(6, 2, 5)})
     write_matlab(tmp_path / "w.mat", {"w": w / 1})
     expected = gpudist("lasso", "--in", "c.npy").stdout
@@ -179,3 +179,34 @@ def test_arrays_without_rows_are_refused(refused, tmp_path, shape):
     write_hdf5(tmp_path / "w.h5", {"weights": np.zeros(shape)})
     for name in ("w.npy", "w.h5"):
         assert name in refused("lasso", "--in", name)
+
+
+@pytest.mark.parametrize("groups", ["channels", "rows", "block:2x3"])
+@pytest.mark.parametrize("axis", range(4))
+def test_an_axis_is_the_same_from_either_end(lasso, groups, axis):
+    w = weights(2, 3, 4, 5)
+    expected = norms_of(w, labels_of(w.shape, groups, axis, [1, 0, 3, 2][axis]))
+    for number in (axis, axis - 4):
+        assert_allclose(lasso(w, "--groups", groups, "--output-axis", number)["norms"], expected)
+
+
+def test_labels_beside_the_weights_are_no_weights(gpudist, tmp_path):
+    labels = np.array([[0.0, 0], [1, 1]])
+    write_hdf5(tmp_path / "w.h5", {"w": np.array([[3.0, 4], [6, 8]]), "labels": labels})
+    result = gpudist("lasso", "--in", "w.h5", "--groups", "labels:w.h5:/labels")
+    assert result.stdout == "group,norm\n0,5.0\n1,10.0\n"
+
+
+def test_flat_labels_that_may_be_turned_are_refused(refused, tmp_path):
+    np.save(tmp_path / "w.npy", weights(4, 2, 4))
+    np.save(tmp_path / "labels.npy", np.indices((4, 8))[0])
+    options = ("--groups", "labels:labels.npy", "--output-axis", -1)
+    assert "in the same shape" in refused("lasso", "--in", "w.npy", *options)
+
+
+def test_weights_among_other_matrices_are_a_model_unless_they_are_a_result(gpudist, tmp_path):
+    write_hdf5(tmp_path / "m.h5", {"weights": weights(2, 3), "other": weights(2, 2)})
+    lines = gpudist("lasso", "--in", "m.h5").stdout.split()
+    assert [line.split(",")[0] for line in lines] == ["tensor"] + ["other"] * 2 + ["weights"] * 3
+    gpudist("lasso", "--in", "m.h5:/other", "--prox", "--gradient", "--out", "r.h5")
+    assert gpudist("lasso", "--in", "r.h5").stdout.startswith("group,norm\n")

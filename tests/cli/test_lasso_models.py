@@ -1,7 +1,5 @@
 """gpudist lasso on whole models."""
 
-import csv
-import io
 import json
 import shlex
 import struct
@@ -11,11 +9,13 @@ import numpy as np
 import pytest
 from input_samples import write_hdf5
 from lasso_samples import (
+    PRUNE,
     from_bfloat16,
     kept,
     labels_of,
     norms_of,
     read_safetensors,
+    report_of,
     safetensors_bytes,
     to_bfloat16,
     weights,
@@ -34,7 +34,6 @@ MODEL = {
     "unused": ("F32", weights(0, 4)),
 }
 TREATED = ["block.brain", "block.half", "conv.weight", "head.weight"]
-PRUNE = ("--groups", "rows", "--prune", 0.5)
 
 
 def values_of(array):
@@ -47,10 +46,6 @@ def without_small_rows(array, axis=0):
     return np.where(mask[labels], array, 0).astype(array.dtype)
 
 
-def report_of(result):
-    return {row["tensor"]: row for row in csv.DictReader(io.StringIO(result.stdout))}
-
-
 @pytest.fixture
 def model(tmp_path):
     write_safetensors(tmp_path / "model.safetensors", MODEL)
@@ -59,7 +54,7 @@ def model(tmp_path):
 
 @pytest.mark.parametrize("limit", ["1G", "1K"])
 def test_pruning_changes_nothing_but_the_smallest_rows(gpudist, model, tmp_path, device, limit):
-    options = ("--device", device, "--memory-limit", limit, "--out", "r.h5")
+    options = ("--device", device, "--memory-limit", limit, "--out", "r.h5", "--select", "*")
     gpudist("lasso", "--in", model, *PRUNE, "--out-model", "new.safetensors", *options)
     header, tensors = read_safetensors(tmp_path / "new.safetensors")
     assert header == read_safetensors(model)[0]
@@ -68,6 +63,8 @@ def test_pruning_changes_nothing_but_the_smallest_rows(gpudist, model, tmp_path,
         assert_allclose(result["penalty"], sum(result[name]["penalty"][()] for name in TREATED))
         for name, (_, old) in MODEL.items():
             expected = without_small_rows(old) if name in TREATED else old
+            if name == "conv.bias":
+                expected = np.where(result["conv.weight/mask"], old, 0)
             assert tensors[name].tobytes() == expected.tobytes(), name
             if name in TREATED:
                 assert_array_equal(result[name]["weights"], values_of(expected))
@@ -110,7 +107,8 @@ def test_a_caffe_model_keeps_its_types_filters_and_attributes(gpudist, tmp_path)
     blobs |= {"data/fc/0": weights(4, 9, dtype=np.float16), "diff/fc/0": weights(4, 9)}
     with h5py.File(write_hdf5(tmp_path / "m.h5", blobs, compression="gzip"), "a") as file:
         file["data/conv1/0"].attrs["note"] = "kept"
-    gpudist("lasso", "--in", "m.h5", *PRUNE, "--out-model", "new.h5", "--memory-limit", "100")
+    options = ("--select", "*", "--exclude", "*/1", "--memory-limit", "100")
+    gpudist("lasso", "--in", "m.h5", *PRUNE, "--out-model", "new.h5", *options)
     with h5py.File(tmp_path / "new.h5") as file:
         assert file["data/conv1/0"].attrs["note"] == "kept"
         for name, old in blobs.items():
@@ -142,7 +140,8 @@ def test_keras_files_have_their_own_axes(gpudist, tmp_path, axes):
         else:
             layers = [{"class_name": "Conv2DTranspose", "config": {"name": "up"}}]
             file.attrs["model_config"] = json.dumps({"config": {"layers": layers}})
-    gpudist("lasso", "--in", "m.h5", *PRUNE, "--out-model", "new.h5", "--out", "m.h5:/result")
+    options = ("--select", "*", "--out-model", "new.h5", "--out", "m.h5:/result")
+    gpudist("lasso", "--in", "m.h5", *PRUNE, *options)
     with h5py.File(tmp_path / "new.h5") as file, h5py.File(tmp_path / "m.h5") as old:
         for name, axis in axes.items():
             assert_array_equal(file[name], without_small_rows(kernel, axis) if axis else kernel)
@@ -204,7 +203,7 @@ def test_no_model_file_is_harmed(refused, model, tmp_path):
         ("linked.h5", "lie in another file"),
         ("virtual.h5", "lie in another file"),
     ]:
-        options = [*PRUNE, "--follow-external", "--overwrite", "--out-model", "alias"]
+        options = [*PRUNE, "--select", "*", "--follow-external", "--overwrite", "--out-model", "alias"]
         assert words in refused("lasso", "--in", source, *options)
     assert "--prox or --prune" in refused("lasso", "--in", model, "--out-model", "new")
     assert "--out" in refused(

@@ -95,7 +95,9 @@ void note_roles(const Model& model, FileSummary& summary) {
   const std::map<std::string, std::string> texts = verdicts(model);
   for (ArraySummary& array : summary.arrays) {
     const auto found = texts.find(array.source.path.substr(is_hdf5 ? 1 : 0));
-    if (found != texts.end()) array.verdict = found->second;
+    if (found == texts.end()) continue;
+    array.verdict = found->second;
+    if (array.info.type_name == "opaque") array.info.type_name = name(ScalarType::bfloat16);
   }
 }
 

@@ -50,6 +50,13 @@ void pair_known_blocks(Modules order) {
   }
 }
 
+/// Of one numbered sequence, in which a separable convolution counts as its second half.
+bool are_members(const Module& layer, const Module& norm) {
+  const std::size_t parts = norm.path.size() + (layer.is_named(Meaning::pointwise) ? 1 : 0);
+  return !norm.path.empty() && norm.path.back()->is_number() && layer.path.size() == parts &&
+         layer.parent().starts_with(norm.parent());
+}
+
 /// In a sequence, the layer is the member before.
 void pair_neighbours(Modules order, bool is_keras_chain) {
   for (std::size_t at = 1; at < order.size(); ++at) {
@@ -57,9 +64,7 @@ void pair_neighbours(Modules order, bool is_keras_chain) {
     Module& layer = *order[at - 1];
     if (!is_free_norm(norm) || !is_free_layer(layer) || !precedes(layer, norm)) continue;
     const bool is_listed = is_keras_chain && layer.position != norm.position;
-    if (!is_listed &&
-        (norm.path.empty() || !norm.path.back()->is_number() || layer.parent() != norm.parent()))
-      continue;
+    if (!is_listed && !are_members(layer, norm)) continue;
     if (layer.weight->role == Role::convolution && layer.weight->axis_evidence.empty() &&
         layer.outputs() != norm.normalised() && layer.inputs() == norm.normalised()) {
       turn(layer, "its batch normalisation");
@@ -136,16 +141,23 @@ bool has_default_name(const Module& norm) {
   return norm.outputs_last && path.back()->means(Meaning::batch_normalisation);
 }
 
+/// Names the blocks that are built like the normalisation's. A layer and a bare `bn` are often a
+/// block of their own, under a different name at each use.
+std::string family_of(const Module& norm) {
+  const std::size_t parts = norm.path.size();
+  const bool is_wrapped = parts > 1 && norm.path.back()->numbers.empty();
+  if (!is_wrapped) return norm.parent(0);
+  const std::string parent = norm.parent(0);
+  return parent.substr(0, parent.size() - norm.path[parts - 2]->stem.size() - 1) + "*." +
+         norm.path.back()->text;
+}
+
 void pair_namesakes(Modules order) {
   Namesakes namesakes(order);
   std::vector<Module*> norms;
   std::ranges::copy_if(order, std::back_inserter(norms), [](const Module* norm) {
-    return is_free_norm(*norm) && !norm->path.empty() && !norm->path.back()->is_number() &&
-           !has_default_name(*norm);
-  });
-  std::ranges::copy_if(order, std::back_inserter(norms), [](const Module* norm) {
-    return is_free_norm(*norm) && norm->path.size() > 1 && norm->path.back()->is_number() &&
-           norm->is_named(Meaning::normalisation);
+    return is_free_norm(*norm) && !norm->path.empty() && !has_default_name(*norm) &&
+           (!norm->path.back()->is_number() || norm->is_named(Meaning::normalisation));
   });
   // In pre-activation blocks `bn2` comes before `conv2`. One block in which the widths show that
   // speaks for all of its kind.
@@ -158,11 +170,11 @@ void pair_namesakes(Modules order) {
           layers, [&](const Module* layer) { return (layer->*width)() == norm->normalised(); });
     };
     if (layers.empty() || has(&Module::outputs)) continue;
-    (has(&Module::inputs) ? pre_activation : unruly).insert(norm->parent(0));
+    (has(&Module::inputs) ? pre_activation : unruly).insert(family_of(*norm));
   }
   for (Module* norm : norms) {
-    const bool is_before = pre_activation.contains(norm->parent(0));
-    if (!is_before && unruly.contains(norm->parent(0))) continue;
+    const bool is_before = pre_activation.contains(family_of(*norm));
+    if (!is_before && unruly.contains(family_of(*norm))) continue;
     Module* layer = best_fit(namesakes.of(*norm, is_before ? -1 : 0), *norm);
     if (layer != nullptr) pair(*layer, *norm);
   }

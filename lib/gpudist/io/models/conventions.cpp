@@ -46,15 +46,16 @@ constexpr std::array kConventions{
     Convention{linear,
                "*proj* *dense* *linear* lin *_lin fc* *_fc query* key* value* *qkv* kv [qkvo] "
                "w w[qkvio] to_* reduction attn_* ffn_* gate up down out output* mlp ffn ff "
-               "lora_[ab] inner_product ip hidden*"},
+               "lora_[ab] receptance inner_product ip hidden*"},
     Convention{convolution, "*conv*"},
     Convention{depthwise, "*depthwise* dw dw_* *_dw *dwconv*"},
+    Convention{pointwise, "pointwise*"},
     Convention{transposed,
                "*deconv* *transpose* tconv* convt convt_* conv_t conv_tr convtr* upscore*"},
     Convention{maybe_transposed,
                "up ups up_* *_up upconv* upsampl* upscal* dec decoder* generator gen"},
     Convention{never_transposed,
-               "*down* enc encoder* discriminator *patch* *stem* sr *pool* features "
+               "*down* *reduction enc encoder* discriminator *patch* *stem* sr *pool* features "
                "feature_extractor conv[123]d"},
     Convention{turned, "c_attn q_attn c_fc c_proj"},
     Convention{widening, "c_attn c_fc"},
@@ -62,7 +63,7 @@ constexpr std::array kConventions{
                "*emb *embs *embd *embed *embeds *embedding *embeddings embed_* embedding_* emb_* "
                "wte wpe shared tok *token *tokens pos pe *positions *_table lut codebook "
                "relative_attention_bias"},
-    Convention{normalisation, "*norm* ln ln_* *_ln bn bn_* *_bn gn scale scale_* *_scale grn"},
+    Convention{normalisation, "*norm* ln ln_* *_ln bn bns bn_* *_bn gn scale scale_* *_scale grn"},
     Convention{batch_normalisation, "batch_normalization batchnorm*"},
     Convention{recurrent, "*lstm* *gru *rnn cell *_cell bidirectional"},
     Convention{attention, "*attn *attention mha"},
@@ -74,7 +75,7 @@ constexpr std::array kConventions{
                "conv_head intermediate lora_[ab]"},
     Convention{head,
                "*head *heads head_* *classifier* cls cls_score score *logits* qa_outputs "
-               "prediction* *predictor embed_out vocab_projector visual_projection "
+               "*prediction* *predictor embed_out vocab_projector visual_projection "
                "text_projection class_embed bbox_embed bbox_pred to_rgb torgb to_rgbs"},
     Convention{within_head, "dense transform"},
     Convention{router, "gate router gate_inp ffn_gate_inp"},
@@ -89,11 +90,12 @@ constexpr std::array kConventions{
     Convention{entry, "*embed* *stem* input* inp inc conv_in first* feature_extractor"},
     Convention{early,
                "conv conv[123]d features backbone trunk body enc encoder down downs down_blocks"},
-    Convention{middle, "layer layers block blocks h stage stages mid* bottleneck hidden*"},
+    Convention{middle, "layer layers block blocks h stage stages mid* upconv* bottleneck hidden*"},
     Convention{late, "dec decoder up ups up_blocks fc linear dense pooler neck conv_head pre_*"},
     Convention{exit, "out outc output* out_* *_out final* last*"},
 
-    Convention{layer_word, "conv convs conv[123]d convolution dwconv deconv res fc linear dense"},
+    Convention{layer_word,
+               "conv convs conv[123]d convolution dwconv deconv pointwise res fc linear dense"},
     Convention{norm_word, "bn bns batch batchnorm norm norms normalization scale"},
     Convention{turned_model, "gpt2 openai-gpt imagegpt decision_transformer"},
     Convention{side_file,
@@ -102,13 +104,14 @@ constexpr std::array kConventions{
                "spiece.model sentencepiece*.model configuration_*.py modeling_*.py "
                "tokenization_*.py"}};
 
-constexpr std::array<std::string_view, 10> kNormalisedBlocks{
+constexpr std::array<std::string_view, 11> kNormalisedBlocks{
     "conv_pw bn1 conv_dw bn2 conv_pwl bn3",
     "conv_dw bn1 conv_pw bn2",
     "conv_exp bn1 conv_pwl bn2",
     "conv_stem bn1 conv_head bn2",
     "conv_stem bn1",
     "conv bn1",
+    "skip skipbn",
     "conv_head norm_head",
     "_expand_conv _bn0 _depthwise_conv _bn1 _project_conv _bn2",
     "_depthwise_conv _bn1 _project_conv _bn2",
@@ -157,6 +160,8 @@ Word::Word(std::string_view spelling) : text(lower_case(spelling)), tokens(token
   for (const std::string& token : tokens) {
     if (const std::optional<Index> number = parse_number<Index>(token)) {
       numbers.push_back(*number);
+    } else if (token.size() == 1 && &token != tokens.data() && is_digit((&token)[-1].back())) {
+      numbers.push_back(token[0]);  // `res2a` comes before `res2b`
     } else {
       letters.push_back(token);
     }

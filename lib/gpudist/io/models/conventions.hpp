@@ -37,6 +37,7 @@ enum class Meaning {
   linear,
   convolution,
   depthwise,
+  pointwise,  ///< the second half of a separable convolution
   transposed,
   maybe_transposed,
   never_transposed,

@@ -56,16 +56,16 @@ RowSource open_rows(const Hdf5Object& dataset, const Tensor& tensor) {
   return {tensor.rows(), row_bytes, read};
 }
 
-bool holds_opaque_bfloat16(const Hdf5Object& dataset) {
+bool holds_two_opaque_bytes(const Hdf5Object& dataset) {
   const Handle type(H5Dget_type(dataset.open().id()));
-  return H5Tget_class(type.id()) == H5T_OPAQUE && H5Tget_size(type.id()) == 2 &&
-         dataset.text_attribute("dtype") == "bfloat16";
+  return H5Tget_class(type.id()) == H5T_OPAQUE && H5Tget_size(type.id()) == 2;
 }
 
 }  // namespace
 
-std::optional<Tensor> hdf5_tensor(const Hdf5Object& dataset, const DatasetInfo& info) {
-  if (!info.type && !holds_opaque_bfloat16(dataset)) return std::nullopt;
+std::optional<Tensor> hdf5_tensor(const Hdf5Object& dataset, const DatasetInfo& info,
+                                  bool is_keras) {
+  if (!info.type && !(is_keras && holds_two_opaque_bytes(dataset))) return std::nullopt;
   Tensor tensor{dataset.path().substr(1), dataset.name(), info.shape,
                 info.type.value_or(ScalarType::bfloat16),
                 info.type ? Coding::plain : Coding::opaque_bfloat16};

@@ -10,8 +10,9 @@
 
 namespace gpudist::io {
 
-/// Empty unless the dataset holds numbers, or Keras's bfloat16.
-std::optional<Tensor> hdf5_tensor(const Hdf5Object& dataset, const DatasetInfo& info);
+/// Empty unless the dataset holds numbers. In a Keras file, two opaque bytes are a bfloat16.
+std::optional<Tensor> hdf5_tensor(const Hdf5Object& dataset, const DatasetInfo& info,
+                                  bool is_keras);
 
 /// Refuses more than two axes in column-major order.
 void require_row_major(bool is_column_major, const Shape& shape, const std::string& name);

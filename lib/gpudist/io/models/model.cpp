@@ -37,9 +37,9 @@ Tensor from_npy(const InputFile& file) {
   return matrix;
 }
 
-Tensor from_dataset(const Hdf5Object& dataset) {
+Tensor from_dataset(const Hdf5Object& dataset, bool is_keras = false) {
   const DatasetInfo info = describe_readable(dataset);
-  const std::optional<Tensor> tensor = hdf5_tensor(dataset, info);
+  const std::optional<Tensor> tensor = hdf5_tensor(dataset, info, is_keras);
   if (!tensor || info.shape.empty()) {
     throw InputError(dataset.name(), " is ", shape_and_type(info), "; name an array of numbers");
   }
@@ -85,11 +85,11 @@ bool is_float_matrix(const Tensor& tensor) {
   return !tensor.is_quantised() && tensor.shape.size() >= 2;
 }
 
-std::vector<Tensor> tensors_of(const std::vector<Hdf5Object>& datasets) {
+std::vector<Tensor> tensors_of(const std::vector<Hdf5Object>& datasets, bool is_keras) {
   std::vector<Tensor> tensors;
   tensors.reserve(datasets.size());
   for (const Hdf5Object& dataset : datasets) {
-    if (std::optional<Tensor> tensor = hdf5_tensor(dataset, describe(dataset)))
+    if (std::optional<Tensor> tensor = hdf5_tensor(dataset, describe(dataset), is_keras))
       tensors.push_back(std::move(*tensor));
   }
   return tensors;
@@ -127,7 +127,7 @@ void list_hdf5(const std::string& path, const std::optional<Source>& labels, Mod
   const bool has_keras_layout = is_keras(root);
   const std::vector<Hdf5Object> datasets =
       without_labels(input_datasets(has_keras_layout ? root : object), root, labels);
-  model.tensors = tensors_of(datasets);
+  model.tensors = tensors_of(datasets, has_keras_layout);
   model.layout = has_keras_layout ? "Keras" : is_caffe(model.tensors) ? "Caffe" : "";
   std::optional<Hdf5Object> single = object.is_dataset() ? std::optional(object) : std::nullopt;
   if (model.layout.empty()) single = sole_weights(object, datasets, model.tensors);
@@ -145,7 +145,7 @@ void list_hdf5(const std::string& path, const std::optional<Source>& labels, Mod
   }
   find_roles(network, model.tensors);
   if (single) {
-    Tensor tensor = from_dataset(*single);
+    Tensor tensor = from_dataset(*single, true);
     const auto judged = std::ranges::find(model.tensors, tensor.name, &Tensor::name);
     if (judged != model.tensors.end())
       std::tie(tensor.output, tensor.input) = std::tie(judged->output, judged->input);
@@ -156,7 +156,8 @@ void list_hdf5(const std::string& path, const std::optional<Source>& labels, Mod
     if (!("/" + tensor.name).starts_with(object.path() + "/")) {
       judge(tensor, Role::other, "it lies outside the group");
     } else {
-      from_dataset(root.at(tensor.name));  // refuses, before any work, what cannot be read
+      from_dataset(root.at(tensor.name),
+                   has_keras_layout);  // refuses, before any work, what cannot be read
     }
   }
 }

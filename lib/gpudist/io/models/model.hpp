@@ -13,7 +13,7 @@ namespace gpudist::io {
 struct Model {
   std::string name;              ///< for messages
   std::vector<InputFile> files;  ///< that hold the tensors
-  bool is_folder = false;  ///< it was named by its folder or its index
+  bool is_folder = false;        ///< it was named by its folder or its index
   /// Its config.json, and of a folder its index and what else a framework loads from there.
   std::vector<std::string> side_files;
   std::string layout;           ///< "Keras", "Caffe", or empty

@@ -67,6 +67,8 @@ bool precedes(const Module& a, const Module& b) {
     // Keras leaves out the first count. Elsewhere `fc` may as well come after `fc1`.
     return (a.outputs_last || !first.numbers.empty()) && first.numbers < second.numbers;
   }
+  // In a U-Net, a bare `conv` is the last layer.
+  if (first.text == "conv" && second.means(Meaning::maybe_transposed)) return false;
   const Stage from = stage_of(first);
   const Stage to = stage_of(second);
   return from < to && (from == kEntry || to >= kExit || (from != kUnknown && to != kUnknown));

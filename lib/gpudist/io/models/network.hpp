@@ -95,7 +95,9 @@ void turn(Module& layer, std::string_view evidence);
 void pair_batch_norms(std::span<Module* const> order, bool is_keras_chain);
 /// Settles the axes that orient() left open by the other layers, or makes the role unknown.
 void settle_axes(std::span<Module* const> layers, const std::string& model_type);
-/// Finds the first layers and the output heads.
-void find_ends(std::span<Module* const> order);
+/// Tells hidden layers from output heads, and from tensors that may be no layers at all.
+void find_heads(std::span<Module* const> order);
+/// Also finds PyTorch's depthwise convolutions, which differ from a first layer only in that.
+void find_first_layers(std::span<Module* const> layers, std::span<const Tensor> tensors);
 
 }  // namespace gpudist::io

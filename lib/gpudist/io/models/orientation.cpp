@@ -40,8 +40,9 @@ bool orient_joint_axes(Module& layer, const Tensor* bias) {
   if (bias != nullptr && bias->shape == Shape(shape.begin() + 1, shape.end())) {
     return set(Role::linear, {1, rank - 1}, {0}, "the shape of its bias");
   }
-  if (rank == 3 && layer.lies_in(Meaning::attention) && !layer.is_named(Meaning::convolution)) {
-    if (layer.is_named(Meaning::splits_heads)) return set(Role::linear, {1, 2}, {0}, kByName);
+  if (rank == 3 && !layer.is_named(Meaning::convolution)) {
+    if (layer.is_named(Meaning::splits_heads) && bias == nullptr)
+      return set(Role::linear, {1, 2}, {0}, kByName);
     if (layer.is_named(Meaning::joins_heads)) return set(Role::linear, {2}, {0, 2}, kByName);
   }
   const bool has_bias_per_filter =
@@ -142,7 +143,7 @@ void settle_matrix(Module& layer, const Precedents& precedents, const std::strin
   doubt(layer, "it may be stored either way round");
 }
 
-void settle_convolution(Module& layer, const Precedents& precedents) {
+void settle_convolution(Module& layer, const Module* next, const Precedents& precedents) {
   const Shape window = window_of(layer);
   if (std::ranges::count(window, 1) == std::ssize(window) &&
       !precedents[Precedents::likes(layer)].turned) {
@@ -150,12 +151,20 @@ void settle_convolution(Module& layer, const Precedents& precedents) {
   }
   const Votes twins = precedents[Precedents::twins(layer)];
   if (twins.agree()) return follow(layer, twins.turned, kByOthers);
+  if (next != nullptr && precedes(layer, *next) && layer.parent() == next->parent() &&
+      !next->weight->axis_evidence.empty() && next->inputs() == layer.outputs() &&
+      layer.inputs() != layer.outputs()) {
+    return follow(layer, false, "the next layer's inputs");
+  }
+  // A Keras file without a config keeps no trace of a renamed layer's class.
+  const bool may_be_renamed = layer.position >= 0 && !layer.is_named(Meaning::convolution);
   const Word& leaf = *layer.path.back();
   // A window of even size is the mark of a layer that changes the resolution.
   const bool is_suspect = window[0] % 2 == 0 || precedents[Precedents::namesakes(layer)].turned;
   const bool is_cleared =
       layer.lies_in(Meaning::never_transposed) && !layer.lies_in(Meaning::maybe_transposed);
-  if (leaf.means(Meaning::maybe_transposed) || (is_suspect && !is_cleared && layer.inputs() > 1)) {
+  if (leaf.means(Meaning::maybe_transposed) || may_be_renamed ||
+      (is_suspect && !is_cleared && layer.inputs() > 1)) {
     return doubt(layer, "it may be a transposed convolution");
   }
   follow(layer, false, kByDefault);
@@ -192,10 +201,11 @@ void orient(Module& layer) {
 
 void settle_axes(std::span<Module* const> layers, const std::string& model_type) {
   const Precedents precedents(layers);
-  for (Module* layer : layers) {
+  for (std::size_t at = 0; at < layers.size(); ++at) {
+    Module* layer = layers[at];
     if (!is_open(*layer)) continue;
     if (layer->is_convolution()) {
-      settle_convolution(*layer, precedents);
+      settle_convolution(*layer, at + 1 < layers.size() ? layers[at + 1] : nullptr, precedents);
     } else {
       settle_matrix(*layer, precedents, model_type);
     }

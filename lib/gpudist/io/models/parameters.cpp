@@ -23,8 +23,8 @@ bool is_normalisation(const Module& module) {
   // Some normalise over several axes. Their shift has the weight's shape, as no bias has.
   const Tensor* bias = module.find(Meaning::bias);
   if (bias != nullptr) return bias->shape == weight->shape;
-  return module.is_named(Meaning::normalisation) && !module.is_named(Meaning::linear) &&
-         !module.is_named(Meaning::convolution);
+  return weight->shape.size() <= 3 && module.is_named(Meaning::normalisation) &&
+         !module.is_named(Meaning::linear) && !module.is_named(Meaning::convolution);
 }
 
 /// False unless the name of the parameter, or of its module, shows that it is no weight.

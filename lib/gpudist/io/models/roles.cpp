@@ -79,7 +79,8 @@ void find_roles(Network& network, std::span<Tensor> tensors) {
   }
   pair_batch_norms(order, network.is_keras_chain);
   settle_axes(layers, network.model_type);
-  find_ends(order);
+  find_heads(order);
+  find_first_layers(layers, tensors);
   find_tied(layers, tensors);
   for (const Module* norm : order) {
     if (norm->normalised() > 0) norm->find(Meaning::mean)->follows_no_layer = true;

@@ -1,18 +1,12 @@
-// Which layers read the model's input, and which make its output. A checkpoint records no graph, so
-// this goes by the order that names imply, and by which layer's width fits which.
+// Which layers make the model's output, and which are hidden.
 
 #include <algorithm>
 #include <set>
 
-#include "gpudist/io/models/network.hpp"
+#include "gpudist/io/models/neighbours.hpp"
 
 namespace gpudist::io {
 namespace {
-
-using Layers = std::span<Module* const>;
-
-/// A layer's neighbours in the graph are sought among so many on each side of it in the order.
-constexpr std::size_t kReach = 64;
 
 std::string prefix(const Module& layer, std::size_t parts) {
   std::string text;
@@ -30,20 +24,6 @@ std::size_t head_depth(const Module& layer) {
   const bool has_label = !layer.label.empty() && layer.label.back()->means(Meaning::head);
   return has_label ? layer.path.size() : 0;
 }
-
-/// The parts of its name up to the first that names one of a stack of blocks; 0 if none does.
-std::size_t block_depth(const Module& layer) {
-  for (std::size_t part = 0; part + 1 < layer.path.size(); ++part) {
-    const Word& word = *layer.path[part];
-    const bool is_in_stack = part > 0 && layer.path[part - 1]->means(Meaning::stack);
-    if (word.is_number() ? is_in_stack : word.means(Meaning::stack) && !word.numbers.empty()) {
-      return part + 1;
-    }
-  }
-  return 0;
-}
-
-bool has_numbered_parent(const Module& layer) { return layer.parent() != layer.parent(0); }
 
 bool has_one_input_per_filter(const Module& layer) {
   return layer.is_convolution() && (layer.weight->role == Role::depthwise || layer.inputs() == 1);
@@ -65,13 +45,14 @@ bool feeds(const Module& from, const Module& to) {
          (!to.is_convolution() || to.inputs() <= kMostBranches * from.outputs());
 }
 
-class Ends {
+class Heads {
  public:
-  explicit Ends(Layers order) {
+  explicit Heads(Layers order) {
     for (Module* module : order) {
       if (module->lies_in(Meaning::experts)) note_experts(*module);
       for (const auto& [word, tensor] : module->parameters) {
-        if (tensor->role == Role::embedding) embedding_widths_.insert(tensor->shape.back());
+        if (tensor->role == Role::recurrent)
+          recurrent_inputs_.insert(tensor->input.length(tensor->shape));
       }
       if (const std::size_t depth = head_depth(*module)) ++members_[prefix(*module, depth)];
       if (module->weight == nullptr || module->path.empty()) continue;
@@ -82,24 +63,11 @@ class Ends {
 
   void judge_all() {
     for (std::size_t at = 0; at < layers_.size(); ++at) {
-      if (is_hidden(layers_[at]->weight->role)) judge_output(*layers_[at], around(at));
+      if (is_hidden(layers_[at]->weight->role)) judge_output(*layers_[at], around(layers_, at));
     }
-    for (std::size_t at = 0; at < layers_.size(); ++at) judge_input(*layers_[at], around(at));
   }
 
  private:
-  Layers around(std::size_t at) const {
-    const std::size_t first = at - std::min(at, kReach);
-    return Layers(layers_).subspan(first, std::min(at + kReach + 1, layers_.size()) - first);
-  }
-
-  /// Whether another of `near` passes the test.
-  template <class Test>
-  static bool any_other(const Module& layer, Layers near, Test test) {
-    return std::ranges::any_of(
-        near, [&](const Module* other) { return other != &layer && test(*other); });
-  }
-
   void note_experts(const Module& module) {
     for (std::size_t part = 0; part < module.path.size(); ++part) {
       if (module.path[part]->means(Meaning::experts)) with_experts_.insert(prefix(module, part));
@@ -189,8 +157,8 @@ class Ends {
       return doubt(weight.shape.size() == 2 ? "it may be an embedding"
                                             : "it may be a stack of matrices");
     }
-    if (weight.role == Role::depthwise || layer.lies_in(Meaning::attention) ||
-        layer.lies_in(Meaning::inner)) {
+    if (weight.role == Role::depthwise) return hidden(weight.axis_evidence);
+    if (layer.lies_in(Meaning::attention) || layer.lies_in(Meaning::inner)) {
       return hidden("its name");
     }
     if (layer.is_convolution() && layer.outputs() <= kMostImageChannels &&
@@ -206,6 +174,8 @@ class Ends {
         depth > 0 && block_layers_.at(prefix(layer, depth)) > 1) {
       return hidden("it is part of a block");
     }
+    if (layer.is_convolution() && recurrent_inputs_.contains(layer.outputs()))
+      return hidden("a recurrent layer takes its outputs");
     if (ends_a_branch(layer, near)) return doubt("it may be an output head");
     if (any([&](const Module& other) { return feeds(layer, other) && precedes(layer, other); })) {
       return hidden("a later layer takes its outputs");
@@ -236,33 +206,8 @@ class Ends {
     });
   }
 
-  void judge_input(const Module& layer, Layers near) const {
-    Tensor& weight = *layer.weight;
-    const bool is_narrow = layer.is_convolution() && layer.inputs() <= kMostImageChannels;
-    const bool is_in_block = has_numbered_parent(layer);
-    const auto is_source = [&](const Module& other) {
-      if (other.weight->role == Role::head) return false;
-      const bool is_earlier = precedes(other, layer);
-      if (!is_earlier && (!is_in_block || precedes(layer, other))) return false;
-      if (other.outputs() == layer.inputs()) return true;
-      // So few inputs are a picture's, unless the layer is split into groups.
-      if (is_narrow) return is_earlier && layer.outputs() % other.outputs() == 0;
-      return is_earlier || (!layer.is_convolution() && other.outputs() % layer.inputs() == 0);
-    };
-    const bool is_embedded = !layer.is_convolution() &&
-                             embedding_widths_.contains(layer.inputs()) &&
-                             !layer.lies_in(Meaning::entry);
-    const bool has_source = is_embedded || any_other(layer, near, is_source);
-    weight.is_first_layer = layer.reads_input.value_or(!has_source);
-    if (weight.role == Role::convolution && !layer.outputs_last && layer.inputs() == 1 &&
-        (has_source || layer.is_named(Meaning::depthwise))) {
-      weight.role = Role::depthwise;
-      weight.input = weight.output;
-    }
-  }
-
   std::vector<Module*> layers_;
-  std::set<Index> embedding_widths_;
+  std::set<Index> recurrent_inputs_;
   std::set<std::string> with_experts_;
   std::map<std::string, int> members_;       ///< the modules of each head
   std::map<std::string, int> block_layers_;  ///< the layers of each block
@@ -270,6 +215,6 @@ class Ends {
 
 }  // namespace
 
-void find_ends(Layers order) { Ends(order).judge_all(); }
+void find_heads(Layers order) { Heads(order).judge_all(); }
 
 }  // namespace gpudist::io
