@@ -8,8 +8,8 @@ set_source_files_properties(gpudist/cpu/lasso/apply.cpp PROPERTIES
   COMPILE_OPTIONS -fno-trapping-math SKIP_PRECOMPILE_HEADERS ON)
 target_compile_features(gpudist PUBLIC cxx_std_20)
 target_include_directories(gpudist PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/.>)
-# matio calls HDF5, so it comes first. An installed library finds these in gpudistConfig.cmake.
-foreach(name matio hdf5 eigen highway json lzf openmp png sqlite xxhash yaml)
+# An installed library finds these in gpudistConfig.cmake.
+foreach(name hdf5 eigen highway json lzf openmp png sqlite xxhash yaml zlib)
   target_link_libraries(gpudist PRIVATE $<BUILD_INTERFACE:gpudist_deps::${name}>)
 endforeach()
 

@@ -11,6 +11,7 @@
 
 #include "gpudist/core/error.hpp"
 #include "gpudist/core/scratch_file.hpp"
+#include "gpudist/io/records/mat4_header.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -30,11 +31,13 @@ constexpr Signature kHdf5{"\x89HDF\r\n\x1a\n", FileKind::hdf5, "an HDF5 file"};
 constexpr Signature kText{"", FileKind::text, "a text file"};
 constexpr Signature kSafetensors{"", FileKind::safetensors, "a safetensors file"};
 constexpr Signature kUnknown{"", FileKind::other, "a binary file of unknown kind", kConvert};
+constexpr Signature kMatlab{"MATLAB 5", FileKind::other, "a MATLAB v4 to v7 file",
+                            "save it again with -v7.3"};
 constexpr std::array kSignatures{
     Signature{"\x93NUMPY", FileKind::npy, "a NumPy .npy file"},
     Signature{"\xff\xfe", FileKind::text, "a UTF-16 text file"},
     Signature{"\xfe\xff", FileKind::text, "a UTF-16 text file"},
-    Signature{"MATLAB 5", FileKind::other, "a MATLAB v5 to v7 file", "save it again with -v7.3"},
+    kMatlab,
     Signature{"PK\3\4", FileKind::other, "a zip archive (.npz, .xlsx, .pt)",
               "unzip an .npz and name one of its .npy files, or save the data as HDF5, CSV or "
               "safetensors"},
@@ -65,6 +68,7 @@ Signature recognise(const InputFile& file) {
   for (const Signature& signature : kSignatures) {
     if (head.starts_with(signature.start)) return signature;
   }
+  if (read_mat4_header(file, 0)) return kMatlab;
   const auto is_control = [](unsigned char byte) { return byte < '\t'; };
   return std::ranges::any_of(head, is_control) ? kUnknown : kText;
 }
@@ -163,8 +167,6 @@ void read_exactly(int descriptor, Index offset, Index count, void* out, const st
   }
 }
 
-bool is_mat5(const InputFile& file) {
-  return file.kind == FileKind::other && file.bytes(0, 8) == "MATLAB 5";
-}
+bool is_mat5(const InputFile& file) { return file.description == kMatlab.description; }
 
 }  // namespace gpudist::io

@@ -1,119 +1,122 @@
-#include <matio.h>
-
 #include <algorithm>
-#include <filesystem>
+#include <cmath>
+#include <cstring>
 #include <memory>
-#include <span>
 
-#include "gpudist/io/hdf5/hdf5_handle.hpp"
 #include "gpudist/io/records/mat5_structure.hpp"
 #include "gpudist/io/records/record.hpp"
+#include "gpudist/io/scalars.hpp"
 
 namespace gpudist::io {
 namespace {
 
-/// A part of a variable shares the ownership of the whole.
-using Variable = std::shared_ptr<matvar_t>;
-
-/// matio reports faults only to a log function without context, and carries on with zeros.
-bool& matio_has_failed() {
-  thread_local bool has_failed = false;
-  return has_failed;
+void store_as(ScalarType type, ExactNumber value, std::uint8_t* out) {
+  const auto store = [&](auto number) { std::memcpy(out, &number, bytes_of(type)); };
+  if (type == ScalarType::float64) return store(static_cast<double>(value));
+  if (type == ScalarType::float32) return store(static_cast<float>(value));
+  store(type == ScalarType::boolean ? value != 0 : std::llrint(value));
 }
 
-void listen_to_matio() {
-  // The message is const in newer releases.
-  Mat_LogInitFunc("gpudist", [](int level, auto* /*message*/) {
-    if (level <= MATIO_LOG_LEVEL_CRITICAL) matio_has_failed() = true;
-  });
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // matio has just set HDF5's handler too
-  matio_has_failed() = false;
-}
-
-std::optional<ScalarType> number_type(const matvar_t& variable) {
-  if (variable.isComplex != 0) return std::nullopt;
-  // clang-format off
-  switch (variable.class_type) {
-    case MAT_C_EMPTY:
-    case MAT_C_DOUBLE: return ScalarType::float64;
-    case MAT_C_SINGLE: return ScalarType::float32;
-    case MAT_C_INT8: return ScalarType::int8;
-    case MAT_C_UINT8: return ScalarType::uint8;
-    case MAT_C_INT16: return ScalarType::int16;
-    case MAT_C_UINT16: return ScalarType::uint16;
-    case MAT_C_INT32: return ScalarType::int32;
-    case MAT_C_UINT32: return ScalarType::uint32;
-    case MAT_C_INT64: return ScalarType::int64;
-    case MAT_C_UINT64: return ScalarType::uint64;
-    default: return std::nullopt;
+/// Fills `out` with values of `array.type`, in the order in which they are stored.
+void read_values(const MatArray& array, Index first, Index count, std::uint8_t* out) {
+  const Index size = bytes_of(array.stored_type);
+  const bool is_converted = array.type != array.stored_type;
+  const Index step = is_converted ? 16 * kKiB : count;
+  std::vector<std::uint8_t> block(is_converted ? std::min(step, count) * size : 0);
+  for (Index done = 0; done < count; done += step) {
+    const Index values = std::min(step, count - done);
+    std::uint8_t* stored = is_converted ? block.data() : out;
+    array.bytes->read(array.body + (first + done) * size, values * size, stored);
+    for (Index i = 0; array.bytes->is_big_endian() && i < values; ++i) {
+      std::reverse(stored + i * size, stored + (i + 1) * size);
+    }
+    for (Index i = 0; is_converted && i < values; ++i) {
+      store_as(array.type, value_at(array.stored_type, stored, i),
+               out + (done + i) * bytes_of(array.type));
+    }
   }
-  // clang-format on
 }
 
-StoredMatrix stored_matrix(const Variable& variable, ScalarType type, const Record& record) {
-  const bool is_logical = variable->isLogical != 0 && type == ScalarType::uint8;
-  StoredMatrix stored{
-      record.name, is_logical ? ScalarType::boolean : type, {record.shape[1], record.shape[0]}};
-  read_from_bytes(stored, [variable](Index offset, Index count, std::uint8_t* out) {
-    std::copy_n(static_cast<const std::uint8_t*>(variable->data) + offset, count, out);
+void describe_numbers(const MatArray& array, Record& record) {
+  const Index size = bytes_of(array.type);
+  record.numbers = [array, size, count = record.size()] {
+    // The last value vouches for the memory that all will take.
+    std::vector<std::uint8_t> bytes(size);
+    if (count > 0) read_values(array, count - 1, 1, bytes.data());
+    bytes.resize(count * size);
+    read_values(array, 0, count, bytes.data());
+    return from_column_major(as_doubles(array.type, bytes.data(), count), array.shape);
+  };
+  if (array.shape.size() != 2) return;
+  record.transposed = {record.name, array.type, {array.shape[1], array.shape[0]}};
+  read_from_bytes(*record.transposed, [array, size](Index offset, Index count, std::uint8_t* out) {
+    read_values(array, offset / size, count / size, out);
   });
-  return stored;
 }
 
-Record variable_record(const Variable& variable, const std::string& name, const std::string& title);
+/// An array that its cells' or structs' records share.
+struct Parent {
+  MatArray array;
+  std::vector<Index> offsets;
+  int depth = 0;
+};
 
-Record struct_record(const Variable& structs, Index element, Record record) {
-  std::vector<std::string> fields;
-  if (char* const* names = Mat_VarGetStructFieldnames(structs.get())) {
-    fields.assign(names, names + Mat_VarGetNumberOfFields(structs.get()));
+Record array_record(const MatArray& array, const std::string& name, const std::string& title,
+                    int depth);
+
+Record part_record(const Parent& parent, Index part, const std::string& name,
+                   const std::string& title) {
+  if (parent.depth >= kMostNesting) {
+    throw InputError(name, " is nested more than ", kMostNesting,
+                     " deep; save the data without so many cells or structs");
   }
-  record.contents = [fields] { return "its fields are " + join(fields, ", "); };
-  record.member = [structs, element, fields, name = record.name](const std::string& field) {
-    if (std::ranges::count(fields, field) == 0) return std::optional<Record>();
-    const Variable value(structs,
-                         Mat_VarGetStructFieldByName(structs.get(), field.c_str(), element));
-    return std::optional(variable_record(value, concat(name, ".", field), field));
+  return array_record(part_at(parent.array, parent.offsets[part], name), name, title,
+                      parent.depth + 1);
+}
+
+using ParentSource = std::function<std::shared_ptr<const Parent>()>;
+
+Record struct_record(const ParentSource& source, Index element, Record record) {
+  record.contents = [source] { return "its fields are " + join(source()->array.fields, ", "); };
+  record.member = [source, element, name = record.name](const std::string& field) {
+    const std::shared_ptr<const Parent> parent = source();
+    const std::vector<std::string>& fields = parent->array.fields;
+    const Index index = std::ranges::find(fields, field) - fields.begin();
+    if (index == std::ssize(fields)) return std::optional<Record>();
+    return std::optional(part_record(*parent, element * std::ssize(fields) + index,
+                                     concat(name, ".", field), field));
   };
   return record;
 }
 
-std::vector<Record> elements_of(const Variable& array, const std::string& name, Index count) {
+std::vector<Record> elements_of(const std::shared_ptr<const Parent>& parent,
+                                const std::string& name, Index count) {
   std::vector<Record> elements;
   for (Index index = 0; index < count; ++index) {
-    if (array->class_type == MAT_C_CELL) {
-      const Variable cell(array, Mat_VarGetCell(array.get(), static_cast<int>(index)));
-      elements.push_back(variable_record(cell, concat(name, "{", index + 1, "}"), ""));
-    } else {
-      elements.push_back(struct_record(array, index, {.name = concat(name, "(", index + 1, ")")}));
-    }
+    elements.push_back(parent->array.kind == MatArray::Kind::cells
+                           ? part_record(*parent, index, concat(name, "{", index + 1, "}"), "")
+                           : struct_record([parent] { return parent; }, index,
+                                           {.name = concat(name, "(", index + 1, ")")}));
   }
   return elements;
 }
 
-Record variable_record(const Variable& variable, const std::string& name,
-                       const std::string& title) {
-  if (!variable) refuse_damaged_mat5(name);
-  Record record{.name = name, .title = title, .shape = {0, 0}, .row_text = row_from_one};
-  if (variable->rank > 0 && variable->dims != nullptr) {
-    record.shape.assign(variable->dims, variable->dims + variable->rank);
-  }
-  const Index count = record.size();
-  const auto require_data = [&](Index element_bytes) {
-    const bool is_whole =
-        variable->data != nullptr && static_cast<Index>(variable->nbytes) >= count * element_bytes;
-    if (count > 0 && !is_whole) refuse_damaged_mat5(name);
-  };
-  if (const std::optional<ScalarType> type = number_type(*variable)) {
-    require_data(bytes_of(*type));
-    record.numbers = [variable, stored = *type, count, shape = record.shape] {
-      return from_column_major(as_doubles(stored, variable->data, count), shape);
+Record array_record(const MatArray& array, const std::string& name, const std::string& title,
+                    int depth) {
+  Record record{.name = name, .title = title, .shape = array.shape, .row_text = row_from_one};
+  if (array.kind == MatArray::Kind::numbers) {
+    describe_numbers(array, record);
+  } else if (array.kind == MatArray::Kind::other) {
+    record.contents = [text = "it is " + array.description] { return text; };
+  } else {
+    // Finding the parts inflates the variable, so it waits until one is wanted.
+    const ParentSource source = [array, name, depth] {
+      return std::make_shared<const Parent>(Parent{array, part_offsets(array, name), depth});
     };
-    if (record.shape.size() == 2) record.transposed = stored_matrix(variable, *type, record);
-  } else if (variable->class_type == MAT_C_STRUCT && count == 1) {
-    return struct_record(variable, 0, record);
-  } else if (variable->class_type == MAT_C_STRUCT || variable->class_type == MAT_C_CELL) {
-    require_data(1);
-    record.elements = [variable, name, count] { return elements_of(variable, name, count); };
+    const Index count = record.size();
+    if (array.kind == MatArray::Kind::structs && count == 1)
+      return struct_record(source, 0, record);
+    record.elements = [source, name, count] { return elements_of(source(), name, count); };
   }
   return record;
 }
@@ -121,33 +124,21 @@ Record variable_record(const Variable& variable, const std::string& name,
 }  // namespace
 
 Record mat5_record(const InputFile& file) {
-  check_mat5_structure(file);
-  listen_to_matio();
-  std::error_code ignored;
-  const bool is_pipe = !std::filesystem::is_regular_file(file.name, ignored);
-  const std::string path = is_pipe ? concat("/dev/fd/", file.descriptor()) : file.name;
-  mat_t* opened = Mat_Open(path.c_str(), MAT_ACC_RDONLY);
-  if (opened == nullptr) refuse_damaged_mat5(file.name);
-  const std::shared_ptr<mat_t> mat(opened, Mat_Close);
-
-  std::size_t count = 0;
-  char* const* listed = Mat_GetDir(mat.get(), &count);
-  if (matio_has_failed()) refuse_damaged_mat5(file.name);
-  std::vector<std::string> names;
-  for (const char* name : std::span(listed, count)) {
-    if (name != nullptr) names.emplace_back(name);
+  const auto variables = std::make_shared<const std::vector<MatArray>>(mat_variables(file));
+  Record record{.name = file.name, .row_text = row_from_one};
+  std::vector<std::string> entries;
+  for (const MatArray& variable : *variables) {
+    record.variables.push_back(variable.name);
+    entries.push_back(variable.name);
+    if (!variable.description.empty()) entries.back() += " (" + variable.description + ")";
   }
-
-  Record record{.name = file.name, .row_text = row_from_one, .variables = names};
-  record.contents = [names] { return "its variables are " + join(names, ", "); };
-  record.member = [mat, names, file](const std::string& name) {
-    if (std::ranges::count(names, name) == 0) return std::optional<Record>();
-    check_mat5_structure(file, name);
-    const Variable variable(Mat_VarRead(mat.get(), name.c_str()), [mat](matvar_t* read) {
-      Mat_VarFree(read);  // before its file closes
-    });
-    if (matio_has_failed()) refuse_damaged_mat5(file.name);
-    return std::optional(variable_record(variable, concat(file.name, ":/", name), name));
+  record.contents = [entries] {
+    return entries.empty() ? "it has no variables" : "its variables are " + join(entries, ", ");
+  };
+  record.member = [variables, file_name = file.name](const std::string& name) {
+    const auto found = std::ranges::find(*variables, name, &MatArray::name);
+    if (found == variables->end()) return std::optional<Record>();
+    return std::optional(array_record(*found, concat(file_name, ":/", name), name, 0));
   };
   return record;
 }

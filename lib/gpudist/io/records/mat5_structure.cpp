@@ -1,83 +1,58 @@
 // A MAT v5 file is a list of elements, each a tag (type, length) and its data. A variable is one
 // element, perhaps deflated, that holds others: flags, shape, name, and then values or arrays.
+// MathWorks' "MAT-File Format" has the numbers of the types and classes.
 
 #include "gpudist/io/records/mat5_structure.hpp"
 
-#include <matio.h>
-#include <zlib.h>
-
 #include <algorithm>
-#include <cstdint>
-#include <new>
+#include <array>
+#include <map>
 #include <utility>
 
 #include "gpudist/io/input_policy.hpp"
-#include "gpudist/io/shape.hpp"
+#include "gpudist/io/records/mat4_header.hpp"
 
 namespace gpudist::io {
 namespace {
 
 constexpr Index kHeaderBytes = 128;
 constexpr Index kTagBytes = 8;
-constexpr Index kMostDeflateRatio = 1032;
-constexpr Index kLongestName = 63;  ///< MATLAB's own limit
-/// The unset cells of a preallocated array deflate to nearly nothing, but matio allocates each.
-constexpr Index kFreeUnsetCells = Index{1} << 20;
+constexpr Index kMatrixElement = 14;
+constexpr Index kDeflatedElement = 15;
+constexpr Index kComplexFlag = 0x800;
+constexpr Index kLogicalFlag = 0x200;
+/// The unset cells of a preallocated array deflate to nearly nothing.
+constexpr Index kFreeCells = Index{1} << 20;
 
-/// A part of a file, read forwards only, so that what follows the last read is never inflated.
-class Stretch {
- public:
-  Stretch(const InputFile& file, Index start, Index bytes, bool is_deflated)
-      : file_(file), next_(start), end_(start + bytes), is_deflated_(is_deflated) {
-    if (inflateInit(&stream_) != Z_OK) throw std::bad_alloc();
-  }
-  Stretch(const Stretch&) = delete;
-  Stretch& operator=(const Stretch&) = delete;
-  ~Stretch() { inflateEnd(&stream_); }
-
-  std::uint8_t byte_at(Index offset) {
-    while (offset >= block_start_ + std::ssize(block_)) {
-      block_start_ += std::ssize(block_);
-      if (!is_deflated_) next_ += offset - std::exchange(block_start_, offset);
-      block_ = is_deflated_ ? inflate_block() : read_block();
-    }
-    if (offset < block_start_) refuse_damaged_mat5(file_.name);
-    return block_[offset - block_start_];
-  }
-
- private:
-  static constexpr Index kBlockBytes = 16 * kKiB;
-
-  std::string read_block() {
-    if (next_ >= end_) refuse_damaged_mat5(file_.name);
-    const Index count = std::min(kBlockBytes, end_ - next_);
-    return file_.bytes(std::exchange(next_, next_ + count), count);
-  }
-
-  std::string inflate_block() {
-    if (stream_.avail_in == 0 && next_ < end_) {
-      deflated_ = read_block();
-      stream_.next_in = reinterpret_cast<Bytef*>(deflated_.data());
-      stream_.avail_in = deflated_.size();
-    }
-    std::string block(kBlockBytes, '\0');
-    stream_.next_out = reinterpret_cast<Bytef*>(block.data());
-    stream_.avail_out = block.size();
-    const int status = inflate(&stream_, Z_NO_FLUSH);
-    block.erase(block.size() - stream_.avail_out);
-    if (status != Z_OK && block.empty()) refuse_damaged_mat5(file_.name);
-    return block;
-  }
-
-  const InputFile& file_;
-  Index next_;
-  Index end_;
-  bool is_deflated_;
-  z_stream stream_{};
-  std::string deflated_;
-  std::string block_;
-  Index block_start_ = 0;
+enum Class : Index {
+  kCell = 1,
+  kStruct,
+  kObject,
+  kChar,
+  kSparse,
+  kDouble,
+  kFunction = 16,
+  kOpaque
 };
+
+constexpr const char* kSparseText = "a sparse matrix, which full() makes dense";
+constexpr const char* kComplexText = "an array of complex numbers";
+
+std::optional<ScalarType> type_of_class(Index kind) {
+  using enum ScalarType;
+  constexpr std::array kTypes{float64, float32, int8,   uint8, int16,
+                              uint16,  int32,   uint32, int64, uint64};
+  const bool is_numeric = kind >= kDouble && kind < kDouble + std::ssize(kTypes);
+  return is_numeric ? std::optional(kTypes.at(kind - kDouble)) : std::nullopt;
+}
+
+std::optional<ScalarType> type_of_element(Index type) {
+  using enum ScalarType;
+  static const std::map<Index, ScalarType> types{
+      {1, int8},   {2, uint8},   {3, int16},   {4, uint16}, {5, int32},
+      {6, uint32}, {7, float32}, {9, float64}, {12, int64}, {13, uint64}};
+  return types.contains(type) ? std::optional(types.at(type)) : std::nullopt;
+}
 
 struct Element {
   Index type = 0;
@@ -86,143 +61,178 @@ struct Element {
   Index end = 0;   ///< after any padding
 };
 
-class Walk {
+Element element_at(const MatBytes& bytes, Index offset) {
+  const Index first = bytes.word_at(offset);
+  // Up to four bytes of data may share their tag's space.
+  if (first >> 16 != 0) return {first & 0xffff, first >> 16, offset + 4, offset + kTagBytes};
+  const Index length = bytes.word_at(offset + 4);
+  return {first, length, offset + kTagBytes, offset + kTagBytes + round_up(length, kTagBytes)};
+}
+
+/// Reads the elements that one array holds, in turn.
+class Heading {
  public:
-  Walk(const InputFile& file, Index start, Index bytes, bool is_deflated, std::string_view wanted)
-      : file_(file),
-        name_(file.name),
-        wanted_(wanted),
-        stretch_(file, start, bytes, is_deflated),
-        stored_bytes_(bytes),
-        most_bytes_(is_deflated ? bytes * kMostDeflateRatio : bytes),
-        is_big_endian_(file.bytes(kHeaderBytes - 2, 2) == "MI") {}
+  /// `name` is that of the array or, for a variable, of its file.
+  Heading(std::shared_ptr<const MatBytes> bytes, Index offset, std::string name)
+      : array_{.bytes = std::move(bytes)},
+        name_(std::move(name)),
+        whole_(element_at(*array_.bytes, offset)),
+        next_(whole_.data) {}
 
-  Element element_at(Index offset) {
-    const Index first = word_at(offset);
-    // Up to four bytes of data may share their tag's space.
-    if (first >> 16 != 0) return {first & 0xffff, first >> 16, offset + 4, offset + kTagBytes};
-    const Index bytes = word_at(offset + 4);
-    const Index data = offset + kTagBytes;
-    if (data + bytes > most_bytes_) refuse_damaged_mat5(file_.name);
-    return {first, bytes, data, data + round_up(bytes, kTagBytes)};
-  }
-
-  void check_array(const Element& array, int depth) {
-    count_array(array, depth);
-    if (array.type != MAT_T_MATRIX || array.bytes == 0) return;
-    const Element flags = element_at(array.data);
-    const Index kind = word_at(flags.data) & 0xff;
-    if (kind == MAT_C_OPAQUE) return;  // it has no shape, and matio passes it over
-    const Element lengths = element_at(flags.end);
-    const Shape shape = shape_in(lengths);
-    const Index count = element_count(shape, file_.name);
-    const Element name = element_at(lengths.end);
-    if (depth == 0) {
-      const std::string variable = name_in(name);
-      if (!wanted_.empty() && variable != wanted_) return;
-      name_ = concat(file_.name, ":/", variable);
+  MatArray read() {
+    if (whole_.type != kMatrixElement) refuse_damaged_mat5(name_);
+    if (whole_.bytes == 0) return array_;  // an unset cell or field
+    const Index flags = array_.bytes->word_at(next().data);
+    const Index kind = flags & 0xff;
+    if (kind != kOpaque) read_shape();
+    array_.name = next_name();
+    if (!array_.name.empty() && whole_.data == kTagBytes) name_ += ":/" + array_.name;
+    if (const std::optional<ScalarType> type = type_of_class(kind)) {
+      if ((flags & kComplexFlag) != 0) return other(kComplexText);
+      array_.type = (flags & kLogicalFlag) != 0 ? ScalarType::boolean : *type;
+      return numbers();
     }
-    const Index body = name.end;
-    if (kind == MAT_C_CELL || kind == MAT_C_FUNCTION) check_arrays(body, count, depth);
-    if (kind == MAT_C_STRUCT) check_fields(body, count, depth);
-    if (kind < MAT_C_DOUBLE || kind > MAT_C_UINT64 || count == 0) return;
-    const Element values = element_at(body);
-    const auto size = static_cast<Index>(Mat_SizeOf(static_cast<matio_types>(values.type & 31)));
-    if (size > 0 && values.bytes / size >= count) {
-      if (!wanted_.empty()) stretch_.byte_at(values.data + count * size - 1);
-      return;
-    }
-    throw InputError(name_, " is damaged: it declares an array of ", shape_text(shape),
-                     " but stores ", size_text(values.bytes),
-                     " of it; copy or save the file again");
+    if (kind == kCell || kind == kStruct) return parts(kind == kStruct);
+    if (kind == kOpaque) next();  // the name of its type system
+    if (kind == kOpaque || kind == kObject) return other("a MATLAB " + next_name() + " object");
+    if (kind == kChar) return other("text");
+    if (kind == kSparse) return other(kSparseText);
+    return other(kind == kFunction ? "a function handle" : "of an unknown class");
   }
 
  private:
-  Index word_at(Index offset) {
-    Index word = 0;
-    for (int byte = 0; byte < 4; ++byte) {
-      word |= Index{stretch_.byte_at(offset + byte)} << 8 * (is_big_endian_ ? 3 - byte : byte);
-    }
-    return word;
+  Element next() {
+    const Element element = element_at(*array_.bytes, next_);
+    if (element.data + element.bytes > whole_.end) refuse_damaged_mat5(name_);
+    next_ = element.end;
+    return element;
   }
 
-  std::string name_in(const Element& name) {
-    const Index longest = std::max(kLongestName, std::ssize(wanted_) + 1);
-    std::string letters;
-    for (Index at = 0; at < std::min(name.bytes, longest); ++at) {
-      letters += static_cast<char>(stretch_.byte_at(name.data + at));
-    }
-    return letters.substr(0, letters.find('\0'));
+  std::string next_text() {
+    const Element element = next();
+    if (element.bytes > kFreeBytes) refuse_damaged_mat5(name_);
+    std::string text(element.bytes, '\0');
+    array_.bytes->read(element.data, element.bytes, text.data());
+    return text;
   }
 
-  void count_array(const Element& array, int depth) {
-    if (depth > kMostNesting) {
-      throw InputError(name_, " has cells or structs nested more than ", kMostNesting,
-                       " deep; save the data without them");
-    }
-    if (array.bytes == 0 && ++unset_cells_ <= kFreeUnsetCells) return;
-    const auto bytes = static_cast<double>(++arrays_ * kBytesPerPart);
-    if (is_backed(bytes, stored_bytes_, true)) return;
-    require_backed(name_ + ", with its cells and fields,", bytes, stored_bytes_, true);
-  }
+  static std::string until_zero(const std::string& text) { return text.substr(0, text.find('\0')); }
+  std::string next_name() { return until_zero(next_text()); }
 
-  Shape shape_in(const Element& lengths) {
-    if (lengths.bytes > 4 * kMostAxes) refuse_damaged_mat5(file_.name);
-    Shape shape;
-    for (Index at = 0; at < lengths.bytes; at += 4) shape.push_back(word_at(lengths.data + at));
-    return shape;
-  }
-
-  /// Returns where they end.
-  Index check_arrays(Index offset, Index count, int depth) {
-    for (Index index = 0; index < count; ++index) {
-      const Element array = element_at(offset);
-      check_array(array, depth + 1);
-      offset = array.end;
-    }
-    return offset;
-  }
-
-  void check_fields(Index offset, Index count, int depth) {
-    const Element name_length = element_at(offset);
-    const Index bytes_per_name = std::max<Index>(1, word_at(name_length.data));
-    const Element names = element_at(name_length.end);
-    offset = names.end;
-    for (Index field = 0; field < names.bytes / bytes_per_name && count > 0; ++field) {
-      offset = check_arrays(offset, count, depth);
+  void read_shape() {
+    const Element lengths = next();
+    if (lengths.bytes > 4 * kMostAxes) refuse_damaged_mat5(name_);
+    array_.shape.resize(lengths.bytes / 4);
+    for (Index axis = 0; axis < std::ssize(array_.shape); ++axis) {
+      array_.shape[axis] = array_.bytes->word_at(lengths.data + 4 * axis);
     }
   }
 
-  const InputFile& file_;
-  std::string name_;  ///< FILE:/variable
-  std::string_view wanted_;
-  Stretch stretch_;
-  Index stored_bytes_;
-  Index most_bytes_;
-  bool is_big_endian_;
-  Index arrays_ = 0;
-  Index unset_cells_ = 0;
+  MatArray numbers() {
+    const Index count = element_count(array_.shape, name_);
+    if (count == 0) return array_;
+    const Element values = next();
+    const std::optional<ScalarType> stored = type_of_element(values.type);
+    if (!stored) refuse_damaged_mat5(name_);
+    if (values.bytes / bytes_of(*stored) != count) {
+      throw InputError(name_, " is damaged: it declares an array of ", shape_text(array_.shape),
+                       " but stores ", size_text(values.bytes),
+                       " of it; copy or save the file again");
+    }
+    array_.stored_type = *stored;
+    array_.body = values.data;
+    return array_;
+  }
+
+  MatArray parts(bool are_structs) {
+    array_.kind = are_structs ? MatArray::Kind::structs : MatArray::Kind::cells;
+    if (are_structs) {
+      const Index width = std::max<Index>(1, array_.bytes->word_at(next().data));
+      const std::string names = next_text();
+      for (Index at = 0; at + width <= std::ssize(names); at += width) {
+        array_.fields.push_back(until_zero(names.substr(at, width)));
+      }
+    }
+    const Index each = are_structs ? std::ssize(array_.fields) : 1;
+    if (each > 0 && element_count(array_.shape, name_) > (whole_.end - next_) / kTagBytes / each) {
+      refuse_damaged_mat5(name_);
+    }
+    array_.body = next_;
+    return array_;
+  }
+
+  MatArray other(std::string description) {
+    array_.kind = MatArray::Kind::other;
+    array_.description = std::move(description);
+    return array_;
+  }
+
+  MatArray array_;
+  std::string name_;
+  Element whole_;
+  Index next_;
 };
+
+std::vector<MatArray> mat4_variables(const InputFile& file) {
+  std::vector<MatArray> variables;
+  for (Index start = 0; start < file.size;) {
+    const std::optional<Mat4Header> header = read_mat4_header(file, start);
+    if (!header) refuse_damaged_mat5(file.name);
+    MatArray array{.name = header->name,
+                   .shape = {header->rows, header->columns},
+                   .type = header->stored_type,
+                   .stored_type = header->stored_type};
+    const Index stored =
+        element_count(array.shape, file.name) * bytes_of(array.type) * (header->is_complex ? 2 : 1);
+    array.bytes =
+        std::make_shared<MatBytes>(file, header->data_offset, stored, header->is_big_endian, false);
+    if (header->is_complex) array.description = kComplexText;
+    if (header->kind == Mat4Header::Kind::text) array.description = "text";
+    if (header->kind == Mat4Header::Kind::sparse) array.description = kSparseText;
+    if (!array.description.empty()) array.kind = MatArray::Kind::other;
+    variables.push_back(std::move(array));
+    start = header->data_offset + stored;
+  }
+  return variables;
+}
 
 }  // namespace
 
-void refuse_damaged_mat5(const std::string& name) {
-  throw InputError(name, " is damaged or cut short; copy or save the file again");
+std::vector<MatArray> mat_variables(const InputFile& file) {
+  if (read_mat4_header(file, 0)) return mat4_variables(file);
+  if (file.size < kHeaderBytes) refuse_damaged_mat5(file.name);
+  const bool is_big_endian = file.bytes(kHeaderBytes - 2, 2) == "MI";
+  const MatBytes all(file, 0, file.size, is_big_endian, false);
+  std::vector<MatArray> variables;
+  for (Index start = kHeaderBytes; start < file.size;) {
+    const Element element = element_at(all, start);
+    const bool is_deflated = element.type == kDeflatedElement;
+    const Index first = is_deflated ? element.data : start;
+    start = element.data + element.bytes;
+    const auto bytes =
+        std::make_shared<MatBytes>(file, first, start - first, is_big_endian, is_deflated);
+    MatArray variable = Heading(bytes, 0, file.name).read();
+    // The contents of objects, such as tables, are in a last variable without a name.
+    if (!variable.name.empty()) variables.push_back(std::move(variable));
+  }
+  return variables;
 }
 
-void check_mat5_structure(const InputFile& file, std::string_view variable_name) {
-  if (file.size < kHeaderBytes) refuse_damaged_mat5(file.name);
-  for (Index start = kHeaderBytes; start + kTagBytes <= file.size;) {
-    Walk plain(file, start, file.size - start, false, variable_name);
-    const Element variable = plain.element_at(0);
-    if (variable.type == MAT_T_COMPRESSED) {
-      Walk inflated(file, start + variable.data, variable.bytes, true, variable_name);
-      inflated.check_array(inflated.element_at(0), 0);
-    } else {
-      plain.check_array(variable, 0);
-    }
-    start += variable.data + variable.bytes;
+std::vector<Index> part_offsets(const MatArray& array, const std::string& name) {
+  const Index each = array.kind == MatArray::Kind::structs ? std::ssize(array.fields) : 1;
+  const Index count = element_count(array.shape, name);
+  require_backed(name + ", with its cells and fields,",
+                 static_cast<double>(count * std::max<Index>(each, 1) - kFreeCells) * kBytesPerPart,
+                 array.bytes->stored(), true);
+  std::vector<Index> offsets;
+  for (Index offset = array.body; std::ssize(offsets) < count * each;) {
+    offsets.push_back(std::exchange(offset, element_at(*array.bytes, offset).end));
   }
+  return offsets;
+}
+
+MatArray part_at(const MatArray& array, Index offset, const std::string& name) {
+  return Heading(array.bytes, offset, name).read();
 }
 
 }  // namespace gpudist::io
