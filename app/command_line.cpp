@@ -6,6 +6,7 @@
 #include <exception>
 #include <map>
 
+#include "config_file.hpp"
 #include "gpudist/core/error.hpp"
 #include "gpudist/core/version.hpp"
 #include "gpudist/io/input_policy.hpp"
@@ -14,10 +15,16 @@
 namespace gpudist::app {
 namespace {
 
-constexpr const char* kConfigHelp = "Read options from a TOML or INI file";
+constexpr const char* kConfigHelp = "Read options from a TOML file";
 
-/// Reads TOML or INI. A key outside any section belongs to the subcommand that is running. The
-/// sections and keys of other subcommands are skipped, so one file can serve a whole pipeline.
+std::optional<std::string>& named_config_file() {
+  static std::optional<std::string> name;
+  return name;
+}
+
+/// A key outside any section belongs to the subcommand that is running, unless its section has the
+/// key too. The sections and keys of other subcommands are skipped, so one file can serve a whole
+/// pipeline.
 class ConfigReader : public CLI::ConfigTOML {
  public:
   explicit ConfigReader(const CLI::App& program) : program_(program) {}
@@ -25,28 +32,51 @@ class ConfigReader : public CLI::ConfigTOML {
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
     const std::vector<CLI::App*> running = program_.get_subcommands();
     if (running.empty()) return {};
-    std::vector<CLI::ConfigItem> settings;
-    for (CLI::ConfigItem& item : CLI::ConfigTOML::from_config(without_byte_order_mark(input))) {
-      if (item.name == "++" || item.name == "--") continue;  // CLI11's section markers
-      if (!item.parents.empty() && item.parents[0] != running[0]->get_name()) {
-        if (is_subcommand(item.parents[0])) continue;
-        throw InputError("--config: the section [", item.parents[0], "] names no subcommand");
+    const std::vector<std::string>& files = program_.get_config_ptr()->results();
+    if (files.size() > 1) throw InputError("--config is given more than once, and takes one file");
+    named_config_file() = files.at(0);
+    std::map<std::string, Setting> chosen;
+    for (const Setting& setting : read_settings(input, files[0])) {
+      if (!applies(setting, *running[0])) continue;
+      const auto [entry, is_new] = chosen.emplace(setting.option, setting);
+      if (!is_new && entry->second.section == setting.section) {
+        throw InputError(setting.place, ": ", setting.option, " is set twice");
       }
-      std::ranges::replace(item.name, '_', '-');
-      if (running[0]->get_option_no_throw("--" + item.name) == nullptr) {
-        if (item.parents.empty() && is_option_of_any(item.name)) continue;
-        throw InputError("--config: ", running[0]->get_name(), " has no option --", item.name);
-      }
-      item.parents = {running[0]->get_name()};
-      // CLI11 keeps the first value that it meets, and a later line should win.
-      settings.insert(settings.begin(), std::move(item));
+      if (!setting.section.empty()) entry->second = setting;
     }
-    return settings;
+    std::vector<CLI::ConfigItem> given;
+    for (const auto& [name, setting] : chosen) {
+      std::vector<std::string> values = values_for(*running[0]->get_option(name), setting);
+      if (values.empty()) continue;
+      given.push_back({{running[0]->get_name()}, name.substr(2), std::move(values)});
+    }
+    return given;
   }
 
  private:
-  static std::istream& without_byte_order_mark(std::istream& input) {
-    return input.peek() == 0xEF ? input.ignore(3) : input;
+  bool applies(const Setting& setting, const CLI::App& running) const {
+    if (!setting.section.empty() && setting.section != running.get_name()) {
+      if (is_subcommand(setting.section)) return false;
+      throw InputError(setting.place, ": the section [", setting.section, "] names no subcommand");
+    }
+    if (setting.option == "--config" || setting.option == "--help") {
+      throw InputError(setting.place, ": ", setting.option, " is for the command line only");
+    }
+    if (running.get_option_no_throw(setting.option) != nullptr) return true;
+    if (setting.section.empty() && is_option_of_any(setting.option)) return false;
+    throw InputError(setting.place, ": ", running.get_name(), " has no option ", setting.option);
+  }
+
+  /// None for a flag that is off, which then excludes no other option.
+  static std::vector<std::string> values_for(const CLI::Option& option, const Setting& setting) {
+    const int most = option.get_items_expected_max();
+    if (most == 0 && !setting.boolean) {
+      throw InputError(setting.place, ": ", setting.option, " is true or false, without quotes");
+    }
+    if (most == 1 && setting.values.size() != 1) {
+      throw InputError(setting.place, ": ", setting.option, " takes one value, not an array");
+    }
+    return most == 0 && !*setting.boolean ? std::vector<std::string>() : setting.values;
   }
 
   bool is_subcommand(const std::string& name) const {
@@ -56,7 +86,7 @@ class ConfigReader : public CLI::ConfigTOML {
 
   bool is_option_of_any(const std::string& name) const {
     const auto has_it = [&](const CLI::App* app) {
-      return app->get_option_no_throw("--" + name) != nullptr;
+      return app->get_option_no_throw(name) != nullptr;
     };
     return !program_.get_subcommands(has_it).empty();
   }
@@ -152,6 +182,8 @@ void print_completions(CLI::App& program, const std::vector<std::string>& words)
 
 }  // namespace
 
+std::optional<std::string> config_file() { return named_config_file(); }
+
 Subcommand& Subcommand::heading(const std::string& title) {
   heading_ = title;
   return *this;
@@ -178,6 +210,13 @@ Subcommand& Subcommand::arguments(const std::string& name, const std::string& pl
         for (const std::string& text : texts) parser(text);
       };
   app_->add_option_function<std::vector<std::string>>(name, store, help)->type_name(placeholder);
+  return *this;
+}
+
+Subcommand& Subcommand::repeatable(const std::string& name, const std::string& placeholder,
+                                   OptionParser parse, const std::string& help) {
+  arguments(name, placeholder, std::move(parse), help);
+  app_->get_option(name)->allow_extra_args(false)->group(heading_);
   return *this;
 }
 
@@ -232,7 +271,7 @@ Subcommand CommandLine::add(const std::string& name, const std::string& summary,
   app->add_flag("--follow-external", io::input_policy().follows_external,
                 "Read HDF5 external links, external storage and virtual datasets");
   app->add_flag("--trust-sizes", io::input_policy().trusts_sizes,
-                "Read arrays that declare far more data than their file stores");
+                "Read arrays that their file does not store in full");
   // CLI11 reads a config file for the whole program only, so this option hands its value on.
   const auto hand_on = [this](const std::string& file) {
     state_->program.get_config_ptr()->add_result(file);

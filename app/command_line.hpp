@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,6 +45,9 @@ class Subcommand {
   /// Any number of positional arguments; `parse` gets each in turn.
   Subcommand& arguments(const std::string& name, const std::string& placeholder, OptionParser parse,
                         const std::string& help);
+  /// An option that may be given many times, with one value each; `parse` gets each in turn.
+  Subcommand& repeatable(const std::string& name, const std::string& placeholder,
+                         OptionParser parse, const std::string& help);
   Subcommand& required(const std::string& name);
   /// Refuses `name` together with any of `others`.
   Subcommand& excludes(const std::string& name, const std::vector<std::string>& others);
@@ -53,6 +57,9 @@ class Subcommand {
   CLI::App* app_;
   std::string heading_ = "Options";
 };
+
+/// The file that --config named, once the command line has been parsed.
+std::optional<std::string> config_file();
 
 /// The program's subcommands. Each also takes -q, -v, --config, --help and the input policy.
 class CommandLine {

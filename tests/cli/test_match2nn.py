@@ -144,7 +144,7 @@ def test_a_small_job_stays_on_the_cpu_and_says_so(gpudist):
     "text",
     [
         'in = "sets.h5"\nratio = 0.55\nmutual = true\nmax_distance = 70\n',
-        "\ufeff# mine\r\n[compare]\r\nrtol = 1\r\n[match2nn]\r\nin=sets.h5\r\nratio=0.55\r\n"
+        "\ufeff# mine\r\n[compare]\r\nrtol = 1\r\n[match2nn]\r\nin='sets.h5'\r\nratio=0.55\r\n"
         "mutual=true\r\nmax-distance=70\r\n",
     ],
 )
