@@ -11,14 +11,14 @@ dependencies:
   - catch2
   - cli11
   - eigen
-  - hdf5=1.14
+  - hdf5=2
   - libhwy
   - liblzf
-  - libmatio
   - libpng
   - libsqlite
   - nlohmann_json
   - spdlog
+  - tomlplusplus
   - xxhash
   - yaml-cpp
   - zlib

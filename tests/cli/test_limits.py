@@ -109,7 +109,7 @@ def test_hdf5_that_declares_much_in_small_pieces(capped, tmp_path):
         for index in range(300):
             file.create_dataset(str(index), (2**16, 32), "f4")
     for command in ("featmatch --in {}", "lasso --in {}", "compare {0} {0}"):
-        assert "with others like it" in capped(command, "a.h5")
+        assert "never written" in capped(command, "a.h5")
 
 
 def test_hdf5_whose_shape_was_altered(capped, tmp_path):
@@ -262,14 +262,13 @@ def test_cells_that_cost_the_file_nothing(capped, tmp_path):
         assert "--trust-sizes" in capped("expdist --in {} --sigma 1", file)
 
 
-def test_preallocated_cells_do_not_hide_other_variables(gpudist, capped, tmp_path):
+def test_preallocated_cells_do_not_hide_other_variables(gpudist, tmp_path):
     scipy.io.savemat(tmp_path / "x.mat", {"X": np.eye(3)})
     for name, side in [("a.mat", 500), ("b.mat", 2000)]:
         write_variable(tmp_path / name, array(1, (side, side), element(14, b"") * side**2), True)
         with (tmp_path / name).open("ab") as file:
             file.write((tmp_path / "x.mat").read_bytes()[128:])
-    gpudist("pairwise", "--in", "a.mat:/X")
-    assert "b.mat:/particles" in capped("pairwise --in {}:/X", "b.mat")
+        assert "3 x 3" in gpudist("pairwise", "--in", f"{name}:/X").stderr
 
 
 @pytest.mark.sweep
@@ -389,16 +388,6 @@ def test_very_wide_tables(gpudist, tmp_path):
     for file, header in [("a.csv", names), ("b.csv", names[::-1])]:
         (tmp_path / file).write_text(",".join(header) + "\n" + ",".join("7" * len(names)) + "\n")
     assert "100000 columns, the results agree" in gpudist("compare", "a.csv", "b.csv").stderr
-
-
-@pytest.mark.parametrize("options", [{"compression": "gzip"}, {"dtype": bool}])
-def test_a_newer_hdf5_format_is_read_or_named(gpudist, tmp_path, options):
-    write_hdf5(tmp_path / "a.h5", {"x": QUERY}, {"libver": "latest"}, **options)
-    result = gpudist("pairwise", "--in", "a.h5", check=False)
-    if result.returncode != 0:
-        assert result.returncode == 2
-        assert "a.h5:/x is damaged, or too new for HDF5 1." in result.stderr
-        assert "without libver='latest'" in result.stderr
 
 
 def test_an_output_group_leads_to_no_other_file(capped, tmp_path):

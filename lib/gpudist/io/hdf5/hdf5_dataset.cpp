@@ -7,6 +7,7 @@
 #include "gpudist/io/hdf5/hdf5_handle.hpp"
 #include "gpudist/io/hdf5/hdf5_limits.hpp"
 #include "gpudist/io/hdf5/hdf5_types.hpp"
+#include "gpudist/io/reader_memory.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -70,26 +71,36 @@ void describe_matlab(const Hdf5Object& object, const std::string& matlab_class, 
   info.type_name = info.type ? std::string(name(*info.type)) : "MATLAB " + matlab_class;
 }
 
-/// Access with a chunk cache for one band of chunks across `axis`.
-Handle band_access(const Handle& dataset, const Shape& shape, std::size_t axis) {
-  constexpr Index kMostCacheBytes = kGiB;
-  constexpr Index kMostSlots = Index{1} << 20;
-  Handle access(H5Pcreate(H5P_DATASET_ACCESS));
+/// The chunks that lie across one axis.
+struct Band {
+  Index chunks = 0;  ///< 0 if the dataset has none
+  double bytes = 0;
+};
+
+Band band_of(const Handle& dataset, const Shape& shape, std::size_t axis) {
   const Handle creation(H5Dget_create_plist(dataset.id()));
   Lengths chunk{};
-  if (H5Pget_chunk(creation.id(), H5S_MAX_RANK, chunk.data()) != std::ssize(shape)) return access;
-  auto bytes = static_cast<double>(H5Tget_size(Handle(H5Dget_type(dataset.id())).id()));
-  Index chunks = 1;
+  if (H5Pget_chunk(creation.id(), H5S_MAX_RANK, chunk.data()) != std::ssize(shape)) return {};
+  Band band{1, static_cast<double>(H5Tget_size(Handle(H5Dget_type(dataset.id())).id()))};
   for (std::size_t other = 0; other < shape.size(); ++other) {
     const Index length = std::max<Index>(1, static_cast<Index>(chunk.at(other)));
     const Index across = other == axis ? 1 : divide_up(shape[other], length);
-    chunks *= across;
-    bytes *= static_cast<double>(across * length);
+    band.chunks *= across;
+    band.bytes *= static_cast<double>(across * length);
   }
+  return band;
+}
+
+/// Access with a chunk cache for `band`.
+Handle band_access(const Band& band) {
+  constexpr Index kMostCacheBytes = kGiB;
+  constexpr Index kMostSlots = Index{1} << 20;
+  Handle access(H5Pcreate(H5P_DATASET_ACCESS));
   // A chunk's slot is its number modulo the slots. The numbers in a band lie a power of two apart,
   // so an odd count keeps them from meeting.
-  H5Pset_chunk_cache(access.id(), 4 * std::min(chunks, kMostSlots) + 521,
-                     static_cast<std::size_t>(std::clamp<double>(bytes, kMiB, kMostCacheBytes)), 1);
+  H5Pset_chunk_cache(
+      access.id(), 4 * std::min(band.chunks, kMostSlots) + 521,
+      static_cast<std::size_t>(std::clamp<double>(band.bytes, kMiB, kMostCacheBytes)), 1);
   return access;
 }
 
@@ -120,7 +131,7 @@ DatasetInfo describe(const Hdf5Object& dataset) { return describe_open(dataset, 
 DatasetInfo describe_readable(const Hdf5Object& dataset) {
   const Handle handle = dataset.open();
   DatasetInfo info = describe_open(dataset, handle);
-  dataset.size_check().require(handle, info.stored_shape(), dataset.name());
+  dataset.size_check().require(handle, dataset.name());
   return info;
 }
 
@@ -137,7 +148,13 @@ DatasetReader::DatasetReader(Hdf5Object dataset, std::size_t axis)
                      "), which is not available; point HDF5_PLUGIN_PATH at its plug-in, or run ",
                      "'h5repack -f NONE ", object_.file_name(), " plain.h5' where it is installed");
   }
-  const Handle access = band_access(handle, info_.stored_shape(), axis);
+  Band band = band_of(handle, info_.stored_shape(), axis);
+  if (!info_.filters.empty() && band.chunks > 0) {
+    chunk_bytes_ = band.bytes / static_cast<double>(band.chunks);
+    band_bytes_ = band.bytes;
+  }
+  if (!reader_may_hold(band.bytes)) band = {};
+  const Handle access = band_access(band);
   // Only a dataset's first opening sets its cache.
   handle.close();
   dataset_ =
@@ -147,6 +164,15 @@ DatasetReader::DatasetReader(Hdf5Object dataset, std::size_t axis)
 
 void DatasetReader::read(const Slab& part, const Handle& type, void* out) const {
   if (element_count(part.count, object_.name()) == 0) return;
+  // Without a cache for its band, every part would decode all of that again.
+  const double needed = 2 * chunk_bytes_ + (part.count == info_.stored_shape() ? 0 : band_bytes_);
+  if (!reader_may_hold(needed)) {
+    throw InputError(object_.name(), " is compressed in chunks that take ",
+                     size_text(static_cast<Index>(std::min(needed, 0x1p62))),
+                     " to read; allow --memory-limit ",
+                     divide_up(limit_for_reader(needed), kMiB),
+                     "M, or store it in smaller chunks of whole rows with h5repack");
+  }
   Lengths first{};
   Lengths count{};
   std::ranges::copy(part.first, first.begin());

@@ -26,8 +26,8 @@ struct DatasetInfo {
 };
 
 DatasetInfo describe(const Hdf5Object& dataset);
-/// The same, for a caller that will size buffers or work by it. Refuses a dataset that declares
-/// far more than the file stores.
+/// The same, for a caller that will size buffers or work by it. Refuses a dataset that was
+/// not written in full, or declares far more than the file stores.
 DatasetInfo describe_readable(const Hdf5Object& dataset);
 
 /// "100 x 32 uint8".
@@ -67,6 +67,9 @@ class DatasetReader {
   Hdf5Object object_;
   DatasetInfo info_;
   std::shared_ptr<const hdf5::Handle> dataset_;
+  /// What a compressed dataset's chunks take once decoded: one, and a band of them.
+  double chunk_bytes_ = 0;
+  double band_bytes_ = 0;
 };
 
 }  // namespace gpudist::io

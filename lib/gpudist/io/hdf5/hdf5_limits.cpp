@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "gpudist/io/hdf5/hdf5_sources.hpp"
 #include "gpudist/io/input_policy.hpp"
 
 namespace gpudist::io::hdf5 {
@@ -30,11 +31,20 @@ Index stored_bytes(const Handle& dataset) {
   return static_cast<Index>(std::min(file_bytes, H5Dget_storage_size(dataset.id())));
 }
 
-bool has_all_chunks(const Handle& dataset, Index chunks) {
+/// HDF5 reads what was never written as the fill value, so a writer that was stopped halfway leaves
+/// a dataset that looks whole. `chunks` is 0 if it has none.
+void require_written(const Handle& dataset, const std::string& name, double bytes, Index chunks,
+                     Index stored) {
   hsize_t written = 0;
-  const Handle space(H5Dget_space(dataset.id()));
-  return H5Dget_num_chunks(dataset.id(), space.id(), &written) >= 0 &&
-         static_cast<Index>(written) == chunks;
+  // Every chunk has a byte, and counting more than that could take for ever.
+  if (chunks > 0 && chunks <= stored) {
+    H5Dget_num_chunks(dataset.id(), Handle(H5Dget_space(dataset.id())).id(), &written);
+  }
+  if (stored > 0 && static_cast<Index>(written) >= chunks) return;
+  refuse_unwritten(
+      name, concat("declares ", size_text(static_cast<Index>(std::min(bytes, 0x1p62))),
+                   stored == 0 ? ", but was never written"
+                               : concat(", but not all of its ", chunks, " chunks were written")));
 }
 
 }  // namespace
@@ -68,9 +78,26 @@ bool SizeCheck::admit_written(const std::string& name, double bytes) {
   return true;
 }
 
-void SizeCheck::require(const Handle& dataset, const Shape& shape, const std::string& name) {
+void refuse_unwritten(const std::string& name, const std::string& what) {
+  throw InputError(name, " ", what, "; write it again if its writer was stopped, or add ",
+                   "--trust-sizes to read the missing values as its fill value, usually 0");
+}
+
+void SizeCheck::require(const Handle& dataset, const std::string& name) {
+  for_each_stored_source(dataset, name,
+                         [this](const Handle& source, const std::string& source_name) {
+                           require_stored(source, source_name);
+                         });
+}
+
+void SizeCheck::require_stored(const Handle& dataset, const std::string& name) {
   const Handle creation(H5Dget_create_plist(dataset.id()));
-  if (!foreign_storage(creation).empty()) return;
+  const Handle space(H5Dget_space(dataset.id()));
+  if (input_policy().trusts_sizes || H5Sget_simple_extent_npoints(space.id()) == 0) return;
+  std::array<hsize_t, H5S_MAX_RANK> lengths{};
+  const int rank = std::max(0, H5Sget_simple_extent_dims(space.id(), lengths.data(), nullptr));
+  const Shape shape(lengths.begin(), lengths.begin() + rank);
+  element_count(shape, name);
   std::array<hsize_t, H5S_MAX_RANK> chunk{};
   const int chunk_axes = H5Pget_chunk(creation.id(), H5S_MAX_RANK, chunk.data());
   double values = 1;
@@ -85,16 +112,13 @@ void SizeCheck::require(const Handle& dataset, const Shape& shape, const std::st
       values * static_cast<double>(H5Tget_size(Handle(H5Dget_type(dataset.id())).id()));
   const Index stored = stored_bytes(dataset);
   const bool is_compressed = H5Pget_nfilters(creation.id()) > 0;
-  if (!is_backed(bytes, stored, is_compressed) &&
-      !(is_compressed && has_all_chunks(dataset, chunks) && admit_written(name, bytes))) {
-    const std::scoped_lock lock(mutex_);
-    if (unbacked_.insert(name).second) unbacked_bytes_ += bytes;
-    if (bytes > kFreeBytes) require_backed(name, bytes, stored, is_compressed);
-    require_backed(name + ", with others like it,", unbacked_bytes_, stored, is_compressed);
-  }
-  if (chunks <= stored) return;
-  require_backed(concat(name, ", with its ", counted(chunks, "chunk"), ","),
-                 static_cast<double>(chunks) * kBytesPerPart, stored, false);
+  require_written(dataset, name, bytes, chunk_axes > 0 ? chunks : 0, stored);
+  if (is_backed(bytes, stored, is_compressed) || (is_compressed && admit_written(name, bytes)))
+    return;
+  throw InputError(
+      name, " declares ", size_text(static_cast<Index>(std::min(bytes, 0x1p62))),
+      " but stores only ", size_text(stored),
+      "; write it again if it is damaged, or add --trust-sizes if it is nearly constant");
 }
 
 }  // namespace gpudist::io::hdf5

@@ -20,20 +20,23 @@ struct ExternalDataError : InputError {
 /// lies in another file or keeps its values there, without opening that file: ExternalDataError.
 Handle open_within_policy(const Handle& file, const std::string& path, const std::string& name);
 
-/// Applies require_backed() to the datasets of one file, which share its free bytes.
+/// Throws the InputError for a dataset with values that are stored nowhere.
+[[noreturn]] void refuse_unwritten(const std::string& name, const std::string& what);
+
+/// Refuses the datasets of one file that were not written in full, or declare far more than they
+/// store. They share its free bytes.
 class SizeCheck {
  public:
-  /// `shape` is the stored one. Any thread may call this.
-  void require(const Handle& dataset, const Shape& shape, const std::string& name);
+  /// Any thread may call this.
+  void require(const Handle& dataset, const std::string& name);
 
  private:
+  void require_stored(const Handle& dataset, const std::string& name);
   bool admit_written(const std::string& name, double bytes);
 
   std::mutex mutex_;
   std::set<std::string> written_;
   double written_bytes_ = 0;
-  std::set<std::string> unbacked_;
-  double unbacked_bytes_ = 0;
 };
 
 }  // namespace gpudist::io::hdf5

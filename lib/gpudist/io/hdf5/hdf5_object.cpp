@@ -61,7 +61,10 @@ Handle open_file(const InputFile& file) {
 }
 
 /// Empty unless the attribute is a single value.
-Handle open_attribute(const Handle& object, const char* name) {
+Handle open_attribute(const Hdf5Object& owner, const char* name) {
+  const Handle object = owner.open();
+  // An attribute that cannot be decoded hides the others, and one of them may decide the result.
+  if (H5Aexists(object.id(), name) < 0) owner.refuse_damaged();
   Handle attribute(H5Aopen(object.id(), name, H5P_DEFAULT));
   const Handle space(H5Aget_space(attribute.id()));
   return H5Sget_simple_extent_npoints(space.id()) == 1 ? std::move(attribute) : Handle();
@@ -101,9 +104,12 @@ Handle Hdf5Object::open() const {
 
 void Hdf5Object::refuse_damaged() const {
   const std::string cause = hdf5::last_error();
-  if (cause.find("version") != std::string::npos) {
-    throw InputError(name(), " is damaged, or too new for HDF5 ", H5_VERS_MAJOR, ".", H5_VERS_MINOR,
-                     " (", cause, "); write the file again, in h5py without libver='latest'");
+  if (H5_VERS_MAJOR < 2 && cause.find("version") != std::string::npos) {
+    throw InputError(name(), " is too new for this build's HDF5 ", H5_VERS_MAJOR, ".",
+                     H5_VERS_MINOR, ", or damaged (", cause,
+                     "); install gpudist from conda-forge's libraries, with ",
+                     "HDF5 2 (environment.yml, in docs/installing.md), or write the file in h5py ",
+                     "without libver='latest'");
   }
   throw InputError(name(), " is damaged (", cause, "); copy or write the file again");
 }
@@ -120,6 +126,10 @@ std::optional<Hdf5Object> Hdf5Object::follow(const std::string& link) const {
   if (H5Lget_info(file_->id(), child.path_.c_str(), &info, H5P_DEFAULT) < 0) refuse_damaged();
   const Handle object = hdf5::open_within_policy(*file_, child.path_, child.name());
   if (!object && info.type == H5L_TYPE_HARD) child.refuse_damaged();
+  if (!object && info.type == H5L_TYPE_EXTERNAL) {
+    throw hdf5::ExternalDataError(child.name(), " is a link to a file or dataset that is missing; ",
+                                  "restore its target, or remove the link");
+  }
   const H5I_type_t type = H5Iget_type(object.id());
   if (type != H5I_DATASET && type != H5I_GROUP) return std::nullopt;
   child.is_dataset_ = type == H5I_DATASET;
@@ -218,7 +228,7 @@ std::vector<Hdf5Object> Hdf5Object::matlab_cells() const {
 }
 
 std::optional<std::string> Hdf5Object::text_attribute(const char* attribute) const {
-  const Handle value = open_attribute(open(), attribute);
+  const Handle value = open_attribute(*this, attribute);
   const Handle type(H5Aget_type(value.id()));
   if (H5Tget_class(type.id()) != H5T_STRING) return std::nullopt;
   return hdf5::read_strings(type, 1, [&](void* out) {
@@ -227,7 +237,7 @@ std::optional<std::string> Hdf5Object::text_attribute(const char* attribute) con
 }
 
 std::optional<Index> Hdf5Object::integer_attribute(const char* attribute) const {
-  const Handle value = open_attribute(open(), attribute);
+  const Handle value = open_attribute(*this, attribute);
   Index number = 0;
   if (H5Aread(value.id(), H5T_NATIVE_INT64, &number) < 0) return std::nullopt;
   return number;
@@ -238,7 +248,8 @@ std::string external_text(const Hdf5Object& group, const std::vector<std::string
                 paths.size() > 1
                     ? concat(" and ", paths.size() - 1, " more lead to other files, and are")
                     : " leads to another file, and is",
-                " passed over without --follow-external");
+                " passed over ",
+                input_policy().follows_external ? "as missing" : "without --follow-external");
 }
 
 std::string contents_text(const Hdf5Object& group) {

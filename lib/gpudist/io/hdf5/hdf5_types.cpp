@@ -52,7 +52,7 @@ std::string type_name(const Handle& stored) {
   // In the order of H5T_class_t.
   constexpr std::array kClasses{"int",        "float",           "time",     "string",
                                 "bitfield",   "opaque",          "compound", "reference",
-                                "enumerated", "variable-length", "array"};
+                                "enumerated", "variable-length", "array",    "complex"};
   const auto index = static_cast<std::size_t>(H5Tget_class(stored.id()));
   if (index <= H5T_FLOAT) return concat(kClasses.at(index), 8 * H5Tget_size(stored.id()));
   return index < kClasses.size() ? kClasses.at(index) : "unknown";

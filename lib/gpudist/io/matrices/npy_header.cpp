@@ -77,6 +77,14 @@ NpyHeader read_npy_header(const InputFile& file) {
     throw InputError(file.name, " is cut short: it has ", file.size, " of ", end,
                      " bytes; copy or write the file again");
   }
+  if (end < file.size && file.bytes(end, kVersionAt) == start.substr(0, kVersionAt)) {
+    throw InputError(file.name, " holds several arrays, saved one after another; join them with ",
+                     "numpy.concatenate, or save each to a file of its own");
+  }
+  if (end < file.size) {
+    throw InputError(file.name, " has ", counted(file.size - end, "byte"), " after its array of ",
+                     shape_text(array.shape), "; write the file again, with all rows in one array");
+  }
   return array;
 }
 

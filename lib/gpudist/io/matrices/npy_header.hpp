@@ -14,7 +14,7 @@ struct NpyHeader {
   Index data_offset = 0;
 };
 
-/// Reads versions 1 to 3. Refuses a file that is too short for its array.
+/// Reads versions 1 to 3. Refuses a file that holds less or more than its one array.
 NpyHeader read_npy_header(const InputFile& file);
 
 }  // namespace gpudist::io
