@@ -4,6 +4,7 @@ import shlex
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import h5py
 import numpy as np
@@ -50,7 +51,8 @@ def folder_contents(folder):
         lambda path: write_hloc(path, FLOATS, turn=np.asarray),
         lambda path: write_colmap(path, IMAGES),
         lambda path: write_colmap(path, IMAGES, kind=0, journal="DELETE"),
-        lambda path: write_colmap(path, FLOATS, kind=1),
+        lambda path: write_colmap(path, IMAGES, kind=-1),
+        *(partial(write_colmap, images=FLOATS, kind=kind) for kind in (1, 2, 3, 4)),
     ],
 )
 def test_layouts_are_recognised(gpudist, match, tmp_path, write):

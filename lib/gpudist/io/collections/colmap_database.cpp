@@ -107,11 +107,13 @@ struct Entry {
 MatrixSource image_of(const std::shared_ptr<const Database>& database, const Entry& entry,
                       const std::string& where) {
   if (entry.rows == 0) return {};
-  if (entry.type < 0 || entry.type > 2) {
+  // COLMAP's FeatureExtractorType. The undefined one is what pycolmap gives to plain bytes.
+  enum : Index { kUndefined = -1, kSift, kAlikedN16Rot, kAlikedN32, kLomaB, kLomaB128 };
+  if (entry.type < kUndefined || entry.type > kLomaB128) {
     throw InputError(where, " has descriptors of the unknown type ", entry.type,
-                     "; 0 (SIFT) is read as uint8, and 1 and 2 as float32");
+                     "; -1 and 0 (SIFT) are read as uint8, and 1 to 4 (ALIKED, LoMa) as float32");
   }
-  const ScalarType type = entry.type == 0 ? ScalarType::uint8 : ScalarType::float32;
+  const ScalarType type = entry.type <= kSift ? ScalarType::uint8 : ScalarType::float32;
   if (entry.row_bytes < 1 || entry.row_bytes % bytes_of(type) != 0 ||
       entry.bytes % entry.row_bytes != 0 || entry.bytes / entry.row_bytes != entry.rows) {
     throw InputError(where, " has ", counted(entry.bytes, "byte"), " of ", name(type), " for ",
