@@ -191,4 +191,20 @@ TEST_CASE("A matcher can hold other images, and survives a sink that throws", "[
   }
 }
 
+TEST_CASE("A matcher gives a rule that names no distance that of its descriptors") {
+  std::mt19937 random(seed());
+  const Images images(Element::uint8, {70, 45}, 48, Spread::unit, random);
+  const std::vector<ImagePair> pair{{0, 1}};
+  for (const Recipe recipe : {Recipe::hamming, Recipe::euclidean}) {
+    const NaiveRule naive{.recipe = recipe, .ratio_percent = 90};
+    const DescriptorFormat format = format_of(recipe, images.rows);
+    for (const Path& path : paths_for(format)) {
+      with_matcher(path, format, {.ratio = UnitDecimal::parse("0.9")}, [&](auto&& matcher) {
+        REQUIRE(match_all(matcher, images, pair) ==
+                Matches{naive_matches(naive, images.image(0), images.image(1))});
+      });
+    }
+  }
+}
+
 }  // namespace gpudist::test

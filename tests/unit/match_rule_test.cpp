@@ -82,6 +82,16 @@ TEST_CASE("A larger best or a smaller second never turns a failure into a pass")
   }
 }
 
+TEST_CASE("A rule that names no distance takes that of its search") {
+  const MatchRule rule{.ratio = UnitDecimal::parse("0.8")};
+  // Squares of 70 and 100 are distances in the ratio 0.84, but counts of bits in the ratio 0.7.
+  REQUIRE(rule.choose(TwoMeasured{{3, 4}, {70, 100}}, 9, 9) == -1);
+  REQUIRE(rule.choose(TwoNearest{{3, 4}, {70, 100}}, 9, 9) == 3);
+  const MatchRule near{.max_distance = 9};
+  REQUIRE(near.choose(TwoMeasured{{3, 4}, {70, 100}}, 9, 9) == 3);
+  REQUIRE(near.choose(TwoNearest{{3, 4}, {70, 100}}, 9, 9) == -1);
+}
+
 TEST_CASE("Memory filled with 0xFF holds no neighbours") {
   TwoMeasured nearest;
   std::memset(static_cast<void*>(&nearest), 0xFF, sizeof nearest);

@@ -37,7 +37,7 @@ class CollectionMatcher::State {
         Timings& timings)
       : context_(std::move(context)),
         format_(format),
-        rule_(rule),
+        rule_(rule.under(format.metric)),
         options_(std::move(options)),
         kernel_(descriptors::choose_kernel(context_.device(), options_, format)),
         timings_(timings) {

@@ -146,7 +146,10 @@ class CollectionMatcher::Batch {
 
 CollectionMatcher::CollectionMatcher(const DescriptorFormat& format, const MatchRule& rule,
                                      Options options, Timings& timings)
-    : format_(format), rule_(rule), options_(std::move(options)), timings_(timings) {
+    : format_(format),
+      rule_(rule.under(format.metric)),
+      options_(std::move(options)),
+      timings_(timings) {
   validate(format_, rule_);
   validate(options_);
   describe(options_, timings_);

@@ -6,7 +6,7 @@ namespace gpudist {
 
 void validate(const DescriptorFormat& format, const MatchRule& rule) {
   validate(format);
-  if (format.metric != metric_of(rule.distance)) {
+  if (format.metric != metric_of(rule.under(format.metric).distance)) {
     throw InputError(
         "the descriptors' metric is not that of the rule; use metric_of(rule.distance)");
   }

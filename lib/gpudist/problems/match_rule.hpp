@@ -16,7 +16,16 @@ struct MatchRule {
   std::optional<UnitDecimal> ratio;    ///< d1 < ratio * d2; for hloc, d1 <= ratio * d2
   std::optional<double> max_distance;  ///< d1 <= max_distance
   bool mutual = false;                 ///< the reverse search picks this query, by the same tests
-  Distance distance = Distance::hamming;
+  Distance distance = Distance::euclidean;  ///< a search of bits takes this as Distance::hamming
+
+  /// The rule as a search by `metric` applies it.
+  GPUDIST_HOST_DEVICE MatchRule under(Metric metric) const {
+    MatchRule rule = *this;
+    if (metric == Metric::hamming && distance == Distance::euclidean) {
+      rule.distance = Distance::hamming;
+    }
+    return rule;
+  }
 
   /// Whether these measures pass the one-way tests, between images of these sizes. A missing d2
   /// counts as infinite, or for COLMAP as pi/2.
@@ -40,7 +49,11 @@ struct MatchRule {
     if (nearest.index[0] < 0) return -1;
     using Second = std::optional<double>;
     const Second second = nearest.index[1] < 0 ? Second() : Second(nearest.distance[1]);
-    return accepts(nearest.distance[0], second, query_rows, train_rows) ? nearest.index[0] : -1;
+    const bool passes =
+        std::is_integral_v<Value>
+            ? under(Metric::hamming).accepts(nearest.distance[0], second, query_rows, train_rows)
+            : accepts(nearest.distance[0], second, query_rows, train_rows);
+    return passes ? nearest.index[0] : -1;
   }
 
  private:
