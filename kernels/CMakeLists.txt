@@ -27,10 +27,11 @@ gpudist_kernels(gpudist_mma_kernels "${mma}"
 gpudist_kernels(gpudist_wgmma_kernels "${wgmma}" -gencode=arch=compute_90a,code=sm_90a)
 
 # NVRTC compiles the tile engine again for users' metrics, from a copy of its text in the library.
-set(engine "")
-foreach(header tile_task.hpp tiles.cuh)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS gpudist/cuda/distances/${header})
-  file(READ gpudist/cuda/distances/${header} text)
+set(engine "#define GPUDIST_HOST_DEVICE __device__\n")
+foreach(header ../lib/gpudist/metrics/norm.hpp gpudist/cuda/distances/tile_task.hpp
+               gpudist/cuda/distances/tiles.cuh)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+  file(READ ${header} text)
   string(REGEX REPLACE "#(include|pragma once)[^\n]*" "" text "${text}")
   string(APPEND engine "${text}")
 endforeach()

@@ -61,6 +61,7 @@ TEST_CASE("generated kernels compile with every operator and sink", "[distances]
   REQUIRE(is_machine_code(cuda::compile(source_of(operators, Variant::store_double), 75)));
   REQUIRE(is_machine_code(cuda::compile(source_of("chebyshev", Variant::store_single), 90)));
   REQUIRE(is_machine_code(cuda::compile(source_of("hamming", Variant::nearest), 80)));
+  REQUIRE(is_machine_code(cuda::compile(source_of("minkowski(200)", Variant::nearest), 90)));
 }
 
 TEST_CASE("a generated kernel depends on the metric and not on its spelling", "[distances]") {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "gpudist/metrics/norm.hpp"
+
 namespace gpudist::cpu {
 namespace {
 
@@ -76,6 +78,24 @@ void TileEngine<T>::pack(PreparedRows query, PreparedRows train, metrics::Column
 }
 
 template <class T>
+template <class Stored>
+void TileEngine<T>::take_roots(PreparedRows query, PreparedRows train, std::size_t index) {
+  const metrics::Reduction& reduction = plan_.reductions[index];
+  const metrics::Columns columns = reduction.columns;
+  const double* w = reduction.weighted ? &plan_.weights[columns.first] : nullptr;
+  const auto values = [&](const std::uint8_t* row) {
+    return metrics::Strided<Stored>{reinterpret_cast<const Stored*>(row) + columns.first};
+  };
+  for (Index i = 0; i < query.rows; ++i) {
+    T* sums = results_of(index) + i * kTileRows;
+    for (Index j = 0; j < train.rows; ++j) {
+      sums[j] = static_cast<T>(metrics::norm_from_sum(
+          sums[j], *reduction.norm, values(query.row(i)), values(train.row(j)), w, columns.count));
+    }
+  }
+}
+
+template <class T>
 void TileEngine<T>::reduce(PreparedRows query, PreparedRows train) {
   rows_ = train.rows;
   metrics::Columns packed;
@@ -97,6 +117,9 @@ void TileEngine<T>::reduce(PreparedRows query, PreparedRows train) {
         kernels_.add_form(reduction, run, results_of(i));
       }
     }
+    if (!reduction.norm) continue;
+    plan_.type == ScalarType::float32 ? take_roots<float>(query, train, i)
+                                      : take_roots<double>(query, train, i);
   }
 }
 

@@ -35,6 +35,9 @@ class TileEngine {
 
   template <class Stored>
   void pack(PreparedRows query, PreparedRows train, metrics::Columns columns);
+  /// For a reduction that is a norm.
+  template <class Stored>
+  void take_roots(PreparedRows query, PreparedRows train, std::size_t index);
   T* results_of(std::size_t reduction) {
     return results_.data() + reduction * kTileQueries * kTileRows;
   }

@@ -21,11 +21,27 @@ bool is_exact_in_float32(Preparation preparation, ScalarType stored) {
          (preparation == Preparation::none || preparation == Preparation::standardised);
 }
 
+const Tree& unweighted(const Tree& term) {
+  return term.op == Op::multiply && term.operands[0].op == Op::w ? term.operands[1] : term;
+}
+
+/// p, if raising the reduction to `exponent` makes it a Minkowski norm whose powers may leave
+/// float64's range although the norm does not.
+std::optional<double> norm_order(const ParsedReduction& reduction, const Tree& exponent) {
+  const Tree& term = unweighted(reduction.term);
+  if (reduction.fold != Fold::sum || reduction.preparation != Preparation::none ||
+      term.op != Op::power || term.operands[1].op != Op::number) {
+    return std::nullopt;
+  }
+  const double p = term.operands[1].value;
+  const Tree difference = make(Op::abs, {make(Op::subtract, {make(Op::x), make(Op::y)})});
+  const bool is_norm = p > 1 && term.operands[0] == difference && exponent == number(1 / p);
+  return is_norm ? std::optional(p) : std::nullopt;
+}
+
 Form form_of(const Reduction& reduction) {
-  const Tree& term = reduction.term;
   if (reduction.fold != Fold::sum) return Form::general;
-  const bool has_factor = term.op == Op::multiply && term.operands[0].op == Op::w;
-  const Tree& rest = has_factor ? term.operands[1] : term;
+  const Tree& rest = unweighted(reduction.term);
   const Tree difference = make(Op::subtract, {make(Op::x), make(Op::y)});
   if (rest == make(Op::abs, {difference})) return Form::absolute_difference;
   if (rest == make(Op::square, {difference})) return Form::squared_difference;
@@ -70,8 +86,16 @@ class Planner {
   Plan& plan() { return plan_; }
 
  private:
+  const ParsedReduction& reduction_at(const Tree& leaf) const {
+    return parsed_.reductions[static_cast<int>(leaf.value)];
+  }
+
   Tree resolve(const Tree& tree) {
-    if (tree.op == Op::reduction) return add(parsed_.reductions[static_cast<int>(tree.value)]);
+    if (tree.op == Op::reduction) return add(reduction_at(tree));
+    if (tree.op == Op::power && tree.operands[0].op == Op::reduction) {
+      const ParsedReduction& base = reduction_at(tree.operands[0]);
+      if (const std::optional<double> p = norm_order(base, tree.operands[1])) return add(base, p);
+    }
     if (tree.operands.empty()) return tree;
     std::vector<Tree> operands;
     for (const Tree& operand : tree.operands) operands.push_back(resolve(operand));
@@ -82,7 +106,7 @@ class Planner {
     return layout_.weights.empty() ? 1 : layout_.weights[column];
   }
 
-  Tree add(const ParsedReduction& parsed) {
+  Tree add(const ParsedReduction& parsed, std::optional<double> norm = std::nullopt) {
     if (parsed.fold == Fold::sum && !contains(parsed.term, Op::x) &&
         !contains(parsed.term, Op::y)) {
       double sum = 0;
@@ -94,6 +118,7 @@ class Planner {
     Reduction reduction{parsed.fold, segment_for(parsed), parsed.term};
     reduction.form = form_of(reduction);
     reduction.weighted = contains(reduction.term, Op::w);
+    reduction.norm = norm;
     const Index index = std::ranges::find(plan_.reductions, reduction) - plan_.reductions.begin();
     if (index == std::ssize(plan_.reductions)) plan_.reductions.push_back(std::move(reduction));
     return {Op::reduction, static_cast<double>(index)};
@@ -142,6 +167,9 @@ Plan compile(std::string_view expression, const RowLayout& layout) {
   Plan plan = std::move(Planner(parsed, layout).plan());
   if (plan.reductions.empty()) {
     throw InputError("the metric does not depend on the rows; name a metric, or use x and y");
+  }
+  if (std::ssize(plan.reductions) > kMaxReductions) {
+    throw InputError("the metric has more than ", kMaxReductions, " different reductions");
   }
   if (!layout.weights.empty() && !parsed.uses_weights &&
       std::ranges::none_of(plan.segments, absorbs_weights, &Segment::preparation)) {

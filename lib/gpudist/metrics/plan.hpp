@@ -61,6 +61,8 @@ struct Reduction {
   Tree term;        ///< over x, y and w; complete whatever the form
   Form form = Form::general;
   bool weighted = false;  ///< whether the term holds w
+  /// Set to p if the term is w |x - y|^p and the result is norm_from_sum() of the sum, in float64.
+  std::optional<double> norm;
 
   bool operator==(const Reduction&) const = default;
 };
@@ -75,6 +77,9 @@ struct Plain {
   bool weighted = false;
   bool root = false;
   double scale = 1;
+
+  /// Then the metric is scale * rescaled_norm() where s underflows or overflows.
+  bool is_euclidean() const { return root && form == Form::squared_difference; }
 };
 
 inline constexpr Index kMaxReductions = 64;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "gpudist/metrics/norm.hpp"
 #include "gpudist/problems/measure.hpp"
 
 namespace gpudist {
@@ -56,10 +57,20 @@ double reduce(const metrics::Reduction& reduction, const T* x, const T* y, const
 template <class T>
 double distance_as(const metrics::Plan& plan, const std::uint8_t* query,
                    const std::uint8_t* train) {
+  const auto* x = reinterpret_cast<const T*>(query);
+  const auto* y = reinterpret_cast<const T*>(train);
   std::array<double, metrics::kMaxReductions> results;
   for (std::size_t i = 0; i < plan.reductions.size(); ++i) {
-    results.at(i) = reduce(plan.reductions[i], reinterpret_cast<const T*>(query),
-                           reinterpret_cast<const T*>(train), plan.weights.data());
+    const metrics::Reduction& reduction = plan.reductions[i];
+    const double sum = reduce(reduction, x, y, plan.weights.data());
+    const auto [first, count] = reduction.columns;
+    const double* w = reduction.weighted ? &plan.weights[first] : nullptr;
+    if (plan.plain && plan.plain->is_euclidean() && !metrics::is_safe_sum(sum)) {
+      return plan.plain->scale * metrics::rescaled_norm<T>(2, {x + first}, {y + first}, w, count);
+    }
+    results.at(i) = reduction.norm ? metrics::norm_from_sum<T>(sum, *reduction.norm, {x + first},
+                                                               {y + first}, w, count)
+                                   : sum;
   }
   return evaluate(plan.result, {.reductions = results.data()});
 }

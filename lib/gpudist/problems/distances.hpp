@@ -27,7 +27,7 @@ struct DistanceTile {
   Index stride = 0;
 };
 
-/// Every distance between two blocks. Squares that leave the range of float32 are the caller's
+/// Every distance between two blocks. Squares that leave the arithmetic's range are the caller's
 /// concern: it evaluates those pairs again.
 struct Pairwise {
   const metrics::Plan& plan;
@@ -71,6 +71,7 @@ void validate(const Knn& problem);
 
 /// One pair of prepared rows, in float64 with nothing fused. Sums are added in the order of
 /// measure(); a weighted form's term is w * (its unweighted term). Then comes Plan::result.
+/// A norm whose sum leaves float64's range is evaluated again by metrics::rescaled_norm().
 double direct_distance(const metrics::Plan& plan, const std::uint8_t* query,
                        const std::uint8_t* train);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <memory>
 #include <vector>
 
@@ -82,37 +83,53 @@ Sizes choose_sizes(const DistanceJob& job, Index result_bytes) {
           block_rows};
 }
 
+/// The magnitudes that an arithmetic squares safely, and the least result that shows no underflow.
+struct SafeRange {
+  double least_value;
+  double most_value;
+  double least_result;
+};
+
 template <class T>
-bool is_extreme(const std::uint8_t* row, Index columns) {
-  const auto* values = reinterpret_cast<const T*>(row);
+bool is_extreme(const T* values, Index columns, SafeRange range) {
+  const auto least = static_cast<T>(range.least_value);
+  const auto most =
+      static_cast<T>(std::min<double>(range.most_value, std::numeric_limits<T>::max()));
   // Without an early exit, this loop vectorises.
   int count = 0;
   for (Index i = 0; i < columns; ++i) {
     const T size = std::abs(values[i]);
-    count +=
-        (size > 0) & ((size < T{metrics::kLeastModerate}) | (size > T{metrics::kMostModerate}));
+    count += (size > 0) & ((size < least) | (size > most));
   }
   return count > 0;
 }
 
-/// float32 arithmetic on a row with extreme values may overflow or underflow, which shows as a
-/// result that is tiny or not finite. Those are evaluated again in float64.
+/// Arithmetic on a row with extreme values may overflow or underflow, which shows as a result that
+/// is tiny or not finite. Those are evaluated again by direct_distance().
+template <class T>
 void repair_extremes(const Pairwise& tile, int threads) {
-  constexpr float kLeastTrusted = 0x1p-20;
+  constexpr SafeRange kOfFloat32{metrics::kLeastModerate, metrics::kMostModerate, 0x1p-20};
+  constexpr SafeRange kOfFloat64{0x1p-200, 0x1p200, 0x1p-300};
   const metrics::Plan& plan = tile.plan;
-  const auto extreme = plan.type == ScalarType::float32 ? is_extreme<float> : is_extreme<double>;
+  if (!tile.is_single() && !(plan.plain && plan.plain->is_euclidean())) return;
+  const SafeRange range = tile.is_single() ? kOfFloat32 : kOfFloat64;
+  const auto extreme = [&](const std::uint8_t* row) {
+    return plan.type == ScalarType::float32
+               ? is_extreme(reinterpret_cast<const float*>(row), plan.columns, range)
+               : is_extreme(reinterpret_cast<const double*>(row), plan.columns, range);
+  };
+  const bool has_extreme_weights = is_extreme(plan.weights.data(), plan.columns, kOfFloat64);
   std::vector<Index> extreme_train;
   for (Index j = 0; j < tile.train.rows; ++j) {
-    if (extreme(tile.train.row(j), plan.columns)) extreme_train.push_back(j);
+    if (extreme(tile.train.row(j))) extreme_train.push_back(j);
   }
   parallel_for(tile.query.rows, threads, [&](Index i) {
-    float* distances = static_cast<float*>(tile.out.data) + i * tile.out.stride;
+    T* distances = static_cast<T*>(tile.out.data) + i * tile.out.stride;
     const auto repair = [&](Index j) {
-      if (std::isfinite(distances[j]) && std::abs(distances[j]) >= kLeastTrusted) return;
-      distances[j] =
-          static_cast<float>(direct_distance(plan, tile.query.row(i), tile.train.row(j)));
+      if (std::isfinite(distances[j]) && std::abs(distances[j]) >= range.least_result) return;
+      distances[j] = static_cast<T>(direct_distance(plan, tile.query.row(i), tile.train.row(j)));
     };
-    if (extreme(tile.query.row(i), plan.columns)) {
+    if (has_extreme_weights || extreme(tile.query.row(i))) {
       for (Index j = 0; j < tile.train.rows; ++j) repair(j);
     } else {
       std::ranges::for_each(extreme_train, repair);
@@ -155,7 +172,7 @@ void pairwise(const DistanceJob& job, bool upper_only, const Solver<Pairwise>& s
                           block.slice(skipped, block.rows - skipped),
                           {&distances[first_row + skipped], kType, width}};
       solve(tile);
-      if (tile.is_single()) timed(timings.compute, [&] { repair_extremes(tile, job.threads); });
+      timed(timings.compute, [&] { repair_extremes<T>(tile, job.threads); });
     });
     sink(first_query, {distances.get(), queries.rows, width});
   });

@@ -70,6 +70,10 @@ int cost_of(const Tree& tree) {
   return cost;
 }
 
+std::string literal(double value) {
+  return concat("__longlong_as_double(0x", std::hex, std::bit_cast<std::uint64_t>(value), "ULL)");
+}
+
 /// A function's statements, one for each node, so that a deep tree nests nothing.
 class Body {
  public:
@@ -88,10 +92,7 @@ class Body {
  private:
   std::string value_of(const Tree& tree) {
     if (tree.op == Op::reduction) return concat("sums[", static_cast<int>(tree.value), ']');
-    if (tree.op == Op::number) {
-      return concat("__longlong_as_double(0x", std::hex, std::bit_cast<std::uint64_t>(tree.value),
-                    "ULL)");
-    }
+    if (tree.op == Op::number) return literal(tree.value);
     std::string text = spelling_of(tree).text;
     std::string operand;
     for (std::size_t i = 0; text.find('@') != std::string::npos; ++i) {
@@ -143,6 +144,10 @@ std::string metric_source(const metrics::Plan& plan, ThreadTile tile) {
     terms += term_source(plan.reductions[i], i);
     folds += concat("    tile.template fold<Term", i, ">(tile.sums[", i, "], ", first, ", ", count,
                     ");\n");
+    if (const std::optional<double> p = plan.reductions[i].norm) {
+      folds += concat("    tile.take_roots(tile.sums[", i, "], ", first, ", ", count, ", ",
+                      plan.reductions[i].weighted, ", ", literal(*p), ");\n");
+    }
   }
   Body body;
   const std::string result = body.add(plan.result);

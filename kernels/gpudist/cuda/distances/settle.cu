@@ -7,6 +7,7 @@
 #include "gpudist/cuda/descriptors/exact.cuh"
 #include "gpudist/cuda/distances/nearest_list.cuh"
 #include "gpudist/cuda/distances/shortlist.hpp"
+#include "gpudist/metrics/norm.hpp"
 
 namespace gpudist::cuda::distances {
 namespace {
@@ -28,7 +29,8 @@ struct Shared {
   Picks groups;  ///< their first rows
 };
 
-/// Every thread of the block makes every call.
+/// Every thread of the block makes every call. Rescaling costs registers, so most jobs go without.
+template <bool kRescales>
 class Settler {
  public:
   __device__ Settler(const descriptors::Batch& batch, const Settlement& settlement, Shared& shared)
@@ -97,6 +99,7 @@ class Settler {
   __device__ bool may_enter(int key, int first_row) const {
     double least = bounds_.below(key) - settlement_.underflow;
     if (packed_.format.metric != Metric::dot && least < 0) least = 0;
+    if (kRescales && least > metrics::kMostSafeSum) least = metrics::kMostSafeSum;  // overflow
     return first_row < open_.train.count &&
            is_nearer({distance_of(least), settlement_.first_train + first_row}, nearest_.last());
   }
@@ -145,7 +148,21 @@ class Settler {
                              ? measure_rows<double>(first_row)
                              : descriptors::measure_codes(packed_, open_, blockIdx.x, row);
     if (row >= open_.train.count) return {};
-    return {distance_of(value), settlement_.first_train + row};
+    if (!kRescales || metrics::is_safe_sum(value)) {
+      return {distance_of(value), settlement_.first_train + row};
+    }
+    const double norm =
+        packed_.format.type == ScalarType::float32 ? rescaled<float>(row) : rescaled<double>(row);
+    return {settlement_.euclidean_scale * norm, settlement_.first_train + row};
+  }
+
+  template <class T>
+  __device__ __noinline__ double rescaled(int row) const {
+    const Index columns = packed_.format.columns;
+    return metrics::rescaled_norm<T>(
+        2, {reinterpret_cast<const T*>(open_.query.rows) + blockIdx.x * columns},
+        {reinterpret_cast<const T*>(open_.train.rows) + row * columns}, settlement_.weights,
+        columns);
   }
 
   template <class T>
@@ -176,12 +193,13 @@ class Settler {
   NearestList nearest_;
 };
 
+template <bool kRescales>
 __global__ void __launch_bounds__(kListThreads, 6)
     settle_query(const __grid_constant__ descriptors::Batch batch,
                  const __grid_constant__ Settlement settlement) {
   __shared__ Shared shared;
   if (threadIdx.x == 0) shared.groups.count = 0;
-  Settler(batch, settlement, shared).run();
+  Settler<kRescales>(batch, settlement, shared).run();
 }
 
 __global__ void pack_bytes(const float* values, Index bytes, std::uint8_t* packed) {
@@ -195,7 +213,8 @@ __global__ void pack_bytes(const float* values, Index bytes, std::uint8_t* packe
 }  // namespace
 
 void settle(const descriptors::Batch& batch, const Settlement& settlement, const Stream& stream) {
-  settle_query<<<settlement.nearest.rows, kListThreads, 0, stream.get()>>>(batch, settlement);
+  const auto kernel = settlement.euclidean_scale == 0 ? settle_query<false> : settle_query<true>;
+  kernel<<<settlement.nearest.rows, kListThreads, 0, stream.get()>>>(batch, settlement);
   check_launch();
 }
 

@@ -100,6 +100,11 @@ Kernel search_shortlists(Context::State& context, const Knn& problem, const Opti
   const Kernel kernel = descriptors::choose_kernel(context.device, options, format);
   const std::vector<Step> steps = steps_of(plan);
   Settlement settlement{upload(steps, kept.steps, stream), static_cast<int>(steps.size())};
+  // Squares of narrower types stay within float64's range, unless they are weighted.
+  if (plan.plain->is_euclidean() && is_float(format.type) &&
+      (format.type == ScalarType::float64 || plan.plain->weighted)) {
+    settlement.euclidean_scale = plan.plain->scale;
+  }
   const double* root_weights = nullptr;
   if (plan.plain->weighted) {
     std::vector<double> roots = plan.weights;

@@ -28,6 +28,7 @@ struct Settlement {
   int step_count = 0;
   const double* weights = nullptr;  ///< null if all are 1
   double underflow = 0;             ///< the most that weighted terms can lose by it
+  double euclidean_scale = 0;       ///< Plain::scale if sums may need rescaled_norm(), else 0
   Index first_train = 0;
   MatrixView<Neighbour> nearest;
 };

@@ -9,6 +9,7 @@
 // A *term* has kIsSum (else it is a maximum), kUnroll, and add(total, x, y, w).
 
 #include "gpudist/cuda/distances/tile_task.hpp"
+#include "gpudist/metrics/norm.hpp"
 
 namespace gpudist::cuda::distances {
 
@@ -83,6 +84,18 @@ class Side {
   Vector<Real> fetched_[kTurns];
 };
 
+/// One pair's metrics::norm_from_sum(). It is too long to repeat for each pair of a thread.
+__device__ __noinline__ inline double pair_norm(const TileTask& task, int query, int row, int first,
+                                                int count, bool is_weighted, double p, double sum) {
+  const auto values = [first](const Panel& panel, int index) {
+    return metrics::Strided<double>{
+        static_cast<const double*>(panel.values) + first * panel.stride + index, panel.stride};
+  };
+  const double* w = is_weighted ? static_cast<const double*>(task.weights) + first : nullptr;
+  return metrics::norm_from_sum(sum, p, values(task.query, query), values(task.train, row), w,
+                                count);
+}
+
 /// One thread's share of a block's pairs.
 template <class Metric>
 struct Tile {
@@ -143,6 +156,16 @@ struct Tile {
       add_stage<Term>(totals, stage, first + done, min(kStageColumns, count - done));
     }
     if (kHasRuns && count > kRunColumns) add_to(totals, earlier[(count - 1) / kRunColumns % 2]);
+  }
+
+  /// Turns what fold() made of w |x - y|^p into Minkowski norms.
+  __device__ __forceinline__ void take_roots(Real (&totals)[kPairs], int first, int count,
+                                             bool is_weighted, double p) const {
+#pragma unroll
+    for (int i = 0; i < kPairs; ++i) {
+      totals[i] = pair_norm(task, queries.row(i / Metric::kRows), rows.row(i % Metric::kRows),
+                            first, count, is_weighted, p, totals[i]);
+    }
   }
 
   __device__ __forceinline__ static void add_to(Real (&totals)[kPairs],
