@@ -72,6 +72,17 @@ void open_gpu(int ordinal, Index wanted_bytes, BackEnd& back_end) {
   }
 }
 
+/// Most cards do float64 at 1/32 or 1/64 of their float32 rate, which shows only once CUDA runs.
+void require_faster_card(int ordinal, const Estimate& estimate) {
+  if constexpr (cuda::kBuilt) {
+    if (estimate.float64_operations == 0) return;
+    const cuda::Device card = cuda::describe_device(ordinal);
+    log::detail("estimated ", estimate.on_card(card.float64_rate), " s on the ", card.name);
+    if (estimate.favours_card(card.float64_rate)) return;
+    throw SystemError("the ", card.name, " is slower at float64");
+  }
+}
+
 void print_gpus() {
   if constexpr (cuda::kBuilt) {
     for (int ordinal = 0; ordinal < cuda::device_count(); ++ordinal) {
@@ -125,6 +136,7 @@ BackEnd choose_back_end(const BackEndRequest& request, Estimate estimate) {
   if (kind == Kind::cuda ||
       (kind == Kind::automatic && kCudaStartSeconds + estimate.gpu < estimate.cpu)) {
     try {
+      if (kind == Kind::automatic) require_faster_card(request.ordinal, estimate);
       open_gpu(request.ordinal,
                kind == Kind::cuda ? kLeastGpuBytes : kRoomyGpuBytes + estimate.untiled_bytes,
                back_end);

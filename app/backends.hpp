@@ -7,6 +7,7 @@
 #include "gpudist/cpu/options.hpp"
 #include "gpudist/cuda/context.hpp"
 #include "gpudist/cuda/options.hpp"
+#include "gpudist/problems/estimate.hpp"
 
 namespace gpudist::app {
 
@@ -22,13 +23,6 @@ struct BackEndRequest {
   std::optional<Index> memory_limit;
 
   void declare(Subcommand& subcommand);
-};
-
-/// What a whole job should take on each back end, in seconds, without CUDA's start-up.
-struct Estimate {
-  double cpu = 0;
-  double gpu = 0;
-  Index untiled_bytes = 0;  ///< what a GPU must hold whatever the memory limit
 };
 
 /// Where a job runs: on `gpu` if there is one.

@@ -196,8 +196,10 @@ stream::DistanceJob DistanceRun::start(double pairs) {
   const bool is_single =
       plan_.type == ScalarType::float32 &&
       (kind_ == Kind::knn ? plan_.plain.has_value() : options_.precision != ScalarType::float64);
-  const Estimate estimate{pairs / cpu::estimated_rate(plan_, is_single),
-                          gpu_seconds(kind_, plan_, pairs)};
+  const Estimate estimate{.cpu = pairs / cpu::estimated_rate(plan_, is_single),
+                          .gpu = gpu_seconds(kind_, plan_, pairs),
+                          .float64_operations = pairs * cpu::estimated_float64_operations(
+                                                            plan_, kind_ == Kind::knn, is_single)};
   back_end_ =
       timed(timings.setup, [&] { return choose_back_end(options_.job.back_end, estimate); });
   BackEnd& chosen = *back_end_;

@@ -78,10 +78,10 @@ Index all_held_bytes(const OverlapMatrix& job) { return held_bytes(job.sets); }
 template <class Problem, class... Results>
 void solve(const Problem& whole, const Problem& problem, double pairs,
            const BackEndRequest& request, Timings& timings, Results&... results) {
-  constexpr double kGpuSpeedUp = 40;
   BackEnd back_end = timed(timings.setup, [&] {
-    const double seconds = cpu::estimated_seconds(whole);
-    return choose_back_end(request, {seconds, seconds / kGpuSpeedUp, all_held_bytes(whole)});
+    Estimate estimate = cpu::estimate(whole);
+    estimate.untiled_bytes = all_held_bytes(whole);
+    return choose_back_end(request, estimate);
   });
   warn_if_beyond(back_end.memory_limit, all_held_bytes(whole));
   if ((results.empty() && ...)) return cpu::describe(back_end.cpu_options, timings);

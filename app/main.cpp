@@ -21,6 +21,19 @@ void occupy_closed_streams() {
   }
 }
 
+/// Sites set these for programs that have OpenMP threads only. Here they would confine the threads
+/// that read and that drive the GPU to one core, and pile the shards on a node onto the same cores.
+void ignore_thread_placement(int /*argc*/, char** /*argv*/, char** environment) {
+  environ = environment;  // the C library has yet to do this
+  for (const char* name :
+       {"OMP_PROC_BIND", "OMP_PLACES", "OMP_DYNAMIC", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"}) {
+    unsetenv(name);
+  }
+}
+
+/// libgomp binds the main thread in a constructor, and only this section runs sooner.
+[[gnu::used, gnu::section(".preinit_array")]] const auto kBeforeOpenMp = &ignore_thread_placement;
+
 }  // namespace
 
 int main(int argc, char** argv) {

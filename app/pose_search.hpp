@@ -25,17 +25,15 @@ inline void declare_effort(Subcommand& subcommand, double& effort) {
 /// The back end that suits the `whole` job, of which this run may do a shard.
 template <class Problem>
 BackEnd back_end_for(const Problem& whole, const BackEndRequest& request, Timings& timings) {
-  // Measured: an H100 is worth about this many CPU threads.
-  constexpr double kThreadsPerGpu = 300;
   if (request.gpu_kernel) {
     throw InputError("a search for poses has no kernel ", name(*request.gpu_kernel),
                      "; use --device cuda for the GPU");
   }
   const PhaseTimer timer(timings.setup);
-  const double seconds = cpu::estimated_seconds(whole);
   const Index held = held_bytes(whole.sets);
-  BackEnd back_end =
-      choose_back_end(request, {seconds, seconds * usable_cpus() / kThreadsPerGpu, held});
+  Estimate estimate = cpu::estimate(whole);
+  estimate.untiled_bytes = held;
+  BackEnd back_end = choose_back_end(request, estimate);
   warn_if_beyond(back_end.memory_limit, held);
   return back_end;
 }

@@ -1,6 +1,8 @@
 """Metrics that are compiled for the GPU at run time, with and without the compiler."""
 
 import os
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,6 +31,19 @@ def test_others_need_it_once(gpudist, device, no_nvrtc):
     compiled = gpudist(*command, env=no_nvrtc | {"GPUDIST_NVRTC": ""}).stdout
     assert "0,1,4" in compiled
     assert gpudist(*command, env=no_nvrtc).stdout == compiled
+
+
+def test_a_compiler_off_the_library_path_finds_its_builtins(gpudist, device, no_nvrtc, tmp_path):
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+    for library in toolkit.glob("lib64/libnvrtc*.so.*"):
+        shutil.copy(library, tmp_path)
+    if not (copies := sorted(tmp_path.glob("libnvrtc.so.*"))):
+        pytest.skip("needs the CUDA Toolkit")
+    command = ("pairwise", "--in", "x.csv", "--metric", "chebyshev", "--device", device)
+    variables = {"GPUDIST_NVRTC": str(copies[0]), "LD_DEBUG": "libs"}
+    result = gpudist(*command, env=no_nvrtc | variables)
+    assert "0,1,4" in result.stdout
+    assert f"calling init: {tmp_path}/libnvrtc-builtins.so" in result.stderr
 
 
 def test_auto_turns_to_the_cpu(gpudist, device, no_nvrtc, tmp_path):

@@ -59,6 +59,20 @@ void require(void* nvrtc, nvrtcResult status) {
   throw CompileError("NVRTC failed: ", GPUDIST_NVRTC(nvrtcGetErrorString)(status));
 }
 
+/// NVRTC opens its builtins by name alone, so those beside it are found only if they are loaded.
+void load_builtins(void* nvrtc) {
+  auto* const get_version = GPUDIST_NVRTC(nvrtcVersion);
+  int major = 0;
+  int minor = 0;
+  require(nvrtc, get_version(&major, &minor));
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(get_version), &library);
+  const fs::path builtins =
+      fs::canonical(library.dli_fname)
+          .replace_filename(concat("libnvrtc-builtins.so.", major, ".", minor));
+  dlopen(builtins.c_str(), RTLD_NOW);  // if they are elsewhere, NVRTC finds them or says so
+}
+
 std::vector<int> known_capabilities(void* nvrtc) {
   int count = 0;
   require(nvrtc, GPUDIST_NVRTC(nvrtcGetNumSupportedArchs)(&count));
@@ -69,6 +83,7 @@ std::vector<int> known_capabilities(void* nvrtc) {
 
 std::string run_nvrtc(const std::string& source, int capability) {
   void* nvrtc = open_nvrtc();
+  load_builtins(nvrtc);
   const bool is_known = std::ranges::count(known_capabilities(nvrtc), capability) != 0;
   const std::string target = is_known ? concat("-arch=sm_", capability) : "-arch=compute_75";
   const std::array options{target.c_str(), "-std=c++20", "-fmad=false"};

@@ -6,20 +6,21 @@
 namespace gpudist::cuda {
 namespace {
 
-std::string version_text(int version) { return concat(version / 1000, ".", version % 1000 / 10); }
+double float64_rate_of(const cudaDeviceProp& properties, int ordinal) {
+  int kilohertz = 0;
+  int ratio = 0;
+  check(cudaDeviceGetAttribute(&kilohertz, cudaDevAttrClockRate, ordinal), "query the GPU");
+  check(cudaDeviceGetAttribute(&ratio, cudaDevAttrSingleToDoublePrecisionPerfRatio, ordinal),
+        "query the GPU");
+  const int float32_lanes = 10 * properties.major + properties.minor <= 80 ? 64 : 128;
+  return 1e3 * kilohertz * properties.multiProcessorCount * float32_lanes / ratio;
+}
 
 }  // namespace
 
 int device_count() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status == cudaErrorInsufficientDriver) {
-    int driver = 0;
-    cudaDriverGetVersion(&driver);
-    if (driver == 0) throw SystemError("no NVIDIA driver is installed");
-    throw SystemError("the NVIDIA driver supports CUDA ", version_text(driver),
-                      ", but this build needs ", version_text(CUDART_VERSION));
-  }
   if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0)) {
     throw SystemError("the NVIDIA driver shows no GPU (is CUDA_VISIBLE_DEVICES set?)");
   }
@@ -34,8 +35,12 @@ Device describe_device(int ordinal) {
   }
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, ordinal), "query the GPU");
-  return {ordinal, properties.name, 10 * properties.major + properties.minor,
-          properties.multiProcessorCount, static_cast<Index>(properties.totalGlobalMem)};
+  return {ordinal,
+          properties.name,
+          10 * properties.major + properties.minor,
+          properties.multiProcessorCount,
+          static_cast<Index>(properties.totalGlobalMem),
+          float64_rate_of(properties, ordinal)};
 }
 
 Context::Context(int ordinal) {

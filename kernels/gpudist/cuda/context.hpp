@@ -17,6 +17,7 @@ struct Device {
   int capability = 0;  ///< 90 for compute capability 9.0
   int multiprocessors = 0;
   Index memory = 0;
+  double float64_rate = 0;  ///< its peak, in operations a second; a multiply-add is one
 };
 
 /// The number of GPUs, at least 1. Throws SystemError, saying why, if there is none to use.

@@ -3,10 +3,30 @@
 #include "gpudist/core/error.hpp"
 
 namespace gpudist::cuda {
+namespace {
+
+std::string version_text(int version) { return concat(version / 1000, ".", version % 1000 / 10); }
+
+/// Any driver of the toolkit's major release starts, but only one as new as the toolkit compiles
+/// its PTX.
+[[noreturn]] void refuse_driver(bool has_started) {
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  if (driver == 0) throw SystemError("no NVIDIA driver is installed");
+  throw SystemError("the NVIDIA driver is too old: it supports CUDA ", version_text(driver),
+                    ", and this build needs one for CUDA ",
+                    version_text(has_started ? CUDART_VERSION : CUDART_VERSION / 1000 * 1000));
+}
+
+}  // namespace
 
 void check(cudaError_t status, std::string_view action) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // so that a later launch is not blamed for it
+  if (status == cudaErrorInsufficientDriver || status == cudaErrorUnsupportedPtxVersion ||
+      status == cudaErrorCallRequiresNewerDriver) {
+    refuse_driver(status != cudaErrorInsufficientDriver);
+  }
   throw SystemError("could not ", action, ": ", cudaGetErrorString(status));
 }
 

@@ -4,7 +4,7 @@
 
 namespace gpudist {
 
-/// The CPUs that this process may use, after its affinity mask and its cgroups' quotas.
+/// The CPUs that this process may use, after its affinity, its cgroups and OMP_THREAD_LIMIT.
 int usable_cpus();
 
 /// The bytes of memory that this process may use, after its cgroups' limits.

@@ -159,6 +159,14 @@ double term_cost(const metrics::Reduction& reduction) {
   return cost;
 }
 
+double pair_cost(const metrics::Plan& plan) {
+  double cost = 0;
+  for (const metrics::Reduction& reduction : plan.reductions) {
+    cost += term_cost(reduction) * static_cast<double>(reduction.columns.count);
+  }
+  return cost;
+}
+
 }  // namespace
 
 Timings solve(const Pairwise& problem, const Options& options) {
@@ -177,12 +185,17 @@ Timings solve(const Knn& problem, const Options& options) {
 double estimated_rate(const metrics::Plan& plan, bool is_single) {
   // float32 terms of a common form a second on one hardware thread, in the order of InstructionSet.
   constexpr std::array kTermsPerSecond{1.6e10, 1.6e10, 1.4e10, 1e9};
-  double terms = 32;  // what storing or ranking a pair costs
-  for (const metrics::Reduction& reduction : plan.reductions) {
-    terms += term_cost(reduction) * static_cast<double>(reduction.columns.count);
-  }
+  const double terms = pair_cost(plan) + 32;  // with what storing or ranking a pair costs
   return kTermsPerSecond.at(static_cast<std::size_t>(best_instruction_set())) * usable_cpus() /
          (is_single && plan.suits_float32 ? terms : 2 * terms);
+}
+
+double estimated_float64_operations(const metrics::Plan& plan, bool is_knn, bool is_single) {
+  // A GPU finds the neighbours of the other plain forms on its tensor cores.
+  const bool is_spared = is_knn
+                             ? plan.plain && plan.plain->form != metrics::Form::absolute_difference
+                             : is_single && plan.suits_float32;
+  return is_spared ? 0 : 2 * pair_cost(plan);
 }
 
 }  // namespace gpudist::cpu

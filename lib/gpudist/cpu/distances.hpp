@@ -12,4 +12,7 @@ Timings solve(const Knn& problem, const Options& options = {});
 /// float32 arithmetic if the plan suits it.
 double estimated_rate(const metrics::Plan& plan, bool is_single = true);
 
+/// The same for Estimate::float64_operations, for each pair of a job of Knn or of Pairwise.
+double estimated_float64_operations(const metrics::Plan& plan, bool is_knn, bool is_single);
+
 }  // namespace gpudist::cpu

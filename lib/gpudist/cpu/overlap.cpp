@@ -138,15 +138,21 @@ double share_in_reach(const PointSets& sets, const OverlapSettings& settings) {
                            8.0 * kTilePoints / static_cast<double>(sets.size_of(largest)));
 }
 
-double seconds_for(double pairs, const PointSets& sets, const OverlapSettings& settings) {
+Estimate estimate_for(double pairs, const PointSets& sets, const OverlapSettings& settings) {
   // Isotropic float64 terms a second on one hardware thread, in the order of InstructionSet.
   constexpr std::array kTermsPerSecond{5.5e8, 5.5e8, 5e8, 1e8};
   constexpr double kSortingSeconds = 4e-7;
-  const double rate = kTermsPerSecond.at(static_cast<std::size_t>(best_instruction_set())) *
-                      (settings.precision == Precision::float32 ? 2 : 1) /
-                      (sets.spread == Spread::isotropic ? 1 : 2);
-  return pairs * share_in_reach(sets, settings) / (rate * usable_cpus()) +
-         kSortingSeconds * static_cast<double>(sets.count);
+  constexpr double kGpuSpeedUp = 40;
+  const bool is_single = settings.precision == Precision::float32;
+  const double rate =
+      kTermsPerSecond.at(static_cast<std::size_t>(best_instruction_set())) * (is_single ? 2 : 1);
+  const double terms =
+      pairs * share_in_reach(sets, settings) * (sets.spread == Spread::isotropic ? 1 : 2);
+  const double seconds =
+      terms / (rate * usable_cpus()) + kSortingSeconds * static_cast<double>(sets.count);
+  return {.cpu = seconds,
+          .gpu = seconds / kGpuSpeedUp,
+          .float64_operations = is_single ? 0 : terms * kOperationsPerOverlapTerm};
 }
 
 }  // namespace
@@ -183,15 +189,15 @@ Timings solve(const OverlapMatrix& job, std::span<double> cost, const Options& o
                              [&](const auto&... engine) { overlap::run(job, engine..., cost); });
 }
 
-double estimated_seconds(const PosedOverlap& job) {
+Estimate estimate(const PosedOverlap& job) {
   const double pairs = static_cast<double>(job.a.count) * static_cast<double>(job.b.count);
   const auto poses = static_cast<double>(std::max<std::size_t>(job.poses.size(), 1));
-  return seconds_for(pairs * poses, job.a.count > job.b.count ? job.a : job.b, job.settings);
+  return estimate_for(pairs * poses, job.a.count > job.b.count ? job.a : job.b, job.settings);
 }
 
-double estimated_seconds(const OverlapMatrix& job) {
+Estimate estimate(const OverlapMatrix& job) {
   const auto points = static_cast<double>(job.sets.count);
-  return seconds_for(points * points / 2, job.sets, job.settings);
+  return estimate_for(points * points / 2, job.sets, job.settings);
 }
 
 }  // namespace gpudist::cpu

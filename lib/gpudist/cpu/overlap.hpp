@@ -3,6 +3,7 @@
 #include <span>
 
 #include "gpudist/cpu/options.hpp"
+#include "gpudist/problems/estimate.hpp"
 #include "gpudist/problems/overlap.hpp"
 
 namespace gpudist::cpu {
@@ -15,8 +16,8 @@ Timings solve(const PosedOverlap& job, std::span<double> cost, std::span<double>
 
 Timings solve(const OverlapMatrix& job, std::span<double> cost, const Options& options = {});
 
-/// Guesses at the seconds that a job takes on all CPUs, for choosing a back end.
-double estimated_seconds(const PosedOverlap& job);
-double estimated_seconds(const OverlapMatrix& job);
+/// Guesses for choosing a back end.
+Estimate estimate(const PosedOverlap& job);
+Estimate estimate(const OverlapMatrix& job);
 
 }  // namespace gpudist::cpu

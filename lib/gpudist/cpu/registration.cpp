@@ -21,10 +21,13 @@ registration::Searcher searcher_for(const Options& options) {
 }
 
 /// Searches on sketches take about as long whatever the sets' sizes.
-double seconds_for(Index searches, double terms, double effort, int dimensions) {
+Estimate estimate_for(Index searches, double terms, double effort, int dimensions) {
+  // Measured: an H100 is worth about this many CPU threads.
+  constexpr double kThreadsPerGpu = 300;
   const double each_search = dimensions == 2 ? 4e-3 : 6e-2;
   const double each_term = dimensions == 2 ? 1e-8 : 1e-7;
-  return effort * (static_cast<double>(searches) * each_search + terms * each_term) / usable_cpus();
+  const double seconds = effort * (static_cast<double>(searches) * each_search + terms * each_term);
+  return {seconds / usable_cpus(), seconds / kThreadsPerGpu};
 }
 
 }  // namespace
@@ -47,19 +50,24 @@ Timings solve(const Fusion& job, Fused& result, const Options& options) {
   return timings;
 }
 
-double estimated_seconds(const Registration& job) {
+Estimate estimate(const Registration& job) {
   // In larger sets than this, most pairs of points are out of reach and skipped.
   constexpr Index kMostInReach = 4096;
   std::vector<Index> sizes = set_sizes(job);
   for (Index& size : sizes) {
     size = std::min(size, static_cast<Index>(std::sqrt(size * kMostInReach)));
   }
-  return seconds_for(job.pairs.size(), job.pairs.comparisons(sizes), job.effort,
-                     job.sets.dimensions);
+  const double terms = job.pairs.comparisons(sizes);
+  Estimate guess = estimate_for(job.pairs.size(), terms, job.effort, job.sets.dimensions);
+  // The search runs in float32, and only the final costs have the job's precision.
+  if (job.settings.precision == Precision::float64) {
+    guess.float64_operations = terms * kOperationsPerOverlapTerm;
+  }
+  return guess;
 }
 
-double estimated_seconds(const Fusion& job) {
-  return seconds_for(searches_in(job), 0, job.effort, job.sets.dimensions);
+Estimate estimate(const Fusion& job) {
+  return estimate_for(searches_in(job), 0, job.effort, job.sets.dimensions);
 }
 
 }  // namespace gpudist::cpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gpudist/cpu/options.hpp"
+#include "gpudist/problems/estimate.hpp"
 #include "gpudist/problems/fusion.hpp"
 
 namespace gpudist::cpu {
@@ -11,8 +12,8 @@ Timings solve(const Registration& job, const AlignmentSink& sink, const Options&
 /// The options' `progress` counts up to searches_in(job).
 Timings solve(const Fusion& job, Fused& result, const Options& options = {});
 
-/// Guesses at the seconds that a job takes on all CPUs, for choosing a back end.
-double estimated_seconds(const Registration& job);
-double estimated_seconds(const Fusion& job);
+/// Guesses for choosing a back end.
+Estimate estimate(const Registration& job);
+Estimate estimate(const Fusion& job);
 
 }  // namespace gpudist::cpu
