@@ -21,7 +21,7 @@ void refuse_matlab_sparse(const Hdf5Object& group, const std::vector<Hdf5Object>
 }  // namespace
 
 Hdf5Object only_dataset(const Hdf5Object& object) {
-  const std::vector<Hdf5Object> datasets = search_datasets(object).datasets;
+  const std::vector<Hdf5Object> datasets = search_datasets(object);
   if (!object.is_dataset() && !datasets.empty()) refuse_matlab_sparse(object, datasets);
   if (datasets.size() == 1) return datasets[0];
   throw InputError(object.name(), " is not one dataset: ", contents_text(object), "; name one as ",
