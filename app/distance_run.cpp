@@ -6,69 +6,12 @@
 #include "gpudist/cpu/distances.hpp"
 #include "gpudist/cuda/distances.hpp"
 #include "gpudist/io/scalars.hpp"
-#include "gpudist/metrics/builtin.hpp"
-#include "gpudist/metrics/expression.hpp"
 #include "gpudist/metrics/preparation.hpp"
 #include "log.hpp"
 #include "option_values.hpp"
 
 namespace gpudist::app {
 namespace {
-
-std::string metric_help() {
-  constexpr std::size_t kWidth = 68;
-  std::vector<std::string> lines{
-      "euclidean (default), another metric, or an expression over them,",
-      "sum(E) and largest(E) of x, y, w, and column ranges [from:to]:", ""};
-  for (const metrics::Builtin& metric : metrics::builtins()) {
-    const std::string entry = concat(metric.name, metric.has_parameter ? "(p)" : "",
-                                     metric.alias.empty() ? "" : "|", metric.alias, " ");
-    if (lines.back().size() + entry.size() > kWidth) lines.emplace_back();
-    lines.back() += entry;
-  }
-  return join(lines, "\n");
-}
-
-/// Any other text may be an expression, which is compiled once the columns are known.
-std::string as_metric(const std::string& text) {
-  if (!text.empty()) return text;
-  std::vector<std::string> names;
-  for (const metrics::Builtin& metric : metrics::builtins()) names.emplace_back(metric.name);
-  throw UnknownWord(names);
-}
-
-std::string metric_for_stated(const std::string& stated) {
-  if (stated == "angular") return "cosine";
-  if (stated == "euclidean" || stated == "hamming" || stated == "jaccard") return stated;
-  throw InputError("the input's attribute 'distance' is '", stated,
-                   "', which is no metric of ann-benchmarks; choose one with --metric");
-}
-
-std::vector<double> read_weights(const io::Source& source, Index columns) {
-  const io::MatrixSource matrix = io::open_matrix(source, false);
-  const Index count = matrix.rows.rows * matrix.columns;
-  if (count != columns || (matrix.rows.rows != 1 && matrix.columns != 1)) {
-    throw InputError(matrix.name, " (", shape_and_type(matrix), ") holds ",
-                     counted(count, "weight"), " for ", counted(columns, "column"),
-                     "; give one for each, in a row or a column");
-  }
-  std::vector<std::uint8_t> bytes(count * bytes_of(matrix.type));
-  matrix.rows.read(0, matrix.rows.rows, bytes.data());
-  std::vector<double> weights(count);
-  for (Index i = 0; i < count; ++i) {
-    weights[i] = static_cast<double>(io::value_at(matrix.type, bytes.data(), i));
-  }
-  try {
-    metrics::validate_weights(weights, columns);
-  } catch (const InputError& error) {
-    throw InputError(matrix.name, ": ", error.what());
-  }
-  return weights;
-}
-
-bool is_named(const std::string& metric, std::string_view name) {
-  return lower_case(trimmed(metric)) == name;
-}
 
 /// A guess, made before any GPU is opened, so for a modest one.
 double gpu_seconds(DistanceRun::Kind kind, const metrics::Plan& plan, double pairs) {
@@ -85,15 +28,15 @@ double gpu_seconds(DistanceRun::Kind kind, const metrics::Plan& plan, double pai
 }  // namespace
 
 void DistanceOptions::declare(Subcommand& subcommand, const std::string& default_precision) {
+  io::DescriptorSources& sources = input.sources;
   subcommand.heading("Input (a source is FILE, FILE:/path, or - for standard input)")
       .option("--in", "SOURCE", into(sources.in, as_source),
               "One matrix for both sides, or HDF5 with query (or test) and train")
       .option("--query", "SOURCE", into(sources.query, as_source), "The queries: HDF5, .npy or CSV")
       .option("--train", "SOURCE", into(sources.train, as_source), "The training set")
-      .flag("--transpose", sources.transpose, "Read columns as rows")
-      .heading("Metric")
-      .option("--metric", "EXPR", into(metric, as_metric), metric_help())
-      .option("--weights", "SOURCE", into(weights, as_source), "One weight for each column");
+      .flag("--transpose", sources.transpose, "Read columns as rows");
+  input.declare_tables(subcommand);
+  metric.declare(subcommand);
   job.declare(subcommand, "queries");
   const auto as_precision =
       one_of<ScalarType>({{"float32", ScalarType::float32}, {"float64", ScalarType::float64}});
@@ -105,32 +48,11 @@ DistanceRun::DistanceRun(Kind kind, const DistanceOptions& options)
     : kind_(kind),
       options_(options),
       job_(kind == Kind::knn ? "knn" : "pairwise", options.job,
-           {options.sources.in, options.sources.query, options.sources.train, options.weights}) {
-  timed(job_.timings().read, [&] { open_inputs(); });
-  plan_ = metrics::compile(metric_, {rows_.format.type, rows_.format.columns, weights_});
-  const io::MatrixSource& train = input_.sets.train;
-  if (is_named(metric_, "hamming") && train.type == ScalarType::uint8) {
-    log::warning("hamming is the fraction of differing elements; if ", train.name,
-                 " holds packed bits, use --metric bits");
-  }
-}
-
-void DistanceRun::open_inputs() {
-  input_ = io::open_distance_sets(options_.sources);
-  metric_ = options_.metric.value_or("euclidean");
-  if (kind_ == Kind::knn && !options_.metric && input_.stated_metric) {
-    metric_ = metric_for_stated(*input_.stated_metric);
-  }
-  if (is_bits()) {
-    const auto [query, train, bits] = io::as_packed_bits(input_.sets);
-    rows_ = {query, train, {Metric::hamming, ScalarType::uint8, query.row_bytes}};
-  } else {
-    rows_ = io::as_numbers(input_.sets);
-  }
-  if (options_.weights) weights_ = read_weights(*options_.weights, rows_.format.columns);
-}
-
-bool DistanceRun::is_bits() const { return is_named(metric_, "bits"); }
+           {options.input.sources.in, options.input.sources.query, options.input.sources.train,
+            options.metric.weights}),
+      input_(timed(job_.timings().read,
+                   [&] { return io::open_distance_sets(options.input.chosen()); })),
+      metric_(timed(job_.timings().read, [&] { return DistanceMetric(options.metric, input_); })) {}
 
 bool DistanceRun::has_float64_input() const {
   const auto is_wide = [](const io::MatrixSource& set) {
@@ -153,30 +75,28 @@ void DistanceRun::open_output(const std::vector<std::string>& header, double lin
     const double bytes = lines * static_cast<double>(2 * header.size() + 2);
     return csv->require_room(static_cast<Index>(std::min(bytes, 0x1p62)));
   }
-  job_.hdf5()->attribute("metric", metric_);
-  std::vector<std::string> weights(weights_.size());
-  std::ranges::transform(weights_, weights.begin(), shortest_text);
-  if (!weights.empty()) job_.hdf5()->attribute("weights", join(weights, ","));
+  metric_.record(*job_.hdf5());
 }
 
 void DistanceRun::take(Range queries, Range done, Index rows) {
   queries_ = queries;
   done_ = done;
   if (rows > 0) share_of_work_ = static_cast<double>(done.count) / static_cast<double>(rows);
-  if (input_.is_one_matrix) return job_.mark_part(done, rows, rows_.format, rows_.query);
-  job_.mark_part(done, rows, rows_.format, rows_.query, rows_.train);
+  if (input_.is_one_matrix)
+    return job_.mark_part(done, rows, metric_.rows.format, metric_.rows.query);
+  job_.mark_part(done, rows, metric_.rows.format, metric_.rows.query, metric_.rows.train);
 }
 
 /// An undefined training row may be in no list of neighbours, so this watches the rows themselves.
 RowSource DistanceRun::prepared(const RowSource& stored, const std::string& name) {
-  RowSource source = metrics::prepared(plan_, stored, name, options_.job.back_end.threads);
-  if (plan_.type != ScalarType::float64) return source;
+  RowSource source = metrics::prepared(metric_.plan, stored, name, options_.job.back_end.threads);
+  if (metric_.plan.type != ScalarType::float64) return source;
   source.read = [this, name, read = source.read](Index first, Index count, std::uint8_t* out) {
     read(first, count, out);
     for (Index row = 0; row < count && undefined_.empty(); ++row) {
-      for (const metrics::Segment& segment : plan_.segments) {
-        const Index at = row * plan_.columns + segment.prepared.first;
-        if (std::isnan(io::value_at(plan_.type, out, at))) {
+      for (const metrics::Segment& segment : metric_.plan.segments) {
+        const Index at = row * metric_.plan.columns + segment.prepared.first;
+        if (std::isnan(io::value_at(metric_.plan.type, out, at))) {
           undefined_ = concat(name, ", row ", first + row);
         }
       }
@@ -185,34 +105,37 @@ RowSource DistanceRun::prepared(const RowSource& stored, const std::string& name
   return source;
 }
 
-stream::DistanceJob DistanceRun::start(double pairs) {
+stream::DistanceJob DistanceRun::start(double pairs, bool condensed) {
   Timings& timings = job_.timings();
   const io::MatrixSource& query = input_.sets.query;
   const io::MatrixSource& train = input_.sets.train;
   timed(timings.read, [&] {
-    metrics::check_values(plan_, rows_.query, query.name);
-    if (!input_.is_one_matrix) metrics::check_values(plan_, rows_.train, train.name);
+    metrics::check_values(metric_.plan, metric_.rows.query, query.name);
+    if (!input_.is_one_matrix) metrics::check_values(metric_.plan, metric_.rows.train, train.name);
   });
-  const bool is_single =
-      plan_.type == ScalarType::float32 &&
-      (kind_ == Kind::knn ? plan_.plain.has_value() : options_.precision != ScalarType::float64);
-  const Estimate estimate{.cpu = pairs / cpu::estimated_rate(plan_, is_single),
-                          .gpu = gpu_seconds(kind_, plan_, pairs),
-                          .float64_operations = pairs * cpu::estimated_float64_operations(
-                                                            plan_, kind_ == Kind::knn, is_single)};
+  const bool is_single = metric_.plan.type == ScalarType::float32 &&
+                         (kind_ == Kind::knn ? metric_.plan.plain.has_value()
+                                             : options_.precision != ScalarType::float64);
+  const Estimate estimate{
+      .cpu = pairs / cpu::estimated_rate(metric_.plan, is_single),
+      .gpu = gpu_seconds(kind_, metric_.plan, pairs),
+      .float64_operations =
+          pairs * cpu::estimated_float64_operations(metric_.plan, kind_ == Kind::knn, is_single)};
   back_end_ =
       timed(timings.setup, [&] { return choose_back_end(options_.job.back_end, estimate); });
   BackEnd& chosen = *back_end_;
   bar_.emplace(pairs * share_of_work_);
   chosen.cpu_options.scratch_bytes = chosen.gpu_options.scratch_bytes = chosen.memory_limit / 4;
   chosen.cpu_options.progress = chosen.gpu_options.progress = bar_->callback();
-  if (rows_.query.rows > 0 && metrics::needs_statistics(plan_)) {
+  if (metric_.rows.query.rows > 0 && metrics::needs_statistics(metric_.plan)) {
     const PhaseTimer timer(timings.compute);
-    metrics::add_statistics(plan_, std::array{rows_.query, rows_.train}, chosen.memory_limit);
+    const std::array sets{metric_.rows.query, metric_.rows.train};
+    metrics::add_statistics(metric_.plan, std::span(sets).first(condensed ? 1 : 2),
+                            chosen.memory_limit);
   }
-  return {plan_,
-          prepared(rows_.query, query.name),
-          prepared(rows_.train, train.name),
+  return {metric_.plan,
+          prepared(metric_.rows.query, query.name),
+          prepared(metric_.rows.train, train.name),
           chosen.memory_limit,
           chosen.cpu_options.threads,
           queries_};
@@ -261,8 +184,7 @@ void DistanceRun::finish(const std::string& summary) {
     log::warning("some distances are undefined, first for ", undefined_,
                  "; they are NaN, and rank last");
   }
-  job_.finish(concat(summary, " (", weights_.empty() ? "" : "weighted ", metric_, ", ",
-                     rows_.format.columns, " x ", name(rows_.format.type), ")"));
+  job_.finish(concat(summary, " (", metric_.describe(), ")"));
 }
 
 }  // namespace gpudist::app

@@ -6,17 +6,17 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/io/matrices/descriptors.hpp"
+#include "distance_metric.hpp"
 #include "gpudist/stream/distances.hpp"
 #include "job.hpp"
 #include "progress_bar.hpp"
+#include "table_options.hpp"
 
 namespace gpudist::app {
 
 struct DistanceOptions {
-  io::DescriptorSources sources;
-  std::optional<std::string> metric;
-  std::optional<io::Source> weights;
+  MatrixOptions input;
+  MetricOptions metric;
   std::optional<ScalarType> precision;
   JobOptions job;
 
@@ -32,9 +32,8 @@ class DistanceRun {
   DistanceRun(Kind kind, const DistanceOptions& options);
 
   Job& job() { return job_; }
-  /// As stored, or as packed bytes if is_bits().
-  const io::NumberRows& rows() const { return rows_; }
-  bool is_bits() const;
+  const io::NumberRows& rows() const { return metric_.rows; }
+  bool is_bits() const { return metric_.is_bits(); }
   bool has_float64_input() const;
   /// Refuses `option` unless one matrix is both sides.
   void require_one_matrix(const std::string& option) const;
@@ -49,8 +48,8 @@ class DistanceRun {
   Index own_row(Index row) const { return row - done_.first; }
 
   /// Chooses the back end for the whole job's `pairs` pairs, and makes the passes that must precede
-  /// the search.
-  stream::DistanceJob start(double pairs);
+  /// the search. The statistics of a `condensed` job count its one matrix once, as pdist's do.
+  stream::DistanceJob start(double pairs, bool condensed = false);
   BackEnd& back_end() { return *back_end_; }
   /// For Pairwise and Knn.
   template <class Problem>
@@ -62,7 +61,6 @@ class DistanceRun {
   void finish(const std::string& summary);
 
  private:
-  void open_inputs();
   template <class Problem>
   Timings solve(const Problem& problem);
   RowSource prepared(const RowSource& stored, const std::string& name);
@@ -71,10 +69,7 @@ class DistanceRun {
   const DistanceOptions& options_;
   Job job_;
   io::DistanceSets input_;
-  std::string metric_;
-  io::NumberRows rows_;
-  std::vector<double> weights_;
-  metrics::Plan plan_;
+  DistanceMetric metric_;
   Range queries_, done_;
   double share_of_work_ = 1;
   std::optional<ProgressBar> bar_;

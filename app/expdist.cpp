@@ -60,7 +60,7 @@ Input read_input(const Options& options) {
   return input;
 }
 
-void open_output(const Options& options, Input& input, const std::vector<std::string>& header,
+void open_output(const Options& options, const Input& input, const std::vector<std::string>& header,
                  Job& job) {
   job.open_output(header);
   announce(input.sides);
@@ -83,7 +83,6 @@ void solve(const Problem& whole, const Problem& problem, double pairs,
     estimate.untiled_bytes = all_held_bytes(whole);
     return choose_back_end(request, estimate);
   });
-  warn_if_beyond(back_end.memory_limit, all_held_bytes(whole));
   if ((results.empty() && ...)) return cpu::describe(back_end.cpu_options, timings);
   ProgressBar bar(pairs);
   const auto limited = [&](auto options) {

@@ -1,4 +1,7 @@
+#include <algorithm>
+#include <cmath>
 #include <memory>
+#include <numeric>
 #include <utility>
 
 #include "gpudist/cpu/collection_matcher.hpp"
@@ -7,6 +10,7 @@
 #include "gpudist/cuda/descriptors.hpp"
 #include "gpudist/io/collections/collection.hpp"
 #include "gpudist/io/collections/pair_file.hpp"
+#include "gpudist/io/records/record.hpp"
 #include "gpudist/stream/collection.hpp"
 #include "job.hpp"
 #include "log.hpp"
@@ -22,6 +26,7 @@ namespace {
 struct Options {
   std::optional<io::Source> in, train, pairs;
   bool transpose = false;
+  bool no_transpose = false;
   MatchOptions matching;
   std::optional<Distance> rule;  ///< hloc or colmap
   MatchLayout layout = MatchLayout::plain;
@@ -54,15 +59,33 @@ PairList choose_pairs(const Options& options, const io::Collection& first,
                                                        : PairList::all(count);
 }
 
+/// hloc's distance is nonsense for other rows. A row of zeros is padding, and an image's first rows
+/// show how all of them were scaled.
+void require_unit_length(const io::MatrixSource& image) {
+  constexpr Index kSampleRows = 8;
+  constexpr double kSlack = 0.1;
+  const Index rows = std::min(image.rows.rows, kSampleRows);
+  if (rows == 0) return;
+  std::vector<std::uint8_t> bytes(rows * image.rows.row_bytes);
+  image.rows.read(0, rows, bytes.data());
+  for (Index row = 0; row < rows; ++row) {
+    const std::vector<double> values =
+        io::as_doubles(image.type, &bytes[row * image.rows.row_bytes], image.columns);
+    const double length =
+        std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
+    if (length == 0 || !std::isfinite(length) || std::abs(length - 1) <= kSlack) continue;
+    throw InputError("--rule hloc is for descriptors of length 1, but row ", row, " of ",
+                     image.name, " has length ", length,
+                     "; --ratio 0.8 --mutual suits any descriptors");
+  }
+}
+
 MatchRule choose_rule(const Options& options, const io::Collection& collection) {
   const MatchOptions& matching = options.matching;
   if (!options.rule) return matching.rule_for(matching.metric_for(collection.images));
   const io::MatrixSource& widest = collection.widest_image();
   if (options.rule == Distance::hloc) {
-    if (!is_float(widest.type) && widest.rows.rows > 0) {
-      log::warning("--rule hloc is for descriptors of length 1, but ", widest.name, " holds ",
-                   name(widest.type), "; --ratio 0.8 --mutual suits any descriptors");
-    }
+    std::ranges::for_each(collection.images, require_unit_length);
     return hloc_rule(matching.tests);
   }
   if (widest.type != ScalarType::uint8) {
@@ -85,9 +108,11 @@ Range share_of(const Options& options, const io::MatchSubject& subject) {
 }
 
 Input open_input(const Options& options) {
-  io::Collection collection = io::open_collection(options.in.value(), options.transpose);
+  std::optional<bool> transpose;
+  if (options.transpose || options.no_transpose) transpose = options.transpose;
+  io::Collection collection = io::open_collection(options.in.value(), transpose);
   std::optional<io::Collection> train;
-  if (options.train) train = io::open_collection(*options.train, options.transpose);
+  if (options.train) train = io::open_collection(*options.train, transpose);
   io::MatchSubject subject{.first_train = std::ssize(collection.images),
                            .pairs = choose_pairs(options, collection, train)};
   log::detail(collection.name, " is read as ", collection.layout);
@@ -219,7 +244,10 @@ void add_featmatch(CommandLine& program) {
               "A second collection: match each image of --in with each of these")
       .option("--pairs", "FILE", into(options->pairs, as_source),
               "Match only these: two image names on each line, the query first")
-      .flag("--transpose", options->transpose, "Read columns as descriptors");
+      .flag("--transpose", options->transpose, "Read columns as descriptors")
+      .flag("--no-transpose", options->no_transpose,
+            "Read rows, where hloc's layout leaves it open")
+      .excludes("--transpose", {"--no-transpose"});
   options->matching.declare(subcommand);
   const auto as_rule = one_of<Distance>({{"hloc", Distance::hloc}, {"colmap", Distance::colmap}});
   subcommand

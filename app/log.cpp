@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <memory>
 #include <mutex>
-#include <set>
 
 namespace gpudist::app::log {
 namespace {
@@ -61,13 +60,6 @@ std::string remarks() {
   auto& [mutex, texts] = kept_remarks();
   const std::scoped_lock lock(mutex);
   return texts.empty() ? "" : "; " + join(texts, "; ");
-}
-
-void warn_once(const std::string& message) {
-  static std::mutex mutex;
-  static std::set<std::string> said;
-  const std::scoped_lock lock(mutex);
-  if (said.insert(message).second) write(Level::warning, message);
 }
 
 }  // namespace gpudist::app::log

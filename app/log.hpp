@@ -12,9 +12,6 @@ enum class Level { detail, info, warning, error };
 void show_from(Level level);
 bool is_shown(Level level);
 void write(Level level, const std::string& message);
-/// For what a reader says each time that it opens a file.
-void warn_once(const std::string& message);
-
 /// Keeps `text` for the summary line, once however often it is said.
 void remark(const std::string& text);
 /// "; one; another".

@@ -41,7 +41,6 @@ int main(int argc, char** argv) {
   try {
     occupy_closed_streams();
     gpudist::io::remove_temporary_files_on_signals();
-    gpudist::io::input_policy().warn = log::warn_once;
     gpudist::io::input_policy().remark = log::remark;
     // CUDA starts 0.07 s sooner with two hardware queues than with its usual eight.
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);

@@ -16,12 +16,13 @@
 #include "option_values.hpp"
 #include "progress_bar.hpp"
 #include "subcommands.hpp"
+#include "table_options.hpp"
 
 namespace gpudist::app {
 namespace {
 
 struct Options {
-  io::DescriptorSources sources;
+  MatrixOptions input;
   MatchOptions matching;
   JobOptions job;
   bool all = false;
@@ -36,7 +37,7 @@ struct Input {
 };
 
 Input open_sets(const Options& options) {
-  const io::DescriptorSets sets = io::open_descriptors(options.sources);
+  const io::DescriptorSets sets = io::open_descriptors(options.input.chosen());
   if (options.matching.metric_for(std::array{sets.query, sets.train}) == MatchMetric::l2) {
     const auto [query, train, format] = io::as_numbers(sets);
     return {query, train, format, MatchMetric::l2,
@@ -110,7 +111,7 @@ void with_scanner(BackEnd& back_end, const DescriptorFormat& format, Timings& ti
 }
 
 int run(const Options& options) {
-  const io::DescriptorSources& sources = options.sources;
+  const io::DescriptorSources& sources = options.input.sources;
   Job job("match2nn", options.job, {sources.in, sources.query, sources.train});
   Timings& timings = job.timings();
   const Input input = timed(timings.read, [&] { return open_sets(options); });
@@ -177,7 +178,7 @@ void add_match2nn(CommandLine& program) {
   Subcommand subcommand =
       program.add("match2nn", "Match each query descriptor to its nearest training descriptor",
                   [options] { return run(*options); });
-  io::DescriptorSources& sources = options->sources;
+  io::DescriptorSources& sources = options->input.sources;
   subcommand.heading("Input (a source is FILE, FILE:/path, or - for standard input)")
       .option("--in", "SOURCE", into(sources.in, as_source),
               "An HDF5 file or group with datasets query (or test) and train")
@@ -185,6 +186,7 @@ void add_match2nn(CommandLine& program) {
               "The queries: HDF5, MATLAB, .npy or CSV")
       .option("--train", "SOURCE", into(sources.train, as_source), "The training set")
       .flag("--transpose", sources.transpose, "Read columns as descriptors");
+  options->input.declare_tables(subcommand);
   options->matching.declare(subcommand);
   options->job.declare(subcommand, "queries");
   subcommand.flag("--all", options->all, "In CSV, list unmatched queries too, with train -1")

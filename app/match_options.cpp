@@ -1,6 +1,7 @@
 #include "match_options.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 #include <vector>
 
@@ -33,6 +34,20 @@ std::vector<std::pair<std::string, double>> numeric_tests(const MatchRule& rule)
   return tests;
 }
 
+/// Those of BRIEF, ORB, AKAZE, BRISK and FREAK.
+bool has_size_of_binary_descriptor(const io::MatrixSource& set) {
+  constexpr std::array kTypes{ScalarType::uint8, ScalarType::uint16, ScalarType::uint32,
+                              ScalarType::uint64};
+  constexpr std::array<Index, 4> kBytes{16, 32, 61, 64};
+  return std::ranges::count(kTypes, set.type) > 0 &&
+         std::ranges::count(kBytes, set.rows.row_bytes) > 0;
+}
+
+bool could_be_sift(const io::MatrixSource& set) {
+  const auto is_no_byte = [](Index /*column*/, double value) { return value < 0 || value > 255; };
+  return set.columns == 128 && (set.type == ScalarType::uint8 || !io::first_value(set, is_no_byte));
+}
+
 }  // namespace
 
 void MatchOptions::declare(Subcommand& subcommand) {
@@ -40,7 +55,8 @@ void MatchOptions::declare(Subcommand& subcommand) {
       {{"hamming", MatchMetric::hamming}, {"bits", MatchMetric::hamming}, {"l2", MatchMetric::l2}});
   subcommand.heading("Matching (d1 is the best distance, d2 the second best)")
       .option("--metric", "NAME", into(metric, as_metric),
-              "hamming (or bits), or l2 (the default for floats and for 128 x uint8)")
+              "l2 (default for floats and SIFT), or hamming or bits (for booleans and for\n"
+              "unsigned rows of 16, 32, 61 or 64 bytes)")
       .option("--threshold", "T", into(tests.threshold, as_number),
               "Accept if d2 - d1 > T (5 for hamming, if no test is given)")
       .option("--ratio", "R", into(tests.ratio, as_ratio),
@@ -54,12 +70,21 @@ void MatchOptions::declare(Subcommand& subcommand) {
 }
 
 MatchMetric MatchOptions::metric_for(std::span<const io::MatrixSource> sets) const {
-  const auto [narrowest, widest] = std::ranges::minmax_element(sets, {}, &io::MatrixSource::type);
-  const auto has_sift_width = [](const io::MatrixSource& set) { return set.columns == 128; };
-  const bool looks_like_sift =
-      narrowest->type == ScalarType::uint8 && std::ranges::all_of(sets, has_sift_width);
-  return metric.value_or(is_float(widest->type) || looks_like_sift ? MatchMetric::l2
-                                                                   : MatchMetric::hamming);
+  if (metric) return *metric;
+  const auto any = [&](auto test) { return std::ranges::any_of(sets, test); };
+  if (any([](const auto& set) { return is_float(set.type); })) return MatchMetric::l2;
+  if (any([](const auto& set) { return set.type == ScalarType::boolean; })) {
+    return MatchMetric::hamming;
+  }
+  const auto first_without = [&](bool (*test)(const io::MatrixSource&)) {
+    return std::ranges::find_if(sets,
+                                [&](const auto& set) { return set.rows.rows > 0 && !test(set); });
+  };
+  const auto unlike_bits = first_without(has_size_of_binary_descriptor);
+  if (unlike_bits == sets.end()) return MatchMetric::hamming;
+  if (first_without(could_be_sift) == sets.end()) return MatchMetric::l2;
+  throw InputError(unlike_bits->name, " is ", shape_and_type(*unlike_bits),
+                   ", which could be numbers or packed bits; add --metric l2 or --metric hamming");
 }
 
 MatchRule MatchOptions::rule_for(MatchMetric chosen) const {

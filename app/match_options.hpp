@@ -21,7 +21,8 @@ struct MatchOptions {
 
   void declare(Subcommand& subcommand);
 
-  /// The metric that was asked for, or the usual one for these sets in any order.
+  /// The metric that was asked for, or else the one that the sets' types and widths show. Refuses
+  /// integers that could be either.
   MatchMetric metric_for(std::span<const io::MatrixSource> sets) const;
   /// The tests that were asked for, or the metric's usual one.
   MatchRule rule_for(MatchMetric chosen) const;

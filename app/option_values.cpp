@@ -30,6 +30,12 @@ double as_positive(const std::string& text) {
   return number;
 }
 
+bool as_yes_or_no(const std::string& text) {
+  // A config file may write these as TOML's booleans.
+  if (text == "true" || text == "false") return text == "true";
+  return one_of<bool>({{"yes", true}, {"no", false}})(text);
+}
+
 int as_count(const std::string& text) {
   const std::optional<int> count = parse_number<int>(text);
   if (!count || *count < 1) throw InputError("expected a whole number, 1 or more");

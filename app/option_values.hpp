@@ -18,6 +18,7 @@ io::Source as_source(const std::string& text);
 double as_number(const std::string& text);
 double as_non_negative(const std::string& text);
 double as_positive(const std::string& text);
+bool as_yes_or_no(const std::string& text);
 int as_count(const std::string& text);
 /// "512M", "1.5G", "4096": bytes, with suffixes that count in 1024s.
 Index as_size(const std::string& text);

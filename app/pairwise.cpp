@@ -47,7 +47,7 @@ void compute(DistanceRun& run, double pairs, bool condensed) {
     run.wipe_progress();
     write_pass(first_query, pass, condensed, run);
   };
-  const stream::DistanceJob job = run.start(pairs);
+  const stream::DistanceJob job = run.start(pairs, condensed);
   stream::pairwise<T>(job, condensed, run.solver<Pairwise>(), write, timings);
 }
 

@@ -29,15 +29,6 @@ std::string name_in(std::span<const char* const> names, Enum value) {
   return names[static_cast<std::size_t>(value)];
 }
 
-/// Picked particles are also one field of view, and that is what a side of a pair stands for.
-void pool(io::PointCollection& side) {
-  if (side.sets() > 1) {
-    log::warning(side.name, " holds ", side.sets(), " sets, which count as one here; --in alone ",
-                 "gives the cost of every pair of them");
-  }
-  side.offsets = {0, side.count()};
-}
-
 }  // namespace
 
 void PointOptions::declare(Subcommand& subcommand) {
@@ -46,6 +37,9 @@ void PointOptions::declare(Subcommand& subcommand) {
               "Groups a and b, or a collection: HDF5, Picasso, ThunderSTORM, SMAP, MATLAB or CSV")
       .option("--a", "SOURCE", into(sources.a, as_source), "The set that stays in place")
       .option("--b", "SOURCE", into(sources.b, as_source), "The set that poses move");
+  table.declare(subcommand);
+  b_table.declare(subcommand, "b");
+  subcommand.flag("--pool", pool, "Take all the sets of an input as one, such as a field of picks");
   declare_reading(subcommand);
   subcommand.excludes("--group-by", {"--a", "--b"});
 }
@@ -54,6 +48,7 @@ void PointOptions::declare_collection(Subcommand& subcommand) {
   subcommand.heading(kInputHeading)
       .option("--in", "SOURCE", into(sources.in, as_source),
               "A collection of sets: HDF5, Picasso, ThunderSTORM, SMAP, MATLAB or CSV");
+  table.declare(subcommand);
   declare_reading(subcommand);
 }
 
@@ -82,14 +77,28 @@ std::vector<io::PointCollection> PointOptions::read(Formula formula) const {
   }
   io::PointReading how = reading;
   how.needs_uncertainty = formula != Formula::gauss;
-  return io::read_points(sources, how);
+  io::PointSources chosen = sources;
+  auto& [in, a, b] = chosen;
+  table.apply_to(a ? &*a : in ? &*in : nullptr);
+  b_table.apply_to(b ? &*b : a && in ? &*in : nullptr);
+  std::vector<io::PointCollection> sides = io::read_points(chosen, how);
+  Index held = 0;
+  for (io::PointCollection& side : sides) {
+    if (sides.size() > 1 && side.sets() > 1 && !pool) {
+      throw InputError(side.name, " holds ", side.sets(),
+                       " sets, but a side is one; add --pool to ",
+                       "take all its points as one, or name it with --in alone for every pair");
+    }
+    if (sides.size() > 1 || pool) side.offsets = {0, side.count()};
+    if (pool) side.names.clear();
+    held += held_bytes(side.view());
+  }
+  io::require_room_for_points(sides[0].name, held);
+  return sides;
 }
 
-void announce(std::vector<io::PointCollection>& sides) {
-  for (io::PointCollection& side : sides) {
-    log::info(side.description);
-    if (sides.size() > 1) pool(side);
-  }
+void announce(const std::vector<io::PointCollection>& sides) {
+  for (const io::PointCollection& side : sides) log::info(side.description);
 }
 
 void PointOptions::record(const io::PointCollection& points, io::Hdf5Result& result) const {
@@ -109,12 +118,6 @@ void PointOptions::record(const io::PointCollection& points, io::Hdf5Result& res
 Index held_bytes(const PointSets& sets) {
   const Index values = sets.dimensions + variance_columns(sets.spread, sets.dimensions);
   return sets.count * (2 * values + 4) * kBytesOf<double>;
-}
-
-void warn_if_beyond(Index memory_limit, Index held_bytes) {
-  if (held_bytes <= memory_limit) return;
-  log::warning("the points are held whole, and take about ", size_text(held_bytes),
-               ", more than the memory limit of ", size_text(memory_limit));
 }
 
 void CostOptions::declare(Subcommand& subcommand) {

@@ -8,6 +8,7 @@
 #include "gpudist/io/points/point_collection.hpp"
 #include "gpudist/io/results/hdf5_result.hpp"
 #include "gpudist/problems/overlap.hpp"
+#include "table_options.hpp"
 
 namespace gpudist::app {
 
@@ -15,12 +16,14 @@ namespace gpudist::app {
 struct PointOptions {
   io::PointSources sources;
   io::PointReading reading;
+  TableOptions table, b_table;
+  bool pool = false;
 
   void declare(Subcommand& subcommand);
   /// Without --a and --b.
   void declare_collection(Subcommand& subcommand);
 
-  /// One collection, or the two sides a and b.
+  /// One collection, or the two sides a and b, each of one set.
   std::vector<io::PointCollection> read(Formula formula) const;
 
   /// Stores the options that changed the points as attributes.
@@ -30,13 +33,12 @@ struct PointOptions {
   void declare_reading(Subcommand& subcommand);
 };
 
-/// Logs what was taken from each file, and makes each of two sides one set. Call it once all input
-/// has been accepted, so that an error stays the only message.
-void announce(std::vector<io::PointCollection>& sides);
+/// Logs what was taken from each file. Call it once all input has been accepted, so that an error
+/// stays the only message.
+void announce(const std::vector<io::PointCollection>& sides);
 
 /// About what points take on a back end, which holds them whole: as given, sorted, and their keys.
 Index held_bytes(const PointSets& sets);
-void warn_if_beyond(Index memory_limit, Index held_bytes);
 
 /// The options that choose the cost.
 struct CostOptions {

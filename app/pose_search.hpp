@@ -30,12 +30,9 @@ BackEnd back_end_for(const Problem& whole, const BackEndRequest& request, Timing
                      "; use --device cuda for the GPU");
   }
   const PhaseTimer timer(timings.setup);
-  const Index held = held_bytes(whole.sets);
   Estimate estimate = cpu::estimate(whole);
-  estimate.untiled_bytes = held;
-  BackEnd back_end = choose_back_end(request, estimate);
-  warn_if_beyond(back_end.memory_limit, held);
-  return back_end;
+  estimate.untiled_bytes = held_bytes(whole.sets);
+  return choose_back_end(request, estimate);
 }
 
 /// Runs `problem`, and adds its device and its phases to `timings`.

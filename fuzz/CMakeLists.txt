@@ -34,15 +34,17 @@ function(add_fuzzer name)
 endfunction()
 
 add_library(entry OBJECT main.cpp)
-add_part(file_part core/text core/scratch_file io/files/input_file io/files/source
+add_part(file_part core/text core/scratch_file io/files/input_file io/files/source io/files/table_choice
          io/input_policy io/records/mat4_header)
 add_part(matrix_part io/matrices/stored_matrix)
-add_part(table_part io/csv/csv_syntax io/csv/csv_layout io/csv/csv_table io/csv/csv_ambiguity)
+add_part(table_part io/files/text_reader io/csv/csv_syntax io/csv/csv_cursor io/csv/csv_sample
+         io/csv/csv_layout io/csv/csv_doubts io/csv/csv_table io/csv/csv_columns)
 add_part(csv_part io/matrices/csv_matrix io/records/csv_record)
 add_part(mat_part io/records/mat5_bytes io/records/mat5_structure)
 add_part(npy_part io/matrices/npy_header io/matrices/npy_matrix)
 add_part(safetensors_part io/models/safetensors)
-add_part(pairs_part io/collections/pair_file problems/pair_list problems/shard)
+add_part(pairs_part io/collections/pair_file io/collections/pair_header problems/pair_list
+         problems/shard)
 add_part(source_part io/results/destination io/files/writable_file)
 add_part(expression_part metrics/builtin metrics/expression metrics/parser metrics/rounding
          metrics/tokens metrics/tree)

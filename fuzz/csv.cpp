@@ -19,8 +19,7 @@ void read_record(const io::Record& record) {
 void parse(std::string_view input) {
   const io::InputFile file = io::open_input(as_file(input));
   if (file.kind != io::FileKind::text) return;
-  const io::CsvTable table = io::read_csv(file);
-  accepting_refusal([&] { read_all(io::csv_matrix(table, input.size() % 2 == 1)); });
+  accepting_refusal([&] { read_all(io::csv_matrix(file, input.size() % 2 == 1)); });
   read_record(io::csv_record(file));
 }
 

@@ -183,6 +183,19 @@ def test_the_picture_shows_the_sites_and_a_true_scale_bar(gpudist, tmp_path):
     assert radius == pytest.approx(2 * pixels_in_20_nm, rel=0.02)
 
 
+@pytest.mark.parametrize("unit", ["angstrom", "\u00c5", "A"])
+def test_the_scale_bar_of_points_in_angstrom(gpudist, tmp_path, unit):
+    points = np.tile(np.random.default_rng(5).uniform(-64, 64, (12, 2)), (3, 1))
+    corners = []
+    for name, scale in (("nm", 1), (unit, 10)):
+        rows = (f"{x},{y},{row // 12}\n" for row, (x, y) in enumerate(scale * points))
+        table = f"x [{name}],y,group\n" + "".join(rows)
+        gpudist("fuse", "--in", "-", "--sigma", 2 * scale, "--image", "a.png", stdin=table)
+        corners.append((pixels_of(tmp_path / "a.png")[-45:, :200] == 255).all(axis=2))
+    assert corners[0].sum() > 200
+    assert (corners[0] != corners[1]).sum() <= 4  # the bar may be a pixel longer
+
+
 @pytest.mark.parametrize(
     ("dimensions", "chosen"),
     [(2, [0, 1, 2, 3, 4, 5]), (2, [5]), (2, [3, 0, 4]), (3, [1]), (3, [3, 0, 2, 4])],

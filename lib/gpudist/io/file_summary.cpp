@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "gpudist/io/collections/collection.hpp"
-#include "gpudist/io/csv/csv_table.hpp"
-#include "gpudist/io/input_policy.hpp"
+#include "gpudist/io/csv/csv_columns.hpp"
 #include "gpudist/io/matrices/matrix_source.hpp"
 #include "gpudist/io/matrices/npy_header.hpp"
 #include "gpudist/io/models/safetensors.hpp"
@@ -41,7 +40,7 @@ void summarise_hdf5(FileSummary& summary) {
   const Hdf5Object root(summary.file);
   std::vector<std::string> external;
   const std::vector<Hdf5Object> datasets = root.at(summary.source.path).datasets(external);
-  if (!external.empty()) input_policy().warn(external_text(root, external));
+  if (!external.empty()) summary.notes.push_back(external_text(root, external));
   for (const Hdf5Object& dataset : datasets) {
     summary.arrays.push_back(summarise_dataset(summary.source.file, dataset));
   }
@@ -52,7 +51,7 @@ void summarise_hdf5(FileSummary& summary) {
 
 void note_collection(FileSummary& summary) {
   try {
-    const Collection collection = open_collection(summary.source, false);
+    const Collection collection = open_collection(summary.source, std::nullopt);
     if (collection.images.size() < 2) return;
     Index rows = 0;
     for (const MatrixSource& image : collection.images) rows += image.rows.rows;
@@ -81,18 +80,22 @@ void summarise_safetensors(FileSummary& summary) {
 }
 
 void summarise_csv(FileSummary& summary) {
-  const CsvTable table = read_csv(summary.file);
+  InputFile file = summary.file;
+  file.table.option_prefix = "--";
+  const CsvTable table(file);
+  const std::vector<std::string>& header = table.layout().header;
   std::vector<std::string> notes;
-  if (!table.header.empty()) notes.push_back("Header: " + join(table.header, ", "));
+  if (!header.empty()) notes.push_back("Header: " + join(header, ", "));
   try {
-    // Points are taken by the columns' names, so a column of labels does them no harm.
-    const MatrixSource matrix = csv_matrix(table, false, summary.holds_points);
+    const DataColumns data = data_columns(table);
+    const MatrixSource matrix = csv_matrix(table, data, false);
+    if (!data.left_out.empty()) notes.push_back("A matrix leaves out " + listed(data.left_out));
     summary.arrays.push_back(
         {summary.source, numbers({matrix.rows.rows, matrix.columns}, matrix.type)});
   } catch (const InputError& error) {
     notes.push_back(concat("It is not a matrix of numbers: ", error.what()));
     summary.arrays.push_back(
-        {summary.source, {.shape = {std::ssize(table.rows), table.columns}, .type_name = "cells"}});
+        {summary.source, {.shape = {table.rows(), table.layout().columns}, .type_name = "cells"}});
   }
   summary.notes.insert(summary.notes.begin(), notes.begin(), notes.end());
 }

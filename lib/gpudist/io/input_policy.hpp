@@ -30,8 +30,6 @@ struct InputPolicy {
   std::optional<Index> memory_limit;
   /// Hears what a reader leaves out because it is plainly not data.
   std::function<void(const std::string& remark)> remark = [](const std::string&) {};
-  /// Hears of input that is read in one of two possible ways.
-  std::function<void(const std::string& message)> warn = [](const std::string&) {};
 };
 
 /// The policy of the whole process, like its logging. Set it before any file is opened.

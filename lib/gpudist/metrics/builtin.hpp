@@ -18,6 +18,8 @@ struct Builtin {
   Preparation preparation = Preparation::none;
   bool has_parameter = false;  ///< written name(p), with p above 0
   Index columns = 0;           ///< how many it needs, or 0 for any number
+  bool is_logical = false;     ///< may take packed bits, as every `nonzero` metric may
+  bool takes_place = false;    ///< a latitude and a longitude, which may be in degrees
 };
 
 /// In alphabetical order.

@@ -113,7 +113,7 @@ class Planner {
       for (Index i = 0; i < parsed.stored.count; ++i) {
         sum += evaluate(parsed.term, {.w = weight(parsed.stored.first + i)});
       }
-      return number(sum);
+      return number(parsed.preparation == Preparation::bits ? 8 * sum : sum);
     }
     Reduction reduction{parsed.fold, segment_for(parsed), parsed.term};
     reduction.form = form_of(reduction);
@@ -175,6 +175,8 @@ Plan compile(std::string_view expression, const RowLayout& layout) {
       std::ranges::none_of(plan.segments, absorbs_weights, &Segment::preparation)) {
     throw InputError("the metric takes no weights; leave them out, or use w in an expression");
   }
+  plan.logical_columns = parsed.logical_columns;
+  plan.latitudes = parsed.latitudes;
   plan.plain = plain_form(plan);
   plan.suits_float32 = suits_float32(plan);
   return plan;

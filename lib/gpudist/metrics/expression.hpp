@@ -15,6 +15,8 @@ struct RowLayout {
   ScalarType type = ScalarType::float32;  ///< uint8, int8, float16, float32 or float64
   Index columns = 0;
   std::span<const double> weights;  ///< one for each column, or none
+  bool is_packed = false;    ///< hamming and the boolean metrics take each column as eight bits
+  bool has_degrees = false;  ///< haversine takes degrees
 };
 
 /// Throws InputError unless each column has one weight, finite and not negative.

@@ -197,6 +197,14 @@ class Parser {
       tokens_.refuse(at, concat(metric.name, " needs ", counted(metric.columns, "column"), ", not ",
                                 inner.columns.count, "; choose them with [from:to]"));
     }
+    if (metric.is_logical || metric.preparation == Preparation::nonzero) {
+      parsed_.logical_columns.push_back(inner.columns);
+      if (layout_.is_packed) inner.preparation = Preparation::bits;
+    }
+    if (metric.takes_place) {
+      parsed_.latitudes.push_back(inner.columns.first);
+      if (layout_.has_degrees) inner.preparation = Preparation::degrees;
+    }
     Parser formula(metric.formula, inner, layout_, parsed_);
     formula.is_builtin_ = true;
     Tree tree = formula.whole();

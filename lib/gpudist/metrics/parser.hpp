@@ -20,6 +20,8 @@ struct ParsedReduction {
 struct Parsed {
   std::vector<ParsedReduction> reductions;  ///< distinct; the result need not use them all
   Tree result;
+  std::vector<Columns> logical_columns;
+  std::vector<Index> latitudes;
   bool uses_weights = false;
 };
 

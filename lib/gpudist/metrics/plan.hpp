@@ -20,6 +20,7 @@ enum class Preparation {
   none,
   nonzero,           ///< 1 for any value but 0
   bits,              ///< each byte becomes eight columns of 0 or 1
+  degrees,           ///< brought to radians
   unit_length,       ///< times sqrt(w), then scaled to length 1
   centred,           ///< less its weighted mean, then as unit_length
   probability,       ///< scaled to sum 1
@@ -90,6 +91,8 @@ struct Plan {
   ScalarType stored_type = ScalarType::float32;  ///< uint8, int8, float16, float32 or float64
   Index stored_columns = 0;
   std::vector<Segment> segments;
+  std::vector<Columns> logical_columns;  ///< stored ones, that hamming or a boolean metric takes
+  std::vector<Index> latitudes;          ///< stored columns, each followed by its longitude
 
   /// Of prepared rows: float32 where that holds them exactly, else float64.
   ScalarType type = ScalarType::float32;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <vector>
 
@@ -92,6 +93,8 @@ void prepare(const Segment& segment, ConstValues in, ConstValues weights, Values
   std::ranges::copy(in, out.begin());
   if (preparation == Preparation::nonzero) {
     for (double& value : out) value = value != 0 ? 1 : 0;
+  } else if (preparation == Preparation::degrees) {
+    for (double& value : out) value *= std::numbers::pi / 180;
   } else if (preparation == Preparation::unit_length || preparation == Preparation::centred) {
     if (preparation == Preparation::centred) centre(out, weights);
     scale_to_unit_length(out, weights);

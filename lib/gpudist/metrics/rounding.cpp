@@ -71,6 +71,7 @@ Value element_of(const Plan& plan, const Reduction& reduction) {
     case Preparation::bits:
       return {true, true, true, 0};
     case Preparation::probability:
+    case Preparation::degrees:
     case Preparation::whitened:
       return {};
     default:

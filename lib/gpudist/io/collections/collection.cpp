@@ -10,7 +10,7 @@
 namespace gpudist::io {
 namespace {
 
-Collection read_layout(const Source& source, bool transpose) {
+Collection read_layout(const Source& source, std::optional<bool> transpose) {
   const InputFile file = open_input(source);
   if (file.kind == FileKind::hdf5) {
     return hdf5_collection(Hdf5Object(file).at(source.path), transpose);
@@ -81,7 +81,7 @@ const MatrixSource& Collection::widest_image() const {
   return *std::ranges::max_element(images, {}, &MatrixSource::type);
 }
 
-Collection open_collection(const Source& source, bool transpose) {
+Collection open_collection(const Source& source, std::optional<bool> transpose) {
   Collection collection = read_layout(source, transpose);
   if (collection.images.empty()) {
     throw InputError(collection.name, " holds no images; check the step that wrote it");

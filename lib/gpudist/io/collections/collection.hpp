@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,9 +28,9 @@ struct Collection {
   const MatrixSource& widest_image() const;
 };
 
-/// Tells the layout from the content. `transpose` reads columns as descriptors, except in the
-/// files of hloc and COLMAP, which say themselves how their descriptors lie.
-Collection open_collection(const Source& source, bool transpose);
+/// Tells the layout from the content. `transpose` reads columns as descriptors; it is needed only
+/// where hloc's layout leaves that open, and has no say where the file does.
+Collection open_collection(const Source& source, std::optional<bool> transpose);
 
 /// The images of `first`, then those of `second`. Refuses unequal widths.
 Collection joined(Collection first, Collection second);
@@ -44,7 +45,7 @@ struct CollectionRows {
 CollectionRows rows_for(Metric metric, const Collection& collection);
 
 // The readers behind open_collection.
-Collection hdf5_collection(const Hdf5Object& group, bool transpose);
+Collection hdf5_collection(const Hdf5Object& group, std::optional<bool> transpose);
 Collection colmap_collection(const InputFile& file);
 
 }  // namespace gpudist::io

@@ -104,36 +104,45 @@ Datasets hloc_images(const Datasets& datasets) {
   return images;
 }
 
-/// hloc stores descriptors as columns, but some of its relatives store rows. The keypoints tell, or
-/// else the axis on which two images differ.
-bool has_descriptors_in_rows(const Datasets& images, const Datasets& datasets) {
+/// hloc stores descriptors as columns, but some of its relatives store rows. The number of
+/// keypoints or scores tells, or else the axis on which two images differ.
+bool has_descriptors_in_columns(const Datasets& images, const Datasets& datasets,
+                                std::optional<bool> transpose) {
   Shape first;
   for (const auto& [name, descriptors] : images) {
     const Shape shape = describe(descriptors).shape;
     if (shape.size() != 2 || shape[0] == 0 || shape[1] == 0) continue;
-    const auto keypoints = datasets.find(name + "/keypoints");
-    const Shape points = keypoints != datasets.end() ? describe(keypoints->second).shape : Shape();
-    if (!points.empty() && points[0] > 0 && shape[0] != shape[1]) return points[0] == shape[0];
+    for (const char* beside : {"/keypoints", "/scores"}) {
+      const auto found = datasets.find(name + beside);
+      const Shape points = found != datasets.end() ? describe(found->second).shape : Shape();
+      if (!points.empty() && (points[0] == shape[0]) != (points[0] == shape[1])) {
+        return points[0] == shape[1];
+      }
+    }
     if (first.empty()) first = shape;
-    if (shape != first) return shape[1] == first[1];
+    if (shape != first) return shape[1] != first[1];
   }
-  return false;
+  if (transpose || first.empty()) return transpose.value_or(true);
+  throw InputError(images.begin()->second.file_name(), ": every image's descriptors are ",
+                   shape_text(first), ", and no keypoints show which axis counts them; add ",
+                   "--transpose if each column is a descriptor, or --no-transpose if each row is");
 }
 
 }  // namespace
 
-Collection hdf5_collection(const Hdf5Object& group, bool transpose) {
+Collection hdf5_collection(const Hdf5Object& group, std::optional<bool> transpose) {
   if (group.is_dataset()) {
     throw InputError(group.name(), " is one dataset, not a collection of images; name the file ",
                      "or group that holds them, or match two matrices with 'gpudist match2nn'");
   }
   if (const std::optional<Hdf5Object> all = group.find("descriptors"); all && all->is_dataset()) {
-    return read_plain(group, *all, transpose);
+    return read_plain(group, *all, transpose.value_or(false));
   }
   const Datasets datasets = datasets_below(group);
   const Datasets hloc = hloc_images(datasets);
   Collection collection{group.name(), hloc.empty() ? "one dataset per image" : "hloc's layout"};
-  const bool by_columns = hloc.empty() ? transpose : !has_descriptors_in_rows(hloc, datasets);
+  const bool by_columns = hloc.empty() ? transpose.value_or(false)
+                                       : has_descriptors_in_columns(hloc, datasets, transpose);
   for (const auto& [name, dataset] : hloc.empty() ? datasets : hloc) {
     collection.add(name, image_of(dataset, by_columns));
   }

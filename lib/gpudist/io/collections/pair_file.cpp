@@ -1,12 +1,12 @@
 #include "gpudist/io/collections/pair_file.hpp"
 
 #include <algorithm>
-#include <array>
+#include <optional>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "gpudist/io/collections/pair_header.hpp"
 #include "gpudist/io/csv/csv_table.hpp"
-#include "gpudist/io/input_policy.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -37,6 +37,16 @@ class Directory {
                        "named '", name, "'; give each a name of its own");
     }
     return found->second;
+  }
+
+  /// Whether `title` may be a slip for a name: img1 for img1.jpg, or for img01.jpg.
+  bool resembles(std::string_view title) const {
+    const auto stem = [](std::string_view name) {
+      name.remove_prefix(name.rfind('/') + 1);
+      const std::string key = header_key(name.substr(0, name.rfind('.')));
+      return key.substr(0, key.find_last_not_of("0123456789") + 1);
+    };
+    return std::ranges::count(collection_.names, stem(title), stem) > 0;
   }
 
  private:
@@ -72,58 +82,57 @@ CsvCells names_in(std::string_view line, const Directory& first, const Directory
   return line.starts_with('#') && !first.has(best[0]) ? CsvCells() : best;
 }
 
-/// "image_a", "Query", "name1", or "a". Bare numbers are more likely mistaken images.
-bool names_a_column(std::string_view cell) {
-  constexpr std::array kWords{"",      "image", "img",   "name",   "file",   "set",    "particle",
-                              "query", "train", "first", "second", "source", "target", "reference"};
-  const std::string key = header_key(cell);
-  const std::string stem = key.substr(0, key.find_last_not_of("012ab") + 1);
-  return key.size() <= stem.size() + 1 && !parse_cell(key) && std::ranges::count(kWords, stem) > 0;
-}
-
-/// The two titles, which may have spaces; none unless the line is a header.
-CsvCells header_in(std::string_view line) {
-  CsvCells titles;
-  for (const char delimiter : {' ', '\t', ',', ';'}) {
-    split_record(line, delimiter, titles);
-    std::erase(titles, std::string_view());
-    if (titles.size() == 2 && std::ranges::all_of(titles, names_a_column)) return titles;
-  }
-  return {};
-}
-
-/// "img1" and "a" may as well be mistaken images.
-bool is_plain_title(std::string_view title) {
-  const std::string key = header_key(title);
-  return key.size() > 1 && key.find_first_of("012") == std::string::npos;
-}
-
-/// Lines count from 1.
-struct Preamble {
+/// What lies above the pairs.
+struct Head {
   Index last_line = 0;
-  bool has_header = false;
-  std::vector<Index> doubtful_lines;
+  std::optional<PairHeader> header;
+  std::vector<std::string> left_out;
 };
 
-/// The lines up to a header, or else Excel's hint. Without a header, or if it has two words, a
-/// title cannot be told from a mistyped pair.
-Preamble find_preamble(const std::vector<std::string>& lines, const Directory& first,
-                       const Directory& second) {
+/// The lines up to a header, or else Excel's hint. Without a header, a title cannot be told from a
+/// mistyped pair, and is refused as one.
+Head find_head(const InputFile& file, const Directory& first, const Directory& second) {
   const auto is_image = [&](std::string_view cell) { return first.has(cell) || second.has(cell); };
-  const Index hint = !lines.empty() && lines[0].starts_with("sep=") ? 1 : 0;
-  std::vector<Index> doubtful;
-  for (Index line = hint + 1; line <= std::ssize(lines); ++line) {
-    const CsvCells cells = names_in(trimmed(lines[line - 1]), first, second);
-    if (cells.empty()) continue;
+  const auto is_slip = [&](const std::string& title) {
+    return first.resembles(title) || second.resembles(title);
+  };
+  Head head;
+  Index titles = 0;
+  bool has_unknown_pair = false;
+  CsvCursor lines(file, ' ');
+  while (const CsvRecord* line = lines.next()) {
+    const CsvCells cells = names_in(trimmed(line->text), first, second);
+    if (line->line == 1 && line->text.starts_with("sep=")) head.last_line = 1;
+    if (cells.empty() || line->line == head.last_line) continue;
     if (std::ranges::any_of(cells, is_image)) break;
-    if (const CsvCells titles = header_in(lines[line - 1]); !titles.empty()) {
-      if (!std::ranges::all_of(titles, is_plain_title)) doubtful.push_back(line);
-      return {line, true, doubtful};
+    if (const std::optional<PairHeader> header = pair_header(trimmed(line->text))) {
+      if (!header->has_roles &&
+          (has_unknown_pair || std::ranges::any_of(header->titles, is_slip))) {
+        break;
+      }
+      head = {line->line, header, {"the header"}};
+      if (titles > 0) head.left_out.insert(head.left_out.begin(), counted(titles, "title line"));
+      if (header->width > 2) head.left_out.push_back(counted(header->width - 2, "other column"));
+      break;
     }
-    if (cells.size() == 2) break;
-    doubtful.push_back(line);
+    has_unknown_pair = has_unknown_pair || cells.size() == 2;
+    ++titles;
   }
-  return {.last_line = hint};
+  return head;
+}
+
+/// The query's name and the other; none for a line without a pair.
+CsvCells pair_in(std::string_view line, const std::optional<PairHeader>& header,
+                 const Directory& first, const Directory& second) {
+  const bool is_swapped = header && header->places[0] > header->places[1];
+  CsvCells names = is_swapped ? names_in(line, second, first) : names_in(line, first, second);
+  if (names.empty() || !header) return names;
+  if (header->width > 2) split_record(line, header->delimiter, names);
+  if (std::ssize(names) <= std::ranges::max(header->places) ||
+      filled_width(names) > header->width) {
+    return names;
+  }
+  return {names[header->places[0]], names[header->places[1]]};
 }
 
 PairList pairs_in(const Source& source, const Directory& first, const Directory& second) {
@@ -132,32 +141,30 @@ PairList pairs_in(const Source& source, const Directory& first, const Directory&
     throw InputError(file.name, " is ", file.description, ", but a list of pairs is text with two ",
                      first.noun(), " names on each line");
   }
+  const Head head = find_head(file, first, second);
   PairList pairs;
   std::unordered_set<Index> seen;
-  const std::vector<std::string> lines = split(read_text(file), '\n');
-  const Preamble preamble = find_preamble(lines, first, second);
-  for (Index line = preamble.last_line + 1; line <= std::ssize(lines); ++line) {
-    const CsvCells names = names_in(trimmed(lines[line - 1]), first, second);
+  CsvCursor lines(file, ' ');
+  while (const CsvRecord* line = lines.next()) {
+    if (line->line <= head.last_line) continue;
+    const CsvCells names = pair_in(trimmed(line->text), head.header, first, second);
     if (names.empty()) continue;
     if (names.size() != 2) {
-      throw InputError(file.name, ", line ", line, ": expected two ", first.noun(),
-                       " names, found ", names.size(),
-                       "; put a name that has spaces in double quotes");
+      throw InputError(file.name, ", line ", line->line, ": expected two ", first.noun(),
+                       " names, found ", names.size(), "; put a name that has spaces in double ",
+                       "quotes, or name two columns query and train in a header");
     }
-    const ImagePair pair{first.number(names[0], file, line), second.number(names[1], file, line)};
+    const ImagePair pair{first.number(names[0], file, line->line),
+                         second.number(names[1], file, line->line)};
     const auto [low, high] = std::minmax(pair.a, pair.b);
     if (seen.insert((Index{low} << 32) + high).second) pairs.add(pair);
   }
-  if (preamble.has_header && seen.empty()) {
-    throw InputError(file.name, ", line ", preamble.last_line, ": '",
-                     trimmed(lines[preamble.last_line - 1]), "' names no ", first.noun(),
-                     "s, and is not a header with pairs below it; ", "write two ", first.noun(),
-                     " names on each line");
+  if (head.header && seen.empty()) {
+    throw InputError(file.name, ", line ", head.last_line, ": '", head.header->titles[0], "' and '",
+                     head.header->titles[1], "' name no ", first.noun(), "s, and are not a header ",
+                     "with pairs below it; write two ", first.noun(), " names on each line");
   }
-  for (const Index line : preamble.doubtful_lines) {
-    input_policy().warn(concat(file.name, ", line ", line, ": '", trimmed(lines[line - 1]),
-                               "' names no ", first.noun(), "s, and is skipped as a heading"));
-  }
+  remark_left_out(file.name, head.left_out);
   return pairs;
 }
 

@@ -1,46 +1,40 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "gpudist/io/csv/csv_syntax.hpp"
+#include "gpudist/io/csv/csv_cursor.hpp"
 
 namespace gpudist::io {
 
-struct CsvRecord {
-  std::string_view text;
-  Index line = 0;  ///< where it starts, from 1
-};
-
-/// Goes through the records that are neither blank nor comments.
-struct CsvCursor {
-  std::string_view rest;
-  char delimiter = ',';
-  Index line = 1;
-
-  /// Empty at the end of the text.
-  std::optional<CsvRecord> next(CsvCells& cells);
-};
-
-/// The cells up to the last one that is not empty.
-Index filled_width(const CsvCells& cells);
-
 /// Where the table is in a text, as told from its first records.
 struct CsvLayout {
-  std::vector<std::string> header;  ///< empty if there is none
+  char delimiter = ',';
   Index columns = 0;
-  Index defining_line = 0;         ///< the line that `columns` comes from
-  CsvCursor rows;                  ///< at the first row of data
-  std::vector<std::string> units;  ///< the row under the header, if that names units
+  Index defining_line = 0;          ///< the line that `columns` comes from
+  Index first_line = 1;             ///< the rows start here or below
+  std::vector<std::string> header;  ///< a name for each column, or none
+  std::vector<std::string> units;   ///< likewise, from a row under the header
+  /// The header is a comment, as numpy.savetxt writes it, and so may be a remark instead.
+  bool is_header_tentative = false;
+  std::vector<CellKind> labelled_row;  ///< the first row's, if it starts with a label
+  std::vector<std::string> left_out;   ///< what lies above the rows: "the header"
+
+  /// "nm", from `x [nm]`, `x (nm)` or the row of units; empty if neither names one.
+  std::string unit_of(Index column) const;
+  /// Whether a record among the rows is a comment, and not a row with a label such as #3.
+  bool is_comment(const CsvRecord& record) const;
 };
 
-CsvLayout detect_layout(std::string_view text);
+/// Refuses a first row that may be names or data, unless `file.table` settles it.
+CsvLayout detect_layout(const InputFile& file);
 
-/// Whether the cells from `first` on count up from `start`. pandas names columns 0, 1, 2, ....
-bool counts_up(const CsvCells& cells, std::size_t first, Index start);
-inline bool counts_from_zero(const CsvCells& cells, std::size_t first) {
-  return counts_up(cells, first, 0);
-}
+/// "id", "Sample ID", "image_id" and "imageId", but not "acid".
+bool names_identifiers(std::string_view name);
+
+/// Whether they are 0, 1, 2, ..., which pandas writes for columns that have no names.
+bool are_positions(std::span<const std::string> names);
 
 }  // namespace gpudist::io

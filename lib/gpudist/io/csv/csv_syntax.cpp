@@ -1,59 +1,13 @@
 #include "gpudist/io/csv/csv_syntax.hpp"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdint>
 
-#include "gpudist/core/error.hpp"
-#include "gpudist/io/input_policy.hpp"
+#include "gpudist/core/text.hpp"
 
 namespace gpudist::io {
 namespace {
-
-std::string from_utf16(std::string bytes, const std::string& name) {
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
-    throw SystemError("cannot decode ", name, " from UTF-16: ", errno_text(errno));
-  }
-  std::string text(bytes.size() / 2 * 3, '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  std::size_t unread = bytes.size();
-  std::size_t room = text.size();
-  iconv(converter, &in, &unread, &out, &room);
-  iconv_close(converter);
-  if (unread > 0) throw InputError(name, " is cut or damaged UTF-16 text; save it again as UTF-8");
-  text.resize(text.size() - room);
-  return text;
-}
-
-void unify_line_ends(std::string& text) {
-  std::size_t kept = std::min(text.find('\r'), text.size());
-  for (std::size_t at = kept; at < text.size(); ++at) {
-    if (text[at] != '\r') {
-      text[kept++] = text[at];
-    } else if (text[at + 1] != '\n') {
-      text[kept++] = '\n';
-    }
-  }
-  text.resize(kept);
-}
-
-void refuse_long_lines(std::string_view text, const std::string& name) {
-  // From each line's start, this leaps to the last line end within the limit.
-  for (std::size_t start = 0; text.size() - start > kMostLineBytes;) {
-    const std::size_t end = text.substr(start, kMostLineBytes + 1).rfind('\n');
-    if (end == std::string_view::npos) {
-      throw InputError(name, ", line ", std::ranges::count(text.substr(0, start), '\n') + 1,
-                       " is longer than ", size_text(kMostLineBytes),
-                       "; save the data as HDF5 or .npy");
-    }
-    start += end + 1;
-  }
-}
 
 /// The place of the quote that closes the one at `open`; npos if there is none.
 std::size_t closing_quote(std::string_view text, std::size_t open) {
@@ -64,18 +18,30 @@ std::size_t closing_quote(std::string_view text, std::size_t open) {
   return at;
 }
 
-}  // namespace
-
-std::string read_text(const InputFile& file) {
-  std::string text = file.bytes(0, file.size);
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    text = from_utf16(std::move(text), file.name);
-  }
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  unify_line_ends(text);
-  refuse_long_lines(text, file.name);
-  return text;
+/// What R, Python or a spreadsheet writes in place of a value.
+bool is_missing_value(std::string_view cell) {
+  constexpr std::array kMarks{"na",   "n/a", "n.a.",    "#n/a", "<na>", "null",
+                              "none", "nil", "missing", "-",    "?",    "."};
+  return std::ranges::count(kMarks, lower_case(cell)) > 0 ||
+         (cell.size() > 4 && cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?')));
 }
+
+/// A number with a unit, a currency, brackets or thousands separators. Dates, times and the names
+/// of files go on differently after their first digits.
+bool is_quantity(std::string_view cell) {
+  constexpr std::string_view kDigits = "0123456789";
+  const std::size_t start = cell.find_first_not_of("+-([<>=~. $\u20ac\u00a3\u00a5\u2212");
+  if (start == std::string_view::npos || start != cell.find_first_of(kDigits)) return false;
+  const std::size_t end = cell.find_first_not_of("0123456789.,' \u00a0\u202f", start);
+  if (end == std::string_view::npos) return true;
+  const std::string_view number = cell.substr(start, end - start);
+  if (number.ends_with('.') || cell[end] == '_') return false;
+  const bool has_fraction = std::ranges::count(number, '.') == 1;
+  const std::size_t more = cell.find_first_of("0123456789 ", end);
+  return has_fraction || more == std::string_view::npos || cell.substr(more - 1) == "m2";
+}
+
+}  // namespace
 
 std::size_t split_record(std::string_view text, char delimiter, CsvCells& cells) {
   const bool by_spaces = delimiter == ' ';
@@ -120,12 +86,6 @@ std::string unescaped(std::string_view cell) {
   return text;
 }
 
-bool is_missing_value(std::string_view cell) {
-  constexpr std::array kMarks{"NA", "N/A", "n/a", "#N/A", "NULL"};
-  return std::ranges::count(kMarks, cell) > 0 ||
-         (cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?')));
-}
-
 std::optional<CsvNumber> parse_cell(std::string_view cell) {
   if (const auto integer = parse_number<std::int64_t>(cell)) {
     return CsvNumber{static_cast<ExactNumber>(*integer), true};
@@ -140,6 +100,26 @@ std::optional<CsvNumber> parse_cell(std::string_view cell) {
   constexpr std::string_view kTypesetMinus = "\u2212";
   if (text.starts_with(kTypesetMinus)) text.replace(0, kTypesetMinus.size(), "-");
   return text == cell ? std::nullopt : parse_cell(text);
+}
+
+CellKind kind_of_text(std::string_view cell) {
+  if (cell.empty()) return CellKind::empty;
+  if (is_missing_value(cell)) return CellKind::missing;
+  return is_quantity(cell) ? CellKind::quantity : CellKind::word;
+}
+
+Index filled_width(const CsvCells& cells) {
+  Index width = std::ssize(cells);
+  while (width > 0 && cells[width - 1].empty()) --width;
+  return width;
+}
+
+std::string shown(std::string_view cell) {
+  constexpr std::size_t kLongest = 40;
+  std::string text(cell.substr(0, kLongest));
+  std::ranges::replace_if(
+      text, [](unsigned char byte) { return byte < ' '; }, ' ');
+  return concat("'", text, cell.size() > kLongest ? "...'" : "'");
 }
 
 }  // namespace gpudist::io

@@ -104,7 +104,8 @@ std::string InputFile::bytes(Index offset, Index count) const {
 }
 
 InputFile open_input(const Source& source) {
-  InputFile file{.name = source.is_standard_stream() ? "standard input" : source.file};
+  InputFile file{.name = source.is_standard_stream() ? "standard input" : source.file,
+                 .table = source.table};
   bool is_pipe = source.is_standard_stream();
   if (is_pipe && std::feof(stdin) != 0) refuse_shared_pipe(source, source);
   if (!is_pipe) {

@@ -22,6 +22,7 @@ struct InputFile {
   FileKind kind = FileKind::other;
   std::string_view description;  ///< "an HDF5 file"
   std::string_view remedy;       ///< how to turn a file of kind `other` into a readable one
+  TableChoice table;             ///< that of its source
 
   int descriptor() const { return fileno(stream.get()); }
   /// Up to `count` bytes: fewer at the end of the file.

@@ -107,10 +107,15 @@ Picture picture_of(const PointSets& sets, const Fused& fused, const std::string&
     if (views > 1)
       picture.print(view * side + kMargin, kMargin, concat("xyz"[across], "xyz"[down]));
   }
-  const std::string length = round_length(side * pixel / 4);
-  const auto bar = static_cast<int>(std::lround(parse_number<double>(length).value_or(0) / pixel));
+  // The picture's letters spell no angstrom.
+  const bool is_angstrom = unit == "angstrom";
+  const double step = is_angstrom ? pixel / 10 : pixel;
+  const std::string length = round_length(side * step / 4);
+  const auto bar = static_cast<int>(std::lround(parse_number<double>(length).value_or(0) / step));
   picture.fill(kMargin, side - kMargin - 4, bar, 4, Picture::kWhite);
-  picture.print(kMargin, side - kMargin - 24, length + " " + unit);
+  const std::string shown = is_angstrom ? "nm" : unit;
+  picture.print(kMargin, side - kMargin - 24,
+                Picture::can_print(shown) ? length + " " + shown : length);
   return picture;
 }
 

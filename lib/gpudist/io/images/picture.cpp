@@ -31,6 +31,10 @@ void Picture::fill(int left, int top, int columns, int rows, Colour colour) {
   }
 }
 
+bool Picture::can_print(std::string_view text) {
+  return text.find_first_not_of(kCharacters) == std::string_view::npos;
+}
+
 void Picture::print(int left, int top, std::string_view text) {
   constexpr int kDot = 2;
   for (const char character : text) {

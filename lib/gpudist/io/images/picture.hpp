@@ -21,7 +21,9 @@ struct Picture {
   Colour& at(int x, int y) { return pixels[Index{y} * width + x]; }
   /// As much of the rectangle as lies in the picture.
   void fill(int left, int top, int columns, int rows, Colour colour);
-  /// In white. Characters that no length, unit or axis needs are left blank.
+  /// Whether it has a glyph for each character: those of lengths, the usual units and the axes.
+  static bool can_print(std::string_view text);
+  /// In white.
   void print(int left, int top, std::string_view text);
 };
 

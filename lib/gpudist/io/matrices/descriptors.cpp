@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gpudist/io/hdf5/hdf5_dataset.hpp"
+#include "gpudist/io/matrices/pandas_frame.hpp"
 #include "gpudist/io/records/record.hpp"
 #include "gpudist/io/results/stored_results.hpp"
 
@@ -53,7 +54,18 @@ Record find_variable(const Record& start, const Side& side) {
                    start.contents_or_shape(), "; name one with ", side.option, " FILE:/variable");
 }
 
-MatrixSource open_side(const Side& side, const DescriptorSources& sources) {
+/// A frame beside the two default ones has no say.
+std::optional<Hdf5Object> frame_for(const Hdf5Object& start, const Side& side) {
+  for (const std::string& name :
+       start.is_dataset() ? std::vector<std::string>() : side.default_names) {
+    if (const std::optional<Hdf5Object> named = start.find(name)) return find_frame(*named);
+  }
+  return side.own_source ? find_frame(start) : std::nullopt;
+}
+
+/// `stated_metric` is set if the file is from ann-benchmarks.
+MatrixSource open_side(const Side& side, const DescriptorSources& sources,
+                       std::optional<std::string>& stated_metric) {
   const std::optional<Source>& source = side.own_source ? side.own_source : sources.in;
   if (!source) {
     throw InputError("no input for ", side.option, "; give --in FILE, or --query and --train");
@@ -63,36 +75,40 @@ MatrixSource open_side(const Side& side, const DescriptorSources& sources) {
     throw InputError(name, " is one matrix, but --in needs an HDF5 file or group with /query and ",
                      "/train; name two matrices with --query and --train");
   };
+  const bool transpose = sources.transpose;
   const InputFile file = open_input(*source);
   if (is_mat5(file)) {
     const Record start = open_record(file, source->path);
     if (start.numbers) refuse_for_both_sides(start.name);
-    return mat5_matrix(find_variable(start, side), sources.transpose);
+    return chosen_part(mat5_matrix(find_variable(start, side), transpose), file.table, transpose);
   }
   if (file.kind != FileKind::hdf5) {
     if (file.kind != FileKind::other) refuse_for_both_sides(file.name);
-    return open_matrix(file, sources.transpose);
+    return chosen_part(open_matrix(file, transpose), file.table, transpose);
   }
   const Hdf5Object root(file);
   const Hdf5Object start = root.at(source->path);
   if (start.is_dataset()) refuse_for_both_sides(start.name());
+  if (const auto frame = frame_for(start, side)) return frame_matrix(*frame, file.table, transpose);
   const Hdf5Object dataset = find_dataset(start, side);
   refuse_sparse(root, dataset);
-  return hdf5_matrix(dataset, sources.transpose);
+  if (const auto stated = root.text_attribute("distance")) stated_metric = stated;
+  return chosen_part(hdf5_matrix(dataset, transpose), file.table, transpose);
 }
 
 /// What is saved for a picture without features, such as numpy.array([]), has no real width or
-/// type.
+/// type. Nor has a header alone, which does not show what columns hold text.
 bool is_shapeless(const MatrixSource& set) {
-  return set.rows.rows == 0 && (set.is_vector || set.columns == 0);
+  return set.rows.rows == 0 && (set.is_vector || set.is_text || set.columns == 0);
 }
 
 void adopt_layout(MatrixSource& empty, const MatrixSource& other) {
-  const bool has_model = !is_shapeless(other);
+  const bool has_model = other.columns > 0 && (other.is_text || !is_shapeless(other));
   empty.type = has_model ? other.type : ScalarType::uint8;
   empty.columns = has_model ? other.columns : 1;
   empty.rows.row_bytes = empty.columns * bytes_of(empty.type);
   empty.is_vector = false;
+  empty.header = other.header;
 }
 
 void turn_into_one_row(MatrixSource& vector) {
@@ -177,9 +193,31 @@ Record only_matrix(const Record& start, const Side& side) {
   return best ? start.at(*best) : find_variable(start, side);
 }
 
-DistanceSets as_both_sides(MatrixSource matrix) {
+DistanceSets as_both_sides(MatrixSource matrix, std::optional<std::string> stated_metric = {}) {
   settle_shape(matrix, MatrixSource(matrix));
-  return {{matrix, matrix}, true};
+  return {{matrix, matrix}, true, std::move(stated_metric)};
+}
+
+DistanceSets open_two_sets(const DescriptorSources& sources) {
+  if (sources.query || sources.train) {
+    const Source in = sources.in.value_or(Source{});
+    refuse_shared_pipe(sources.query.value_or(in), sources.train.value_or(in));
+  }
+  DistanceSets found;
+  auto& [query, train] = found.sets;
+  query = open_side({"--query", {"query", "test"}, sources.query}, sources, found.stated_metric);
+  train = open_side({"--train", {"train"}, sources.train}, sources, found.stated_metric);
+  settle_shape(query, train);
+  settle_shape(train, query);
+  const std::optional<std::vector<Index>> order =
+      match_by_name(query.header, query.name, train.header, train.name,
+                    "rename columns, or pair them in order with --columns and --train-columns");
+  if (order) train = with_columns(train, *order);
+  if (query.header.names.empty() && query.columns == train.columns) query.header = train.header;
+  if (query.columns != train.columns && !fit_as_bits(query, train)) {
+    refuse_widths(found.sets, sources.transpose);
+  }
+  return found;
 }
 
 }  // namespace
@@ -187,43 +225,32 @@ DistanceSets as_both_sides(MatrixSource matrix) {
 DistanceSets open_distance_sets(const DescriptorSources& sources) {
   const auto& [in, query, train, transpose] = sources;
   if (!in && !query && !train) throw InputError("no input; give --in FILE, or --query and --train");
-  if (in ? query || train : query && train) return {open_descriptors(sources)};
+  if (in ? query || train : query && train) return open_two_sets(sources);
   const Side side = lone_side(sources);
   const Source& source = in ? *in : query ? *query : *train;
   const InputFile file = open_input(source);
+  const auto chosen = [&](MatrixSource matrix) {
+    return chosen_part(std::move(matrix), source.table, sources.transpose);
+  };
   if (is_mat5(file)) {
     const Record start = open_record(file, source.path);
-    if (names_both_sets(start, side)) return {open_descriptors(sources)};
-    return as_both_sides(mat5_matrix(only_matrix(start, side), transpose));
+    if (names_both_sets(start, side)) return open_two_sets(sources);
+    return as_both_sides(chosen(mat5_matrix(only_matrix(start, side), transpose)));
   }
-  if (file.kind != FileKind::hdf5) return as_both_sides(open_matrix(file, transpose));
+  if (file.kind != FileKind::hdf5) return as_both_sides(chosen(open_matrix(file, transpose)));
   const Hdf5Object root(file);
   const Hdf5Object start = root.at(source.path);
-  DistanceSets found;
-  if (!start.is_dataset() && names_both_sets(start, side)) {
-    found.sets = open_descriptors(sources);
-  } else {
-    const Hdf5Object only = only_matrix(start, side);
-    refuse_sparse(root, only);
-    found = as_both_sides(hdf5_matrix(only, transpose));
+  if (!start.is_dataset() && names_both_sets(start, side)) return open_two_sets(sources);
+  if (const std::optional<Hdf5Object> frame = frame_for(start, side)) {
+    return as_both_sides(frame_matrix(*frame, source.table, transpose));
   }
-  found.stated_metric = root.text_attribute("distance");
-  return found;
+  const Hdf5Object only = only_matrix(start, side);
+  refuse_sparse(root, only);
+  return as_both_sides(chosen(hdf5_matrix(only, transpose)), root.text_attribute("distance"));
 }
 
 DescriptorSets open_descriptors(const DescriptorSources& sources) {
-  if (sources.query || sources.train) {
-    const Source in = sources.in.value_or(Source{});
-    refuse_shared_pipe(sources.query.value_or(in), sources.train.value_or(in));
-  }
-  DescriptorSets sets{open_side({"--query", {"query", "test"}, sources.query}, sources),
-                      open_side({"--train", {"train"}, sources.train}, sources)};
-  settle_shape(sets.query, sets.train);
-  settle_shape(sets.train, sets.query);
-  if (sets.query.columns != sets.train.columns && !fit_as_bits(sets.query, sets.train)) {
-    refuse_widths(sets, sources.transpose);
-  }
-  return sets;
+  return open_two_sets(sources).sets;
 }
 
 }  // namespace gpudist::io

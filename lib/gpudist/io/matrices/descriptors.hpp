@@ -18,7 +18,8 @@ struct DescriptorSets {
   MatrixSource query, train;
 };
 
-/// Finds both sets, and checks that they have equal columns or, as bits, equal widths.
+/// Finds both sets, puts the training set's named columns in the order of the queries', and checks
+/// that they have equal columns or, as bits, equal widths.
 DescriptorSets open_descriptors(const DescriptorSources& sources);
 
 /// Two sets, or one matrix that is both.

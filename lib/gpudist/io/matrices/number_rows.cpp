@@ -59,8 +59,9 @@ RowSource widened(const MatrixSource& set) {
       const ExactNumber value = value_at(set.type, in, column);
       const auto wide = static_cast<Wide>(value);
       if (wide != value) {
-        throw InputError(set.name, ", row ", row, ": float64 would round ", std::setprecision(20),
-                         value, "; save the set as floats, or add --metric bits for bits");
+        throw InputError(
+            set.name, ", row ", row, ": float64 would round ", std::setprecision(20), value,
+            "; save the set as floats, or, if it is packed bits, use a metric for those");
       }
       std::memcpy(out + column * kBytesOf<Wide>, &wide, sizeof wide);
     }

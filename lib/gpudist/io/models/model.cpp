@@ -160,8 +160,8 @@ Model open_model(const Source& source) {
 }
 
 Tensor open_tensor(const Source& source) {
-  const InputFile file = open_input(source);
-  if (file.kind == FileKind::text) return from_matrix(csv_matrix(read_csv(file), false, true));
+  InputFile file = open_input(source);
+  file.table.shape_is_known = true;
   if (file.kind != FileKind::hdf5) return from_plain_file(file, source.path);
   return from_dataset(only_dataset(Hdf5Object(file).at(source.path)));
 }

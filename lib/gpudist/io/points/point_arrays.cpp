@@ -31,6 +31,7 @@ StoredPoints coordinates(const Record& array, const std::string& unit) {
   StoredPoints points{.name = array.name};
   const Shape& shape = array.shape;
   if (shape.size() == 2 && (shape[1] == 2 || shape[1] == 3)) {
+    require_room_for_points(array.name, shape[0] * kLeastBytesPerPoint);
     points.axes = all_columns(array, shape[1], array.unit.empty() ? unit : array.unit);
   } else if (!array.numbers || array.size() > 0) {
     const bool seems_turned = shape.size() == 2 && (shape[0] == 2 || shape[0] == 3);
@@ -95,6 +96,7 @@ StoredPoints one_set(const Record& record, const PointReading& reading, bool sig
   const Record given = find_uncertainty(record);
   points.uncertainties = uncertainty_columns(given, points.count(), std::ssize(points.axes));
   points.is_squared = sigma_is_squared || given.title != "sigma";
+  if (!points.is_squared) refuse_squared_unit(given);
   const char* meaning = points.is_squared ? "variances" : "standard deviations";
   points.notes.push_back(points.has_covariances() ? "full covariances"
                                                   : concat(meaning, " from '", given.title, "'"));

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "gpudist/io/points/stored_points.hpp"
+#include "gpudist/io/reader_memory.hpp"
 #include "gpudist/problems/principal_axes.hpp"
 
 namespace gpudist::io {
@@ -133,6 +134,13 @@ std::string describe(const PointCollection& collection, std::vector<std::string>
 
 }  // namespace
 
+void require_room_for_points(const std::string& name, Index bytes) {
+  const std::optional<Index> limit = input_policy().memory_limit;
+  if (!limit || bytes <= *limit + kFreeReaderBytes) return;
+  throw InputError("the points of ", name, " are held whole, and take at least ", size_text(bytes),
+                   "; raise --memory-limit");
+}
+
 PointCollection settle(StoredPoints stored, const PointReading& reading) {
   settle_variances(stored, reading);
   PointCollection collection{.name = stored.name,
@@ -149,6 +157,11 @@ PointCollection settle(StoredPoints stored, const PointReading& reading) {
       add_point(stored, row, reading.needs_uncertainty, limits, collection);
     }
     collection.offsets.push_back(std::ssize(collection.points) / collection.dimensions);
+  }
+  if (limits.dropped > 0 && collection.count() == 0) {
+    throw InputError("--max-sigma ", shortest_text(*reading.max_sigma), " drops every point of ",
+                     stored.name, "; raise it, and give it in the points' own unit",
+                     collection.unit.empty() ? "" : ", " + collection.unit);
   }
   collection.description = describe(collection, stored.notes, limits);
   return collection;

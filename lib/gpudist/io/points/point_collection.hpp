@@ -54,6 +54,9 @@ std::vector<PointCollection> read_points(const PointSources& sources, const Poin
 std::vector<PointCollection> read_points(const InputFile& file, const std::string& path,
                                          const PointReading& reading);
 
+/// Points are held whole, so this refuses those that take more `bytes` than the user allows.
+void require_room_for_points(const std::string& name, Index bytes);
+
 /// The names of a pose's columns, with commas between them.
 inline std::string pose_header(int dimensions) {
   return dimensions == 2 ? "angle,tx,ty" : "qw,qx,qy,qz,tx,ty,tz";

@@ -41,6 +41,12 @@ StoredPoints load(const Record& record, const std::string& file, const PointRead
   return points;
 }
 
+Record open_points(const Source& source) {
+  const InputFile file = open_input(source);
+  if (file.kind != FileKind::text) source.table.refuse_for(file.name);
+  return open_record(file, source.path);
+}
+
 /// A side of a pair, whose group may leave it to its file to name the unit.
 Record side_of(const Record& pair, const std::string& side) {
   Record record = pair.at(side);
@@ -89,7 +95,7 @@ StoredPoints load_side(const std::string& side, const std::optional<Source>& own
                        const std::optional<Source>& in, const PointReading& reading) {
   const std::optional<Source>& source = own ? own : in;
   if (!source) throw InputError("no input for --", side, "; give --in FILE, or --a and --b");
-  const Record record = open_record(*source);
+  const Record record = open_points(*source);
   return load(has_side(record, side) ? side_of(record, side) : record, source->file, reading);
 }
 
@@ -97,7 +103,7 @@ StoredPoints load_side(const std::string& side, const std::optional<Source>& own
 
 std::vector<PointCollection> read_points(const PointSources& sources, const PointReading& reading) {
   const auto& [in, a, b] = sources;
-  if (in && !a && !b) return read_whole(open_record(*in), in->file, reading);
+  if (in && !a && !b) return read_whole(open_points(*in), in->file, reading);
   if (in && a && b) throw InputError("--a and --b leave nothing to take from --in; drop one");
   refuse_shared_pipe(a.value_or(in.value_or(Source{})), b.value_or(in.value_or(Source{})));
   std::vector<StoredPoints> sides;

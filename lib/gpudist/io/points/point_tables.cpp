@@ -21,7 +21,7 @@ struct Dialect {
 
 constexpr Dialect kSmap{"SMAP", "locprecnm", nullptr, "locprecznm", false, false, "nm", "nm", "nm"};
 constexpr Dialect kPicasso{"Picasso", "lpx", "lpy", "lpz", false, false, "", "px", "nm"};
-constexpr Dialect kThunderStorm{"ThunderSTORM", "uncertainty", nullptr, "uncertainty_z", true};
+constexpr Dialect kThunderStorm{"ThunderSTORM", "uncertainty", nullptr, "uncertainty_z"};
 constexpr Dialect kPlain{"table", "sigma", nullptr, "sigma_z", true};
 constexpr std::array kDialects{kPicasso,
                                Dialect{"ThunderSTORM", "uncertainty_xy", nullptr, "uncertainty_z"},
@@ -53,6 +53,7 @@ struct ColumnTaker {
   const Record& table;
   Index rows = 0;
   std::vector<std::string> titles;
+  bool takes_variances = false;
 
   PointColumn take(const std::string& name, const std::string& usual_unit) {
     const Record column = table.at(name);
@@ -60,6 +61,7 @@ struct ColumnTaker {
       throw InputError(column.name, " has the shape ", shape_text(column.shape), ", but there are ",
                        counted(rows, "point"), "; give one value for each");
     }
+    if (!takes_variances) refuse_squared_unit(column);
     titles.push_back("'" + column.title + "'");
     return {column.read(), column.unit.empty() ? usual_unit : unit_symbol(column.unit)};
   }
@@ -108,6 +110,7 @@ std::optional<StoredPoints> table_points(const Record& table, const PointReading
   points.place = [name = table.name, row_text = x->row_text](Index row) {
     return concat(name, ", ", row_text(row));
   };
+  require_room_for_points(table.name, x->size() * kLeastBytesPerPoint);
   ColumnTaker taker{table, x->size()};
   points.axes.push_back(taker.take("x" + suffix, dialect.lateral_unit));
   points.axes.push_back(taker.take("y" + suffix, dialect.lateral_unit));
@@ -122,6 +125,7 @@ std::optional<StoredPoints> table_points(const Record& table, const PointReading
 
   if (reads_uncertainty(reading)) {
     taker.titles.clear();
+    taker.takes_variances = dialect.is_squared;
     points.uncertainties = take_uncertainties(taker, dialect, points.axes.size() == 3, reading);
     points.notes.push_back(concat(dialect.is_squared ? "variances" : "standard deviations",
                                   " from ", join(taker.titles, ", ")));

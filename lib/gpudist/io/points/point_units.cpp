@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <set>
 
-#include "gpudist/io/csv/csv_syntax.hpp"
+#include "gpudist/io/files/text_reader.hpp"
 #include "gpudist/io/points/stored_points.hpp"
 
 namespace gpudist::io {
@@ -18,11 +18,22 @@ struct Unit {
   std::string_view spellings;
 };
 
-// The micro sign comes as either of two Unicode letters, or in Latin-1.
-constexpr std::array kUnits{Unit{"nm", 1, "nanometer,nanometre"},
-                            Unit{"um", 1e3, "\u00b5m,\u03bcm,\xb5m,micron,micrometer,micrometre"},
-                            Unit{"mm", 1e6, "millimeter,millimetre"}, Unit{"m", 1e9, "meter,metre"},
-                            Unit{"px", 0, "pix,pixel,camera pixel"}};
+// The signs for micro and angstrom each come as either of two Unicode letters, or in Latin-1.
+constexpr std::array kUnits{
+    Unit{"nm", 1, "nanometer,nanometre"},
+    Unit{"um", 1e3, "\u00b5m,\u03bcm,\xb5m,micron,micrometer,micrometre"},
+    Unit{"mm", 1e6, "millimeter,millimetre"},
+    Unit{"m", 1e9, "meter,metre"},
+    Unit{"angstrom", 0.1, "a,\u00c5,\u212b,\xc5,\u00e5ngstr\u00f6m,\u00c5ngstr\u00f6m,angstrom"},
+    Unit{"px", 0, "pix,pixel,camera pixel"}};
+
+/// A variance's column names the square of its unit.
+std::string_view without_square(std::string_view unit) {
+  for (const std::string_view square : {"^2", "**2", "2", "\u00b2"}) {
+    if (unit.ends_with(square)) return unit.substr(0, unit.size() - square.size());
+  }
+  return unit;
+}
 
 std::vector<PointColumn*> columns_of(StoredPoints& points) {
   std::vector<PointColumn*> columns;
@@ -65,17 +76,19 @@ void convert_to_nanometres(StoredPoints& points, const std::string& units) {
 }  // namespace
 
 std::string unit_symbol(const std::string& text) {
-  std::string word = lower_case(trimmed(text));
-  // A variance's column names the square of its unit.
-  for (const std::string_view square : {"^2", "2", "\u00b2"}) {
-    if (word.ends_with(square)) word.resize(word.size() - square.size());
-  }
+  const std::string word = lower_case(without_square(trimmed(text)));
   for (const Unit& unit : kUnits) {
     for (const std::string& spelling : split(unit.spellings, ',')) {
       if (word == spelling || word == spelling + "s") return std::string(unit.symbol);
     }
   }
   return word == "-" ? "" : word;
+}
+
+void refuse_squared_unit(const Record& sigma) {
+  if (without_square(trimmed(sigma.unit)) == trimmed(sigma.unit)) return;
+  throw InputError(sigma.name, ": '", sigma.title, "' is read as a length, but its unit is ",
+                   sigma.unit, "; name it 'scale' if it holds variances, or correct the unit");
 }
 
 PixelSize picasso_pixel_size(const std::string& file) {
@@ -110,7 +123,14 @@ void unify_units(std::vector<StoredPoints>& sides) {
       }
     }
   }
-  if (units.size() <= 1 && pixel_sizes.size() <= 1) return;
+  const bool agree = units.size() <= 1 && pixel_sizes.size() <= 1;
+  if (sides[0].pixel_size.origin == "--pixel-size" && (agree || !units.contains("px"))) {
+    throw InputError("--pixel-size has no effect, since ",
+                     units.contains("px") ? "all of the input is in pixels, and stays so"
+                                          : "none of the input is known to be in pixels",
+                     "; leave it out, and give lengths in the input's own unit");
+  }
+  if (agree) return;
   const std::string listed = join({units.begin(), units.end()}, " and ");
   for (StoredPoints& side : sides) convert_to_nanometres(side, listed);
 }

@@ -40,6 +40,9 @@ struct StoredPoints {
   bool has_covariances() const { return uncertainties.size() > axes.size(); }
 };
 
+/// What a point in 2D takes while it is read.
+inline constexpr Index kLeastBytesPerPoint = 64;
+
 /// Whether the file's own uncertainties matter.
 inline bool reads_uncertainty(const PointReading& reading) {
   return !reading.sigma && (reading.needs_uncertainty || reading.max_sigma);
@@ -58,6 +61,8 @@ void split_by_labels(const Record& labels, StoredPoints& points);
 // point_units.cpp
 /// "nm", "um", "px" and so on for any spelling of those; other text in lower case.
 std::string unit_symbol(const std::string& text);
+/// Refuses a standard deviation whose unit is a square, as that of a variance is.
+void refuse_squared_unit(const Record& sigma);
 /// From the YAML file that Picasso writes beside `file`.
 PixelSize picasso_pixel_size(const std::string& file);
 /// Brings all columns of all sides to nm, unless those with a known unit already agree.

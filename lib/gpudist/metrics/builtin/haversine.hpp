@@ -10,6 +10,7 @@ inline constexpr Builtin haversine{
     .formula =
         "2*asin(sqrt(min(1, sum(sin((x-y)/2)^2)[0:1] + sum(cos(x)*cos(y))[0:1] * "
         "sum(sin((x-y)/2)^2)[1:2])))",
-    .columns = 2};
+    .columns = 2,
+    .takes_place = true};
 
 }  // namespace gpudist::metrics::builtin
