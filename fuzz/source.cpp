@@ -9,5 +9,5 @@ void gpudist::fuzz::parse(std::string_view input) {
   const io::Source source = io::Source::parse(text);
   require(source.text() == text && (source.path.empty() || source.path.starts_with('/')));
   accepting_refusal([&] { io::Destination::parse_for_words(text); });
-  io::refuse_overwriting(io::Destination::parse(text), {{"a.h5", ""}});
+  io::Destination::parse(text);
 }

@@ -93,10 +93,12 @@ std::vector<ColumnPair> pair_columns(const ResultTable& expected, const ResultTa
 /// The pairs that hold a pose's angle or its quaternion, if there is a pose.
 Range rotation_among(const std::vector<ColumnPair>& pairs, const ResultTable& table) {
   std::vector<std::string> keys;
+  keys.reserve(pairs.size());
   for (const ColumnPair& pair : pairs) keys.push_back(column_key(table, pair.expected));
   for (const char* names : {"angle", "qw,qx,qy,qz"}) {
-    const auto found = std::ranges::search(keys, split(names, ','));
-    if (!found.empty()) return {found.begin() - keys.begin(), std::ssize(found)};
+    const std::vector<std::string> wanted = split(names, ',');
+    const auto found = std::search(keys.begin(), keys.end(), wanted.begin(), wanted.end());
+    if (found != keys.end()) return {found - keys.begin(), std::ssize(wanted)};
   }
   return {};
 }
