@@ -290,7 +290,7 @@ def test_link_cycles_end(gpudist, capped, tmp_path, link):
     for command in ("pairwise", "expdist", "lasso", "featmatch"):
         capped(command + " --in {} --follow-external", "a")
     gpudist("info", "a", "--follow-external")
-    gpudist("compare", "a", "a", "--follow-external")
+    assert "no datasets" in capped("compare a {} --follow-external", "a")
 
 
 def point_elsewhere(file, how, target):
@@ -355,7 +355,9 @@ def test_data_under_its_usual_name_needs_no_search(gpudist, tmp_path):
     datasets = {"points": ROWS, "sigma": np.ones(6)}
     write_hdf5(tmp_path / "plain.h5", datasets)
     with_link(tmp_path / "a.h5", datasets, "raw")
-    assert gpudist("expdist", "--in", "a.h5").stdout == gpudist("expdist", "--in", "plain.h5").stdout
+    assert (
+        gpudist("expdist", "--in", "a.h5").stdout == gpudist("expdist", "--in", "plain.h5").stdout
+    )
 
 
 @pytest.mark.parametrize(
