@@ -45,6 +45,8 @@ int main(int argc, char** argv) {
     gpudist::io::input_policy().remark = log::remark;
     // CUDA starts 0.07 s sooner with two hardware queues than with its usual eight.
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
+    // HDF5 1.10 would lock the files that links and virtual datasets lead to, whatever it is told.
+    setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
     CommandLine program;
     add_match2nn(program);
     add_featmatch(program);

@@ -22,8 +22,8 @@ def job(tmp_path):
     [
         ("[match2nn]  # note\nratio = 0.93 # why", "--ratio 0.93"),
         ("[ 'match2nn' ]\n\"max_distance\" = 1_10", "--max-distance 110"),
-        ("match2nn.mutual = true\nknn = { k = 3 }", "--mutual"),
-        ("ratio = 0.5\nk = 3\n[match2nn]\nratio = 9.5e-1", "--ratio 0.95"),
+        ("match2nn.mutual = true\ncompare = { rtol = 3 }", "--mutual"),
+        ("ratio = 0.5\nrtol = 3\n[match2nn]\nratio = 9.5e-1", "--ratio 0.95"),
         ("mutual = true\n[match2nn]\nmutual = false", ""),
         ("nearest = false\nratio = '0.950000000000000001'", "--ratio 0.950000000000000001"),
         ("", ""),

@@ -1,5 +1,6 @@
 """An array is read whole or refused: no value is made up, and none is left out."""
 
+import fcntl
 import re
 
 import h5py
@@ -106,6 +107,18 @@ def test_other_gaps_in_virtual_datasets(refused, tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_virtual_dataset("x", layout)
     assert "its own source" in refused(*command, "--trust-sizes")
+
+
+@pytest.mark.parametrize("name", ["x", "link"])
+def test_sources_may_be_locked_or_open(gpudist, result_for, tmp_path, name):
+    write_hdf5(tmp_path / "b.h5", {"x": ROWS[:20], "all": np.vstack([ROWS[:20]] * 2)})
+    write_virtual(tmp_path, {0: "b.h5", 20: "b.h5"})
+    with h5py.File(tmp_path / "a.h5", "a") as file:
+        file["link"] = h5py.ExternalLink("b.h5", "/all")
+    command = ("pairwise", "--query", "b.h5:/all", "--train", f"a.h5:/{name}", "--follow-external")
+    with (tmp_path / "b.h5").open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert gpudist(*command).stdout == result_for(np.vstack([ROWS[:20]] * 2))
 
 
 def test_external_storage_that_is_cut_short(refused, tmp_path):

@@ -229,7 +229,7 @@ MAT_CLAIMS = {
     "bytes": (array(6, (2**26, 2), struct.pack("<II", 9, HUGE)), "damaged"),
     "cells": (array(1, (HUGE, 1), doubles(2, 2)), "damaged"),
     "structs": (structs(HUGE, doubles(2, 2)), "damaged"),
-    "depth": (nested_cells(300), "more than 256 deep"),
+    "depth": (nested_cells(300), "a.mat:/particles{1}"),
 }
 
 
@@ -244,7 +244,8 @@ def write_variable(path, variable, compress):
 def test_mat_that_declares_much(capped, tmp_path, claim, compress):
     variable, words = MAT_CLAIMS[claim]
     write_variable(tmp_path / "a.mat", variable, compress)
-    for command in ["info {}", *(MATRIX_READERS if claim == "values" else [])]:
+    readers = ["info {}", *MATRIX_READERS] if claim == "values" else ["expdist --in {} --sigma 1"]
+    for command in readers:
         assert words in capped(command, "a.mat")
 
 

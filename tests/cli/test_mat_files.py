@@ -96,7 +96,7 @@ def test_a_sparse_matrix_of_v73_is_named(refused, tmp_path, parts):
         for part in parts:
             file["s"][part] = np.zeros(3)
     for source in ("a.mat", "a.mat:/s"):
-        assert "a.mat:/s is a sparse matrix" in refused("pairwise", "--in", source)
+        assert "MATLAB sparse" in refused("pairwise", "--in", source)
 
 
 @pytest.mark.sweep

@@ -33,5 +33,8 @@ def test_placement_leaves_all_cpus(gpudist, program, tmp_path, placement):
 
 def test_affinity_and_the_thread_limit_still_hold(gpudist):
     one_cpu = [min(os.sched_getaffinity(0))]
-    assert threads(gpudist, env=PLACEMENTS[0], preexec_fn=lambda: os.sched_setaffinity(0, one_cpu)) == 1
+    assert (
+        threads(gpudist, env=PLACEMENTS[0], preexec_fn=lambda: os.sched_setaffinity(0, one_cpu))
+        == 1
+    )
     assert threads(gpudist, env={"OMP_THREAD_LIMIT": "1"}) == 1

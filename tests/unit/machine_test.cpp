@@ -29,8 +29,8 @@ struct Process {
   }
 
   void mount(const std::string& root, const std::string& place, const std::string& kind) const {
-    add_line("mountinfo",
-             concat("35 24 0:30 ", root, " ", folder.string(), "/", place, " rw shared:9 - ", kind));
+    add_line("mountinfo", concat("35 24 0:30 ", root, " ", folder.string(), "/", place,
+                                 " rw shared:9 - ", kind));
   }
 };
 

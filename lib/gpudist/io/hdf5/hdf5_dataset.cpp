@@ -71,6 +71,14 @@ void describe_matlab(const Hdf5Object& object, const std::string& matlab_class, 
   info.type_name = info.type ? std::string(name(*info.type)) : "MATLAB " + matlab_class;
 }
 
+/// MAT v7.3 keeps a sparse matrix as a group of up to three vectors, none of which is the matrix.
+bool is_part_of_sparse(const Hdf5Object& dataset) {
+  const std::string& path = dataset.path();
+  if (!path.ends_with("/data") && !path.ends_with("/ir") && !path.ends_with("/jc")) return false;
+  const std::string group = path.substr(0, path.rfind('/') + 1);
+  return H5Aexists_by_name(dataset.file().id(), group.c_str(), "MATLAB_sparse", H5P_DEFAULT) > 0;
+}
+
 /// The chunks that lie across one axis.
 struct Band {
   Index chunks = 0;  ///< 0 if the dataset has none
@@ -119,6 +127,10 @@ DatasetInfo describe_open(const Hdf5Object& dataset, const Handle& handle) {
   for (const Filter& filter : filters_of(handle)) info.filters.push_back(filter.name);
   if (const std::optional<std::string> matlab_class = dataset.text_attribute("MATLAB_class")) {
     describe_matlab(dataset, *matlab_class, info);
+  }
+  if (is_part_of_sparse(dataset)) {
+    info.type.reset();
+    info.type_name = "MATLAB sparse";
   }
   element_count(info.shape, dataset.name());
   return info;
@@ -169,8 +181,7 @@ void DatasetReader::read(const Slab& part, const Handle& type, void* out) const 
   if (!reader_may_hold(needed)) {
     throw InputError(object_.name(), " is compressed in chunks that take ",
                      size_text(static_cast<Index>(std::min(needed, 0x1p62))),
-                     " to read; allow --memory-limit ",
-                     divide_up(limit_for_reader(needed), kMiB),
+                     " to read; allow --memory-limit ", divide_up(limit_for_reader(needed), kMiB),
                      "M, or store it in smaller chunks of whole rows with h5repack");
   }
   Lengths first{};

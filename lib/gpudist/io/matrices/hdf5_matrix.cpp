@@ -6,23 +6,9 @@
 #include "gpudist/io/results/stored_results.hpp"
 
 namespace gpudist::io {
-namespace {
-
-/// MAT v7.3 keeps a sparse matrix as a group of up to three vectors. `datasets` lie below `group`.
-void refuse_matlab_sparse(const Hdf5Object& group, const std::vector<Hdf5Object>& datasets) {
-  const std::string& first = datasets.front().path();
-  const std::string parent = first.substr(0, first.rfind('/') + 1);
-  if (!datasets.back().path().starts_with(parent)) return;
-  const Hdf5Object variable = group.at(parent.substr(group.path().size()));
-  if (!variable.integer_attribute("MATLAB_sparse")) return;
-  throw InputError(variable.name(), " is a sparse matrix, which full() makes dense; save that");
-}
-
-}  // namespace
 
 Hdf5Object only_dataset(const Hdf5Object& object) {
   const std::vector<Hdf5Object> datasets = search_datasets(object).datasets;
-  if (!object.is_dataset() && !datasets.empty()) refuse_matlab_sparse(object, datasets);
   if (datasets.size() == 1) return datasets[0];
   throw InputError(object.name(), " is not one dataset: ", contents_text(object), "; name one as ",
                    object.file_name(), ":/path");

@@ -58,20 +58,13 @@ void describe_numbers(const MatArray& array, Record& record) {
 struct Parent {
   MatArray array;
   std::vector<Index> offsets;
-  int depth = 0;
 };
 
-Record array_record(const MatArray& array, const std::string& name, const std::string& title,
-                    int depth);
+Record array_record(const MatArray& array, const std::string& name, const std::string& title);
 
 Record part_record(const Parent& parent, Index part, const std::string& name,
                    const std::string& title) {
-  if (parent.depth >= kMostNesting) {
-    throw InputError(name, " is nested more than ", kMostNesting,
-                     " deep; save the data without so many cells or structs");
-  }
-  return array_record(part_at(parent.array, parent.offsets[part], name), name, title,
-                      parent.depth + 1);
+  return array_record(part_at(parent.array, parent.offsets[part], name), name, title);
 }
 
 using ParentSource = std::function<std::shared_ptr<const Parent>()>;
@@ -101,8 +94,7 @@ std::vector<Record> elements_of(const std::shared_ptr<const Parent>& parent,
   return elements;
 }
 
-Record array_record(const MatArray& array, const std::string& name, const std::string& title,
-                    int depth) {
+Record array_record(const MatArray& array, const std::string& name, const std::string& title) {
   Record record{.name = name, .title = title, .shape = array.shape, .row_text = row_from_one};
   if (array.kind == MatArray::Kind::numbers) {
     describe_numbers(array, record);
@@ -110,8 +102,8 @@ Record array_record(const MatArray& array, const std::string& name, const std::s
     record.contents = [text = "it is " + array.description] { return text; };
   } else {
     // Finding the parts inflates the variable, so it waits until one is wanted.
-    const ParentSource source = [array, name, depth] {
-      return std::make_shared<const Parent>(Parent{array, part_offsets(array, name), depth});
+    const ParentSource source = [array, name] {
+      return std::make_shared<const Parent>(Parent{array, part_offsets(array, name)});
     };
     const Index count = record.size();
     if (array.kind == MatArray::Kind::structs && count == 1)
@@ -138,7 +130,7 @@ Record mat5_record(const InputFile& file) {
   record.member = [variables, file_name = file.name](const std::string& name) {
     const auto found = std::ranges::find(*variables, name, &MatArray::name);
     if (found == variables->end()) return std::optional<Record>();
-    return std::optional(array_record(*found, concat(file_name, ":/", name), name, 0));
+    return std::optional(array_record(*found, concat(file_name, ":/", name), name));
   };
   return record;
 }
