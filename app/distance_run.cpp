@@ -61,6 +61,8 @@ bool DistanceRun::has_float64_input() const {
   return is_wide(input_.sets.query) || is_wide(input_.sets.train);
 }
 
+bool DistanceRun::has_statistics() const { return metrics::needs_statistics(metric_.plan); }
+
 void DistanceRun::require_one_matrix(const std::string& option) const {
   if (input_.is_one_matrix) return;
   throw InputError(option,
@@ -127,7 +129,7 @@ stream::DistanceJob DistanceRun::start(double pairs, bool condensed) {
   bar_.emplace(pairs * share_of_work_);
   chosen.cpu_options.scratch_bytes = chosen.gpu_options.scratch_bytes = chosen.memory_limit / 4;
   chosen.cpu_options.progress = chosen.gpu_options.progress = bar_->callback();
-  if (metric_.rows.query.rows > 0 && metrics::needs_statistics(metric_.plan)) {
+  if (metric_.rows.query.rows > 0 && has_statistics()) {
     const PhaseTimer timer(timings.compute);
     const std::array sets{metric_.rows.query, metric_.rows.train};
     metrics::add_statistics(metric_.plan, std::span(sets).first(condensed ? 1 : 2),

@@ -35,6 +35,8 @@ class DistanceRun {
   const io::NumberRows& rows() const { return metric_.rows; }
   bool is_bits() const { return metric_.is_bits(); }
   bool has_float64_input() const;
+  /// Whether the metric depends on all the rows.
+  bool has_statistics() const;
   /// Refuses `option` unless one matrix is both sides.
   void require_one_matrix(const std::string& option) const;
 

@@ -73,7 +73,10 @@ MatchMetric MatchOptions::metric_for(std::span<const io::MatrixSource> sets) con
   if (metric) return *metric;
   const auto any = [&](auto test) { return std::ranges::any_of(sets, test); };
   if (any([](const auto& set) { return is_float(set.type); })) return MatchMetric::l2;
-  if (any([](const auto& set) { return set.type == ScalarType::boolean; })) {
+  // Rows of unequal columns fit only as bits.
+  if (any([&](const auto& set) {
+        return set.type == ScalarType::boolean || set.columns != sets[0].columns;
+      })) {
     return MatchMetric::hamming;
   }
   const auto first_without = [&](bool (*test)(const io::MatrixSource&)) {

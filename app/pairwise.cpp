@@ -68,6 +68,7 @@ Range open_output(DistanceRun& run, ScalarType type, bool condensed) {
   if (io::Hdf5Result* result = run.job().hdf5()) {
     result->attribute("precision", std::string(name(type)));
     result->attribute("condensed", condensed);
+    if (condensed && run.has_statistics()) result->attribute("statistics", std::string("pdist"));
     if (run.job().writes_part()) result->attribute("shard_train_rows", rows);
     result->create("distance", type,
                    condensed ? io::Shape{done.count} : io::Shape{done.count, rows});

@@ -90,8 +90,9 @@ def test_refusals(refused, text, words):
     assert words in refused(*command, stdin=text)
 
 
-def test_a_short_row_that_counts_is_data_among_its_like(gpudist, refused, tmp_path):
+def test_a_first_row_that_counts(gpudist, refused, tmp_path):
     (tmp_path / "a.csv").write_text("0,1,2\n7,1,2\n")
-    assert matches(gpudist, "--query", "a.csv", "--train", "a.csv") == [[0, 0, 0, 3], [1, 1, 0, 3]]
+    sides = ["--query", "a.csv", "--header", "no", "--train", "a.csv", "--train-header", "no"]
+    assert matches(gpudist, *sides) == [[0, 0, 0, 3], [1, 1, 0, 3]]
     points = "0,1\n0.5,1.0\n"
     assert "column names or data" in refused("expdist", "--in", "-", "--sigma", 1, stdin=points)

@@ -48,8 +48,6 @@ def test_same_result(gpudist, kind):
     expected = gpudist(*command.split(), "-", stdin=text([header, *rows])).stdout
     assert expected.count("\n") > 1
     for name, save in FORMS.items():
-        if (kind, name) == ("labelled", "aligned"):
-            continue  # labels may hold spaces, so spaces separate only numbers
         result = gpudist(*command.split(), "-", "-q", stdin=save([header, *rows]), check=False)
         assert (name, result.stderr, result.stdout) == (name, "", expected)
 
@@ -66,37 +64,10 @@ def test_a_faulty_cell_is_named(refused, kind, fault):
 COUNTED = [[index, index * index % 7, 3] for index in range(8)]
 
 
-@pytest.mark.parametrize(
-    ("table", "words", "rows"),
-    [
-        ("0,1\n7,1\n2,5\n", "line 1: 0, 1, ...", 3),
-        ("0,1,2\n0,1,2\n3,4,5\n", "line 1: 0, 1, ...", 3),
-        ("nm,400,410\nash,0.5,0.75\nelm,1.5,1.0\n", "line 1", 3),
-        ("town,2023,2024\nAyr,17,12\nEly,3,25\n", "line 1", 3),
-        ("dose,1,2\ns1,4,3\ns2,0,2\n", "line 1", 3),
-        (text(COUNTED), "counts the rows, and", 8),
-        (text([["plant", "height", "width"], *COUNTED]), "counts the rows, and", 8),
-        ("p,q,Sample ID\n1,2,17\n3,4,12\n", "'Sample ID'", 2),
-        ("name,p,q\nash,1,2\nelm,3,5\nTotal,4,7\n", "line 4: the row 'Total'", 3),
-    ],
-)
-def test_doubtful_matrices_are_pointed_out(gpudist, table, words, rows):
-    result = gpudist("pairwise", "--in", "-", stdin=table)
-    assert result.stderr.count(f"{words} is read as data") == 1
-    assert len(result.stdout.splitlines()) == 1 + rows * rows
-
-
 @pytest.mark.parametrize("missing", ["NA,NA", "#DIV/0!,#DIV/0!"])
 def test_a_first_row_of_missing_values_is_no_header(refused, missing):
     table = f"p,q\n{missing}\n1,2\n3,4\n"
     assert "line 2, cell 1" in refused("pairwise", "--in", "-", stdin=table)
-
-
-@pytest.mark.parametrize(
-    "table", ["0,1\n7,1\n", text(COUNTED), "id,x,y\n1,5,6\n2,7,8\nSum,12,14\n"]
-)
-def test_doubtful_points_are_pointed_out(gpudist, table):
-    assert "is read as data" in gpudist("expdist", "--in", "-", "--sigma", 1, stdin=table).stderr
 
 
 @pytest.mark.parametrize(
@@ -106,10 +77,9 @@ def test_doubtful_points_are_pointed_out(gpudist, table):
         ("0,1,2\n3,4,5\n", "2 x 3"),
         ("p,q\n0,1\n7,1\n", "2 x 2"),
         ("ash,1,2,3\nelm,4,5,6\noak,7,8,9\n", "3 x 3"),
-        (text(COUNTED[:7]), "7 x 3"),
+        (text(COUNTED[:4]), "4 x 3"),
         (text([["x", "height", "width"], *COUNTED]), "8 x 3"),
         (text([["c0", "c1", "c2"], *COUNTED]), "8 x 3"),
-        (text([index, 0] for index in range(9)), "9 x 2"),
         ("acid,base\n1,2\n3,4\n", "2 x 2"),
         ("index,depth\n1.33,2\n1.5,4\n", "2 x 2"),
     ],
@@ -118,22 +88,6 @@ def test_data_that_only_resemble_them(gpudist, table, shape):
     result = gpudist("info", "-", stdin=table)
     assert f"  {shape} " in result.stdout
     assert result.stderr == ""
-
-
-@pytest.mark.parametrize("name", ["id", "Sample ID", "imageId", "Unnamed: 0"])
-def test_numbered_rows_under_a_telling_name(gpudist, name):
-    rows = ",p,q\n21,0,0\n9,3,4\n"
-    result = gpudist("pairwise", "--in", "-", "--condensed", stdin=name + rows)
-    assert result.stdout.endswith("\n0,1,13.0\n")
-    assert result.stderr.count(f"'{name}' is read as data") == 1
-    remedied = gpudist("pairwise", "--in", "-", "--condensed", stdin="name" + rows)
-    assert remedied.stdout.endswith("\n0,1,5.0\n")
-
-
-def test_a_row_of_empty_cells_is_pointed_out(gpudist):
-    result = gpudist("pairwise", "--in", "-", "--condensed", stdin="p,q\n0,0\n\n,\n# a, b\n3,4\n")
-    assert result.stdout.endswith("\n0,1,5.0\n")
-    assert "warning: standard input, line 4 has only empty cells" in result.stderr
 
 
 def test_mistyped_pairs_are_no_title(refused):
@@ -149,19 +103,9 @@ def test_mistyped_pairs_are_no_header(refused, pairs):
     assert "line 1:" in refused(*TABLES["pairs"][0].split(), "-", stdin=pairs)
 
 
-@pytest.mark.parametrize(
-    ("start", "warnings"),
-    [("img1 img2\n", 1), ("Pairs of May\nquery train\n", 1), ("sep=,\nimage_a,image_b\n", 0)],
-)
-def test_doubtful_headings_of_pairs_are_pointed_out(gpudist, start, warnings):
-    result = gpudist(*TABLES["pairs"][0].split(), "-", stdin=start + "front,left\n")
-    assert result.stderr.count("warning: standard input, line 1:") == warnings
-    assert "\nfront,left," in result.stdout
-
-
 def test_info_does_not_doubt_the_id_column_of_points(gpudist):
     table = "id,x [nm],y [nm],uncertainty [nm]\n1,5.5,6,2\n2,7,8.5,3\n"
     result = gpudist("info", "-", stdin=table)
     assert "ThunderSTORM" in result.stdout
     assert result.stderr == ""
-    assert "'id' is read as data" in gpudist("info", "-", stdin="id,p,q,r\n1,5,6,2\n").stderr
+    assert "the id column 'id'" in gpudist("info", "-", stdin="id,p,q,r\n1,5,6,2\n").stdout

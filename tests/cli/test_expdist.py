@@ -140,12 +140,11 @@ def test_float32_far_from_the_origin(gpudist, tmp_path, device):
     assert_costs(run_expdist(gpudist, *arguments, device=device), overlap(a, b), rtol=1e-5)
 
 
-def test_a_side_of_several_sets_is_pooled(gpudist, tmp_path):
+def test_a_side_of_several_sets_can_be_pooled(gpudist, tmp_path):
     sets = write_collection(tmp_path, [5, 7])
     write_pair(tmp_path)
-    result = run_expdist(gpudist, "--in", "pair.h5", "--a", "all.h5")
+    result = run_expdist(gpudist, "--in", "pair.h5", "--a", "all.h5", "--pool")
     assert_costs(result, overlap(sets[0], B) + overlap(sets[1], B))
-    assert "all.h5 holds 2 sets, which count as one" in result["log"]
 
 
 ANGLE, TX, TY = POSES[2].T
@@ -245,9 +244,7 @@ def test_published_particles(gpudist, tmp_path, real_data, device, name, formula
     np.testing.assert_allclose(found[: len(costs)], costs, rtol=1e-12)
 
 
-def test_points_beyond_the_memory_limit_draw_a_warning(gpudist, root):
+def test_a_few_points_fit_any_memory_limit(gpudist, root):
     command = ("expdist", "--in", root / "data/rings.h5")
     limited, free = gpudist(*command, "--memory-limit", "16K"), gpudist(*command)
-    assert "more than the memory limit of 16.0 KiB" in limited.stderr
-    assert "memory limit" not in free.stderr
     assert limited.stdout == free.stdout

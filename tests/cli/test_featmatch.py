@@ -65,7 +65,7 @@ def test_binary_descriptors(match, tmp_path):
 
 def test_cross_check_is_mutual(match):
     images = {"a": np.uint8([[0b110], [0b111]]), "b": np.uint8([[0b111], [0b000]])}
-    assert match(images, "--nearest", "--mutual") == {("a", "b"): [(1, 0, 0)]}
+    assert match(images, "--metric", "bits", "--nearest", "--mutual") == {("a", "b"): [(1, 0, 0)]}
 
 
 @pytest.mark.parametrize(

@@ -70,11 +70,9 @@ def test_groups_without_keypoints_lie_either_way(match, tmp_path, turn):
     assert_same(match(write_datasets(tmp_path / "in.h5", datasets)), expected(IMAGES))
 
 
-def test_the_rule_of_hloc_warns_of_integers(gpudist, tmp_path):
-    for images, warns in [(IMAGES, True), (FLOATS, False)]:
-        path = write_plain(tmp_path / "in.h5", images)
-        log = gpudist("featmatch", "--in", path, "--rule", "hloc").stderr
-        assert ("descriptors of length 1" in log) == warns
+def test_the_rule_of_hloc_refuses_integers(refused, tmp_path):
+    path = write_plain(tmp_path / "in.h5", IMAGES)
+    assert "descriptors of length 1" in refused("featmatch", "--in", path, "--rule", "hloc")
 
 
 def test_many_datasets_take_little_memory(peak_memory, tmp_path):

@@ -57,7 +57,7 @@ def test_plain_hdf5(gpudist, tmp_path):
 def test_datasets_grow_past_a_chunk(gpudist, tmp_path, group):
     rows = np.random.default_rng(0).integers(0, 256, (150_000, 1), np.uint8)
     write_plain(tmp_path / "in.h5", {"a": rows, "b": np.uint8([[0], [255]])})
-    gpudist("featmatch", "--in", "in.h5", "--nearest", "--out", f"out.h5{group and ':'}{group}")
+    gpudist("featmatch", "--in", "in.h5", "--metric", "bits", "--nearest", "--out", f"out.h5{group and ':'}{group}")
     ones = np.unpackbits(rows, axis=1).sum(axis=1)
     with h5py.File(tmp_path / "out.h5") as file:
         assert np.array_equal(file[f"{group}/matches"][:], np.c_[np.arange(len(rows)), ones > 4])
@@ -117,7 +117,7 @@ def test_hloc(gpudist, tmp_path, device):
 def test_hloc_widens_its_indices(gpudist, tmp_path, device):
     rows = np.random.default_rng(0).integers(0, 256, (47_000, 8), np.uint8)
     write_plain(tmp_path / "in.h5", {"a": rows[::-1], "b": rows})
-    options = ["--nearest", "--layout", "hloc", "--device", device]
+    options = ["--metric", "bits", "--nearest", "--layout", "hloc", "--device", device]
     gpudist("featmatch", "--in", "in.h5", *options, "--out", "out.h5")
     got = all_datasets(tmp_path / "out.h5")
     assert np.array_equal(got["a/b/matches0"], np.arange(47_000)[::-1])
@@ -191,7 +191,7 @@ def test_a_failed_write_keeps_the_old_file(refused, tmp_path, layout, out):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
-    write_plain(tmp_path / "in.h5", views([60] * 60, columns=8))
+    write_plain(tmp_path / "in.h5", views([60] * 60, columns=16))
     (tmp_path / out).write_text("old")
     command = ["featmatch", "--in", "in.h5", "--nearest", "--layout", layout, "--out", out]
     assert out in refused(*command, "--overwrite", status=1, preexec_fn=limit_file_size)

@@ -71,7 +71,7 @@ def test_missing_neighbours_are_minus_one(gpudist, tmp_path, device):
 
     def rows(query, train):
         options = ["--query", query, "--train", train, "--all", "--device", device]
-        return gpudist("match2nn", *options).stdout.splitlines()[1:]
+        return gpudist("match2nn", "--metric", "bits", *options).stdout.splitlines()[1:]
 
     assert rows("one.npy", "one.npy") == ["0,0,0,-1"]
     assert rows("one.npy", "none.npy") == ["0,-1,-1,-1"]

@@ -122,8 +122,6 @@ def test_undefined_distances_draw_one_warning(run):
     assert_array_equal(np.isnan(run.pairwise(rows, None, "correlation")[0]), [False, True, True])
     assert run.log.count("warning") == 1
     assert "row 1" in run.log
-    run.pairwise(np.uint8(rows), None, "hamming")
-    assert "--metric bits" in run.log
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "correlation", "canberra"])

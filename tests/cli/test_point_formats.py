@@ -198,7 +198,7 @@ def test_csv_with_named_groups(check):
 
 
 def test_sides_in_different_units_and_dimensions(gpudist, refused, tmp_path):
-    columns = {"x [nm]": X, "y [nm]": Y, "z [nm]": Z, "uncertainty [nm]": LATERAL}
+    columns = {"x [nm]": X, "y [nm]": Y, "z [nm]": Z, "sigma (nm)": LATERAL}
     (tmp_path / "a.csv").write_text(csv_text(columns))
     for name, size in (("b", 100), ("c", 160)):
         pixels = {"x": X / size, "y": Y / size, "lpx": LATERAL / size, "lpy": LATERAL / size}

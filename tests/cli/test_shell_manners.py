@@ -30,7 +30,7 @@ def npy(rows):
 
 # Each command takes the content in place of {}.
 PIPED = [
-    ("match2nn --query {} --train m.csv --all", MATRIX),
+    ("match2nn --query {} --train m.csv --all --metric bits", MATRIX),
     ("match2nn --query m.csv --train {} --all --metric l2", npy([[1, 2], [3, 4]])),
     (f"featmatch --in {DATA}/collection.h5 --pairs {{}}", "left near\n"),
     ("expdist --in {} --sigma 1", MATRIX),

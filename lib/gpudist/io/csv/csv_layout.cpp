@@ -44,9 +44,13 @@ Names names_in(const SampleRow& row, char delimiter) {
     const std::string inner = unescaped(row.cells[0]);
     CsvCells cells;
     split_record(inner, delimiter, cells);
-    if (inner.starts_with('"')) names.assign(cells.begin(), cells.end());
+    names.assign(cells.begin(), cells.end());
   }
-  for (std::string& name : names) std::erase(name, '"');
+  for (std::string& name : names) {
+    std::erase(name, '"');
+    const bool is_quoted = name.size() > 1 && name.starts_with('\'') && name.ends_with('\'');
+    if (is_quoted) name = name.substr(1, name.size() - 2);
+  }
   return names;
 }
 
@@ -94,7 +98,7 @@ std::optional<Names> header_for(const SampleRow& data, const SampleRow& row, cha
     names.resize(std::max(width, data.width));
     return names;
   }
-  if (width + 1 != data.width || choice.header == false) return std::nullopt;
+  if (width != row.width || width + 1 != data.width || choice.header == false) return std::nullopt;
   // R gives its column of row names no cell in the header. Unless those are told from data, the
   // header stays too short, and the first row is refused.
   names.resize(width);

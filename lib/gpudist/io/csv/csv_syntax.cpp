@@ -96,6 +96,7 @@ std::optional<CsvNumber> parse_cell(std::string_view cell) {
   if (const auto real = parse_number<double>(cell)) return CsvNumber{*real, false};
   std::string text = lower_case(trimmed(cell));
   if (text == "true" || text == "false") return CsvNumber{text == "true" ? 1.0L : 0.0L, true};
+  if (text.ends_with(',')) return std::nullopt;
   std::ranges::replace(text, ',', '.');
   constexpr std::string_view kTypesetMinus = "\u2212";
   if (text.starts_with(kTypesetMinus)) text.replace(0, kTypesetMinus.size(), "-");

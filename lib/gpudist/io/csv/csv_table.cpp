@@ -151,7 +151,7 @@ std::string CsvTable::how_to_skip(const CsvRecord& row) const {
   const bool may_be_header = row.line == first_line_ && !choice().header &&
                              (layout_.header.empty() || layout_.columns < std::ssize(row.cells));
   if (may_be_header) return concat(", or add ", choice().option("header"), " yes or no");
-  return concat(", or choose the rows with ", choice().option("rows"));
+  return concat(", or leave it out with ", choice().option("rows"));
 }
 
 CsvNumber CsvTable::number_in(const CsvRecord& row, Index column) const {
@@ -161,7 +161,7 @@ CsvNumber CsvTable::number_in(const CsvRecord& row, Index column) const {
   throw InputError(name(), ", line ", row.line, ", cell ", column + 1, ": ",
                    cell.empty() ? "an empty cell" : shown(cell), " is not a number; correct it",
                    how_to_skip(row),
-                   has_option ? ", or choose the columns with " + choice().option("columns") : "");
+                   has_option ? " (" + choice().option("columns") + " leaves out its column)" : "");
 }
 
 std::vector<std::string> CsvTable::texts(Index column) const {
