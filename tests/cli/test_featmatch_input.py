@@ -78,10 +78,12 @@ def test_the_rule_of_hloc_warns_of_integers(gpudist, tmp_path):
 
 
 def test_many_datasets_take_little_memory(peak_memory, tmp_path):
-    write_datasets(tmp_path / "in.h5", {str(n): IMAGES[A][:1] for n in range(8000)})
+    def peak(images):
+        write_datasets(tmp_path / "in.h5", {str(n): IMAGES[A][:1] for n in range(images)})
+        return peak_memory("featmatch", "--in", "in.h5", "--pairs", "pairs.txt", "--out", "m.csv")
+
     (tmp_path / "pairs.txt").write_text("0 1")
-    peak = peak_memory("featmatch", "--in", "in.h5", "--pairs", "pairs.txt", "--out", "m.csv")
-    assert peak < 32 << 20
+    assert peak(8000) - peak(2) < 24 << 20
 
 
 def test_running_totals_and_columns(match, refused, tmp_path):

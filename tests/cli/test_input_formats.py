@@ -180,7 +180,8 @@ def test_wrong_paths(refused, path):
 
 def test_a_missing_filter(refused, path):
     with h5py.File(write_hdf5(path, {"query": QUERY}), "a") as file:
-        file.create_dataset("train", (4, 32), "u1", compression=399, allow_unknown_filter=True)
+        options = {"chunks": (4, 32), "compression": 399, "allow_unknown_filter": True}
+        file.create_dataset("train", (4, 32), "u1", **options).id.write_direct_chunk((0, 0), b"xy")
     message = refused("match2nn", "--in", path)
     assert "filter 399" in message
     assert "h5repack -f NONE" in message

@@ -10,7 +10,7 @@
 
 namespace gpudist::io {
 
-inline constexpr int kMostNesting = 256;  ///< of HDF5 groups, and of MATLAB cells and structs
+inline constexpr int kMostNesting = 256;  ///< of HDF5 groups and virtual datasets
 inline constexpr Index kMostAxes = 64;    ///< NumPy's own limit
 inline constexpr Index kMostNpyHeaderBytes = kMiB;
 inline constexpr Index kMostLineBytes = 256 * kMiB;
