@@ -4,6 +4,7 @@ import shlex
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import h5py
 import numpy as np
@@ -50,7 +51,8 @@ def folder_contents(folder):
         lambda path: write_hloc(path, FLOATS, turn=np.asarray),
         lambda path: write_colmap(path, IMAGES),
         lambda path: write_colmap(path, IMAGES, kind=0, journal="DELETE"),
-        lambda path: write_colmap(path, FLOATS, kind=1),
+        lambda path: write_colmap(path, IMAGES, kind=-1),
+        *(partial(write_colmap, images=FLOATS, kind=kind) for kind in (1, 2, 3, 4)),
     ],
 )
 def test_layouts_are_recognised(gpudist, match, tmp_path, write):
@@ -68,18 +70,18 @@ def test_groups_without_keypoints_lie_either_way(match, tmp_path, turn):
     assert_same(match(write_datasets(tmp_path / "in.h5", datasets)), expected(IMAGES))
 
 
-def test_the_rule_of_hloc_warns_of_integers(gpudist, tmp_path):
-    for images, warns in [(IMAGES, True), (FLOATS, False)]:
-        path = write_plain(tmp_path / "in.h5", images)
-        log = gpudist("featmatch", "--in", path, "--rule", "hloc").stderr
-        assert ("descriptors of length 1" in log) == warns
+def test_the_rule_of_hloc_refuses_integers(refused, tmp_path):
+    path = write_plain(tmp_path / "in.h5", IMAGES)
+    assert "descriptors of length 1" in refused("featmatch", "--in", path, "--rule", "hloc")
 
 
 def test_many_datasets_take_little_memory(peak_memory, tmp_path):
-    write_datasets(tmp_path / "in.h5", {str(n): IMAGES[A][:1] for n in range(8000)})
+    def peak(images):
+        write_datasets(tmp_path / "in.h5", {str(n): IMAGES[A][:1] for n in range(images)})
+        return peak_memory("featmatch", "--in", "in.h5", "--pairs", "pairs.txt", "--out", "m.csv")
+
     (tmp_path / "pairs.txt").write_text("0 1")
-    peak = peak_memory("featmatch", "--in", "in.h5", "--pairs", "pairs.txt", "--out", "m.csv")
-    assert peak < 32 << 20
+    assert peak(8000) - peak(2) < 24 << 20
 
 
 def test_running_totals_and_columns(match, refused, tmp_path):

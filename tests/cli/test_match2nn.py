@@ -71,7 +71,7 @@ def test_missing_neighbours_are_minus_one(gpudist, tmp_path, device):
 
     def rows(query, train):
         options = ["--query", query, "--train", train, "--all", "--device", device]
-        return gpudist("match2nn", *options).stdout.splitlines()[1:]
+        return gpudist("match2nn", "--metric", "bits", *options).stdout.splitlines()[1:]
 
     assert rows("one.npy", "one.npy") == ["0,0,0,-1"]
     assert rows("one.npy", "none.npy") == ["0,-1,-1,-1"]
@@ -144,7 +144,7 @@ def test_a_small_job_stays_on_the_cpu_and_says_so(gpudist):
     "text",
     [
         'in = "sets.h5"\nratio = 0.55\nmutual = true\nmax_distance = 70\n',
-        "\ufeff# mine\r\n[compare]\r\nrtol = 1\r\n[match2nn]\r\nin=sets.h5\r\nratio=0.55\r\n"
+        "\ufeff# mine\r\n[compare]\r\nrtol = 1\r\n[match2nn]\r\nin='sets.h5'\r\nratio=0.55\r\n"
         "mutual=true\r\nmax-distance=70\r\n",
     ],
 )

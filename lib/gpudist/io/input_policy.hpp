@@ -10,7 +10,7 @@
 
 namespace gpudist::io {
 
-inline constexpr int kMostNesting = 256;  ///< of HDF5 groups, and of MATLAB cells and structs
+inline constexpr int kMostNesting = 256;  ///< of HDF5 groups and virtual datasets
 inline constexpr Index kMostAxes = 64;    ///< NumPy's own limit
 inline constexpr Index kMostNpyHeaderBytes = kMiB;
 inline constexpr Index kMostLineBytes = 256 * kMiB;
@@ -30,8 +30,6 @@ struct InputPolicy {
   std::optional<Index> memory_limit;
   /// Hears what a reader leaves out because it is plainly not data.
   std::function<void(const std::string& remark)> remark = [](const std::string&) {};
-  /// Hears of input that is read in one of two possible ways.
-  std::function<void(const std::string& message)> warn = [](const std::string&) {};
 };
 
 /// The policy of the whole process, like its logging. Set it before any file is opened.

@@ -20,6 +20,7 @@ enum class Preparation {
   none,
   nonzero,           ///< 1 for any value but 0
   bits,              ///< each byte becomes eight columns of 0 or 1
+  degrees,           ///< brought to radians
   unit_length,       ///< times sqrt(w), then scaled to length 1
   centred,           ///< less its weighted mean, then as unit_length
   probability,       ///< scaled to sum 1
@@ -61,6 +62,8 @@ struct Reduction {
   Tree term;        ///< over x, y and w; complete whatever the form
   Form form = Form::general;
   bool weighted = false;  ///< whether the term holds w
+  /// Set to p if the term is w |x - y|^p and the result is norm_from_sum() of the sum, in float64.
+  std::optional<double> norm;
 
   bool operator==(const Reduction&) const = default;
 };
@@ -75,6 +78,9 @@ struct Plain {
   bool weighted = false;
   bool root = false;
   double scale = 1;
+
+  /// Then the metric is scale * rescaled_norm() where s underflows or overflows.
+  bool is_euclidean() const { return root && form == Form::squared_difference; }
 };
 
 inline constexpr Index kMaxReductions = 64;
@@ -85,6 +91,8 @@ struct Plan {
   ScalarType stored_type = ScalarType::float32;  ///< uint8, int8, float16, float32 or float64
   Index stored_columns = 0;
   std::vector<Segment> segments;
+  std::vector<Columns> logical_columns;  ///< stored ones, that hamming or a boolean metric takes
+  std::vector<Index> latitudes;          ///< stored columns, each followed by its longitude
 
   /// Of prepared rows: float32 where that holds them exactly, else float64.
   ScalarType type = ScalarType::float32;
