@@ -27,7 +27,9 @@ double bytes_in(const io::Tensor& tensor) {
 }
 
 Inputs open_inputs(const LassoOptions& options) {
-  Inputs inputs{io::open_model(io::open_model_file(options.in), options.in, options.groups.labels)};
+  io::Source source = options.in;
+  options.table.apply_to(&source);
+  Inputs inputs{io::open_model(io::open_model_file(source), source, options.groups.labels)};
   inputs.chosen = choose_tensors(options, inputs.model);
   if (options.groups.labels) inputs.labels = LabelFile::open(*options.groups.labels);
   for (Chosen& choice : inputs.chosen) {
@@ -42,9 +44,10 @@ void guard_files(const LassoOptions& options, const io::Model& model, Job& job) 
   for (const std::string& file : model.side_files) job.add_input(file);
   if (model.is_folder) {
     for (const io::InputFile& file : model.files) job.add_input(file.name);
-  } else if (options.out_model) {
-    job.add_copy("--out-model", *options.out_model, options.in);
   }
+  if (!options.out_model) return;
+  if (model.is_folder) return job.add_output("--out-model", *options.out_model);
+  job.add_copy("--out-model", *options.out_model, options.in);
 }
 
 struct Totals {

@@ -1,7 +1,5 @@
 #include "lasso_options.hpp"
 
-#include <filesystem>
-
 #include "option_values.hpp"
 
 namespace gpudist::app {
@@ -27,13 +25,6 @@ Index share_of(UnitDecimal share, Index count) {
                             UnitDecimal::kOne);
 }
 
-bool is_same_file(const std::string& first, const std::string& second) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  return fs::equivalent(first, second, ignored) ||
-         fs::weakly_canonical(fs::absolute(first)) == fs::weakly_canonical(fs::absolute(second));
-}
-
 }  // namespace
 
 void LassoOptions::declare(Subcommand& subcommand) {
@@ -47,8 +38,9 @@ void LassoOptions::declare(Subcommand& subcommand) {
       .repeatable("--exclude", "GLOB", appending_to(exclude),
                   "Leave out the tensors whose names match")
       .option("--output-axis", "N", into(output_axis, as_axis),
-              "The axis that counts as rows (default: the one that 'gpudist info' shows, or 0)")
-      .heading("The penalty: lambda * sum over groups of u * norm")
+              "The axis that counts as rows (default: the one that 'gpudist info' shows, or 0)");
+  table.declare(subcommand);
+  subcommand.heading("The penalty: lambda * sum over groups of u * norm")
       .option("--groups", "KIND", into(groups, GroupChoice::parse),
               "columns (default), rows, channels, block:RxC or labels:SOURCE")
       .option("--group-weights", "KIND",
@@ -78,15 +70,6 @@ void LassoOptions::validate() const {
   if (!out_model) return;
   if (!changes_weights()) throw InputError("--out-model needs new weights; add --prox or --prune");
   if (*out_model == "-") throw InputError("--out-model needs a file's name, not standard output");
-  const auto refuse_if_same = [&](const std::string& other, const char* role) {
-    if (other.empty() || !is_same_file(*out_model, other)) return;
-    throw InputError("cannot write the model to ", *out_model, ": it is also ", role,
-                     "; choose another name");
-  };
-  refuse_if_same(in.is_standard_stream() ? "/dev/stdin" : in.file, "an input");
-  refuse_if_same(groups.labels ? groups.labels->file : "", "an input");
-  refuse_if_same(io::Destination::parse(job.out).target.file, "named by --out");
-  refuse_if_same(job.timings_file.value_or(""), "named by --timings");
 }
 
 GroupLasso LassoOptions::problem_for(const io::Tensor& tensor, const Grouping& grouping,

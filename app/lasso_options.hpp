@@ -7,11 +7,13 @@
 #include "gpudist/core/decimal.hpp"
 #include "job.hpp"
 #include "lasso_groups.hpp"
+#include "table_options.hpp"
 
 namespace gpudist::app {
 
 struct LassoOptions {
   io::Source in;
+  TableOptions table;
   std::vector<std::string> select;
   std::vector<std::string> exclude;
   std::optional<int> output_axis;
@@ -29,7 +31,7 @@ struct LassoOptions {
   JobOptions job;
 
   void declare(Subcommand& subcommand);
-  /// Refuses options that would have no effect, and outputs that name the same file.
+  /// Refuses options that would have no effect.
   void validate() const;
 
   bool changes_weights() const { return prox || prune; }

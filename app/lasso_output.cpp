@@ -1,6 +1,7 @@
 #include "lasso_output.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "gpudist/core/floats.hpp"
 #include "lasso_report.hpp"
@@ -127,19 +128,28 @@ void LassoOutput::write_matrix(const io::Tensor& tensor, const char* result, Sca
                                Index first_row, std::span<const std::byte> bytes) {
   const Index columns = tensor.elements() / tensor.shape[0];
   const Index slice_bytes = columns * bytes_of(type);
-  std::vector<std::byte>& pending = pending_[result];
-  const bool is_direct = pending.empty() && std::ssize(bytes) % slice_bytes == 0;
-  if (!is_direct) {
-    pending.insert(pending.end(), bytes.begin(), bytes.end());
-    bytes = std::span(pending).first(std::ssize(pending) / slice_bytes * slice_bytes);
+  io::Hdf5Result* file = job_.hdf5();
+  if (file != nullptr && first_row == 0) file->create(dataset(tensor, result), type, tensor.shape);
+  Index slice = first_row * tensor.columns() / columns;
+  const auto send = [&](std::span<const std::byte> slices) {
+    const Index count = std::ssize(slices) / slice_bytes;
+    if (file == nullptr) return print_matrix(type, slices.data(), count, columns, *job_.csv());
+    file->write(dataset(tensor, result), slice, slices);
+    slice += count;
+  };
+  while (!bytes.empty()) {
+    std::vector<std::byte>& pending = pending_[result];
+    Index taken = pending.empty() ? std::ssize(bytes) / slice_bytes * slice_bytes : 0;
+    if (taken > 0) {
+      send(bytes.first(taken));
+    } else {
+      taken = std::min(std::ssize(bytes), slice_bytes - std::ssize(pending));
+      pending.reserve(slice_bytes);
+      pending.insert(pending.end(), bytes.begin(), bytes.begin() + taken);
+      if (std::ssize(pending) == slice_bytes) send(std::exchange(pending, {}));
+    }
+    bytes = bytes.subspan(taken);
   }
-  if (io::Hdf5Result* file = job_.hdf5()) {
-    if (first_row == 0) file->create(dataset(tensor, result), type, tensor.shape);
-    file->write(dataset(tensor, result), first_row * tensor.columns() / columns, bytes);
-  } else {
-    print_matrix(type, bytes.data(), std::ssize(bytes) / slice_bytes, columns, *job_.csv());
-  }
-  if (!is_direct) pending.erase(pending.begin(), pending.begin() + std::ssize(bytes));
 }
 
 void LassoOutput::write_rows(const io::Tensor& tensor, Index first_row, Index rows,

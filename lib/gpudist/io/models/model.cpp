@@ -5,6 +5,7 @@
 
 #include "gpudist/io/matrices/matrix_source.hpp"
 #include "gpudist/io/matrices/npy_header.hpp"
+#include "gpudist/io/matrices/pandas_frame.hpp"
 #include "gpudist/io/models/caffe.hpp"
 #include "gpudist/io/models/checkpoint.hpp"
 #include "gpudist/io/models/foreign_models.hpp"
@@ -120,6 +121,13 @@ std::optional<Hdf5Object> sole_weights(const Hdf5Object& group,
   return is_result || std::ranges::none_of(tensors, is_other) ? named : std::nullopt;
 }
 
+std::optional<Tensor> from_frame(const InputFile& file, const std::string& path) {
+  if (file.kind != FileKind::hdf5) return std::nullopt;
+  const std::optional<Hdf5Object> frame = find_frame(Hdf5Object(file).at(path));
+  if (!frame) return std::nullopt;
+  return from_matrix(frame_matrix(*frame, file.table, false));
+}
+
 void list_hdf5(const std::string& path, const std::optional<Source>& labels, Model& model) {
   const Hdf5Object root(model.files[0]);
   const Hdf5Object object = root.at(path);
@@ -156,8 +164,8 @@ void list_hdf5(const std::string& path, const std::optional<Source>& labels, Mod
     if (!("/" + tensor.name).starts_with(object.path() + "/")) {
       judge(tensor, Role::other, "it lies outside the group");
     } else {
-      from_dataset(root.at(tensor.name),
-                   has_keras_layout);  // refuses, before any work, what cannot be read
+      // Refuses, before any work, what cannot be read.
+      from_dataset(root.at(tensor.name), has_keras_layout);
     }
   }
 }
@@ -173,7 +181,12 @@ InputFile open_model_file(const Source& source) {
 
 Model open_model(const InputFile& file, const Source& source, const std::optional<Source>& labels) {
   Model model{source.is_standard_stream() ? file.name : source.text(), {file}};
-  if (file.kind == FileKind::hdf5) {
+  const std::optional<Tensor> frame = from_frame(file, source.path);
+  const bool is_table = frame || (file.kind == FileKind::text && !is_checkpoint_index(file));
+  if (!is_table) source.table.refuse_for(file.name);
+  if (frame) {
+    make_single(*frame, model);
+  } else if (file.kind == FileKind::hdf5) {
     list_hdf5(source.path, labels, model);
   } else if (file.kind == FileKind::safetensors || is_checkpoint_index(file)) {
     list_checkpoint(source, model);
@@ -197,6 +210,7 @@ Tensor open_tensor(const Source& source) {
   InputFile file = open_input(source);
   file.table.shape_is_known = true;
   if (file.kind != FileKind::hdf5) return from_plain_file(file, source.path);
+  if (const std::optional<Tensor> frame = from_frame(file, source.path)) return *frame;
   return from_dataset(only_dataset(Hdf5Object(file).at(source.path)));
 }
 

@@ -25,12 +25,12 @@ struct Model {
 /// Like open_input(), but a folder stands for the index or the safetensors file in it.
 InputFile open_model_file(const Source& source);
 
-/// A dataset, a group's only one, a .npy or CSV file, or else a whole model in HDF5 or safetensors.
-/// A single matrix of integers is read as float64. `labels` is no part of the model.
+/// A dataset, a group's only one, a .npy file, a table, or else a whole model in HDF5 or
+/// safetensors. A single matrix of integers is read as float64. `labels` is no part of the model.
 Model open_model(const InputFile& file, const Source& source,
                  const std::optional<Source>& labels = {});
 
-/// A dataset, a group's only dataset, or a .npy or CSV file, in its own type. The caller checks
+/// A dataset, a group's only dataset, a .npy file or a table, in its own type. The caller checks
 /// its shape.
 Tensor open_tensor(const Source& source);
 
