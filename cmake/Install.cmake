@@ -12,7 +12,7 @@ if(GPUDIST_APP)
   install(TARGETS gpudist_program)
   install(FILES app/completion.bash RENAME gpudist
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-  install(FILES LICENSE README.md TYPE DOC)
+  install(FILES CHANGELOG.md LICENSE README.md TYPE DOC)
   install(DIRECTORY data docs TYPE DOC PATTERN weights.h5 EXCLUDE)
   include(cmake/Notices.cmake)
 endif()

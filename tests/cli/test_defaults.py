@@ -43,6 +43,18 @@ def test_the_metric_of_integers(gpudist, refused, tmp_path, rows, metric):
             assert gpudist(*command).stdout == gpudist(*command, "--metric", metric).stdout
 
 
+@pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "i8"])
+def test_negative_words_in_text_keep_their_size(gpudist, tmp_path, dtype):
+    words = np.random.default_rng(3).integers(0, 256, (6, 32), dtype="u1").view(dtype)
+    np.save(tmp_path / "words.npy", words)
+    np.savetxt(tmp_path / "words.csv", words, fmt="%d", delimiter=",")
+    stored, text = (
+        gpudist("match2nn", "--query", file, "--train", file, "--metric", "hamming").stdout
+        for file in ("words.npy", "words.csv")
+    )
+    assert text == stored
+
+
 def test_equal_shapes_in_hlocs_layout(gpudist, refused, tmp_path):
     images = {name: RANDOM.normal(size=(5, 8)) for name in "ab"}
     write_hdf5(tmp_path / "clean.h5", images)

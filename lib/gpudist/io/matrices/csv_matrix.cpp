@@ -26,6 +26,9 @@ ScalarType infer_type(const CsvTable& table, const std::vector<Index>& places) {
   }
   if (least >= 0 && most <= UINT8_MAX) return ScalarType::uint8;
   if (least >= INT8_MIN && most <= INT8_MAX) return ScalarType::int8;
+  // Read as bits, a negative word must not repeat its sign in a wider type.
+  if (least < 0 && least >= INT16_MIN && most <= INT16_MAX) return ScalarType::int16;
+  if (least < 0 && least >= INT32_MIN && most <= INT32_MAX) return ScalarType::int32;
   if (most <= INT64_MAX) return ScalarType::int64;
   return least >= 0 ? ScalarType::uint64 : ScalarType::float64;
 }
