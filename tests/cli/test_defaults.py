@@ -83,7 +83,11 @@ def test_the_metric_of_ann_benchmarks_however_its_sets_are_named(gpudist, tmp_pa
         file.attrs["distance"] = "angular"
     expected = gpudist(subcommand, "--in", "f.h5", "--metric", "cosine").stdout
     assert ",1,0.0\n" in expected
-    for sources in ("--in f.h5", "--query f.h5:/test --train f.h5:/train", "--in f.h5 --query f.h5"):
+    for sources in (
+        "--in f.h5",
+        "--query f.h5:/test --train f.h5:/train",
+        "--in f.h5 --query f.h5",
+    ):
         assert gpudist(subcommand, *sources.split()).stdout == expected
 
 

@@ -57,7 +57,16 @@ def test_plain_hdf5(gpudist, tmp_path):
 def test_datasets_grow_past_a_chunk(gpudist, tmp_path, group):
     rows = np.random.default_rng(0).integers(0, 256, (150_000, 1), np.uint8)
     write_plain(tmp_path / "in.h5", {"a": rows, "b": np.uint8([[0], [255]])})
-    gpudist("featmatch", "--in", "in.h5", "--metric", "bits", "--nearest", "--out", f"out.h5{group and ':'}{group}")
+    gpudist(
+        "featmatch",
+        "--in",
+        "in.h5",
+        "--metric",
+        "bits",
+        "--nearest",
+        "--out",
+        f"out.h5{group and ':'}{group}",
+    )
     ones = np.unpackbits(rows, axis=1).sum(axis=1)
     with h5py.File(tmp_path / "out.h5") as file:
         assert np.array_equal(file[f"{group}/matches"][:], np.c_[np.arange(len(rows)), ones > 4])

@@ -74,7 +74,13 @@ def written(rng, kind, names, rows):
         blank = rng.choice(["", "  ", delimiter * (len(table[0]) - 1)])
         text.insert(rng.randint(1, len(text)), blank)
     if rng.random() < 0.3:
-        text[:0] = rng.choice([["Survey"], ["Measured by Ann in the month of May", ""], ["# by Ann Lee of Ayr, May 2024"]])
+        text[:0] = rng.choice(
+            [
+                ["Survey"],
+                ["Measured by Ann in the month of May", ""],
+                ["# by Ann Lee of Ayr, May 2024"],
+            ]
+        )
     return rng.choice(["\n", "\r\n"]).join([*text, ""]), is_ordinary
 
 

@@ -68,7 +68,9 @@ def test_what_is_plainly_not_data_is_left_out(condensed, table, rows, remark):
 def test_a_vocabulary_has_odd_words(condensed):
     words = ["the", ",", '"', "#", "1,000", "2010", "nan", "total", *(f"w{i}" for i in range(20))]
     rows = np.random.default_rng(1).normal(size=(len(words), 3)).round(4)
-    table = " / ".join(" ".join(map(str, [word, *row])) for word, row in zip(words, rows, strict=True))
+    table = " / ".join(
+        " ".join(map(str, [word, *row])) for word, row in zip(words, rows, strict=True)
+    )
     assert_allclose(distances(condensed(table)), pdist(rows), rtol=1e-12)
 
 
@@ -220,7 +222,8 @@ def test_descriptors_are_matched_by_name(gpudist, named):
 
 
 @pytest.mark.parametrize(
-    "weights", ["b,a / 4,1", "b,4 / a,1", "note,column,weight / new,b,4 / old,a,1", "w / 1 / 4", "1,4"]
+    "weights",
+    ["b,a / 4,1", "b,4 / a,1", "note,column,weight / new,b,4 / old,a,1", "w / 1 / 4", "1,4"],
 )
 def test_weights_are_matched_by_name(gpudist, named, weights):
     command = [*named("a,b / 0,0", "b,a / 2,3"), "--weights", "-"]
@@ -280,7 +283,9 @@ def test_each_side_of_a_pair_has_its_options(gpudist, tmp_path):
     (tmp_path / "a.csv").write_text("1,2\n3,5\n")
     (tmp_path / "b.csv").write_text("9,2,1\n9,5,3\n")
     command = ["expdist", "--sigma", 2, "--a", "a.csv", "--b"]
-    assert gpudist(*command, "b.csv", "--b-columns", "2,1").stdout == gpudist(*command, "a.csv").stdout
+    assert (
+        gpudist(*command, "b.csv", "--b-columns", "2,1").stdout == gpudist(*command, "a.csv").stdout
+    )
 
 
 def write_frame(group, names, blocks):
@@ -315,7 +320,9 @@ def test_records_span_the_blocks_that_are_read(gpudist, tmp_path, encoding):
     rows = np.random.default_rng(2).integers(0, 999, (30_000, 2)) / 8
     table = "".join(f'"\U0001f333 {i}\r\nb",{p},{q}\r\n' for i, (p, q) in enumerate(rows))
     (tmp_path / "a.csv").write_bytes(table.encode(encoding))
-    result = gpudist("pairwise", "--query", "-", "--train", "a.csv", "--metric", "l1", stdin="0,0\n")
+    result = gpudist(
+        "pairwise", "--query", "-", "--train", "a.csv", "--metric", "l1", stdin="0,0\n"
+    )
     assert distances(result) == rows.sum(axis=1).tolist()
 
 
@@ -330,3 +337,17 @@ def test_a_large_table_stays_within_the_memory_limit(peak_memory, refused, tmp_p
     assert (tmp_path / "n.csv").read_text().endswith("\n0,0,120000,0.0\n")
     (tmp_path / "p.csv").write_text("x,y,sigma\n" + "1,2,3\n" * 400_000)
     assert "--memory-limit" in refused("expdist", "--in", "p.csv", "--memory-limit", "16M")
+
+
+def test_a_wrong_count_says_what_was_left_out(refused, tmp_path):
+    (tmp_path / "x.csv").write_text("a,b,c\n1.5,2,3\n4,5.5,7\n")
+    (tmp_path / "w.csv").write_text("a,b,c\nabout 0.5,2,1\n")
+    assert "the text column 'a'" in refused("pairwise", "--in", "x.csv", "--weights", "w.csv")
+
+
+def test_a_name_wrapped_in_its_cell(gpudist, refused, tmp_path):
+    (tmp_path / "q.csv").write_text('"leaf\nwidth",height\n1.5,2\n')
+    (tmp_path / "t.csv").write_text("height,leaf width\n5,5.5\n")
+    (tmp_path / "u.csv").write_text("height,girth\n5,5.5\n")
+    assert gpudist("pairwise", "--query", "q.csv", "--train", "t.csv").stdout.endswith(",5.0\n")
+    assert "leaf width" in refused("pairwise", "--query", "q.csv", "--train", "u.csv")

@@ -23,10 +23,12 @@ def test_placement_leaves_all_cpus(gpudist, program, tmp_path, placement):
     assert threads(gpudist, env=placement) == threads(gpudist)
     os.mkfifo(tmp_path / "rows")
     command = [program, "pairwise", "--in", tmp_path / "rows", "--device", "cpu", "-q"]
-    with subprocess.Popen(command, env=os.environ | placement, stdout=subprocess.DEVNULL) as job:
-        with (tmp_path / "rows").open("w") as rows:  # opens once the program has started
-            allowed = os.sched_getaffinity(job.pid)
-            rows.write("0.5,2\n3,4.5\n")
+    with (
+        subprocess.Popen(command, env=os.environ | placement, stdout=subprocess.DEVNULL) as job,
+        (tmp_path / "rows").open("w") as rows,  # opens once the program has started
+    ):
+        allowed = os.sched_getaffinity(job.pid)
+        rows.write("0.5,2\n3,4.5\n")
     assert job.returncode == 0
     assert allowed == os.sched_getaffinity(0)
 

@@ -72,15 +72,17 @@ void TableChoice::refuse_for(const std::string& input) const {
 
 std::string header_key(std::string_view name) {
   std::string key = lower_case(name);
-  std::erase_if(key, [](char letter) { return letter == ' ' || letter == '\t' || letter == '_'; });
+  std::erase_if(key, [](unsigned char byte) { return byte <= ' ' || byte == '_'; });
   return key;
 }
 
 std::string listed(const std::vector<std::string>& names) {
   constexpr Index kMost = 12;
-  if (std::ssize(names) <= kMost) return join(names, ", ");
-  return concat(join({names.begin(), names.begin() + kMost}, ", "), " and ",
-                std::ssize(names) - kMost, " more");
+  const Index count = std::ssize(names);
+  std::string text = join({names.begin(), names.begin() + std::min(count, kMost)}, ", ");
+  std::ranges::replace_if(
+      text, [](unsigned char byte) { return byte < ' '; }, ' ');
+  return count <= kMost ? text : concat(text, " and ", count - kMost, " more");
 }
 
 }  // namespace gpudist::io

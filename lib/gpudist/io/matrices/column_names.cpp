@@ -34,10 +34,11 @@ std::optional<std::vector<Index>> match_by_name(const ColumnNames& model,
     if (model.are_tentative || other.are_tentative) return std::nullopt;
     const bool is_missing =
         extra == offered.end() || (missing != wanted.end() && missing->first < extra->first);
-    throw InputError("only ", is_missing ? model_file : other_file, " has a column '",
-                     is_missing ? model.names[missing->second] : other.names[extra->second],
-                     "': ", model_file, " has ", listed(model.names), ", and ", other_file, " has ",
-                     listed(other.names), "; ", remedy);
+    throw InputError(
+        "only ", is_missing ? model_file : other_file, " has a column '",
+        listed({is_missing ? model.names[missing->second] : other.names[extra->second]}),
+        "': ", model_file, " has ", listed(model.names), ", and ", other_file, " has ",
+        listed(other.names), "; ", remedy);
   }
   std::vector<Index> order(wanted.size());
   auto found = offered.begin();

@@ -89,6 +89,7 @@ MatrixSource csv_matrix(const CsvTable& table, const DataColumns& data, bool tra
   matrix.is_text = true;
   if (!transpose) matrix.header = column_names(table, data.places);
   matrix.header.are_chosen = !table.choice().columns.empty();
+  matrix.left_out = data.left_out;
   remark_left_out(table.name(), data.left_out);
   return matrix;
 }

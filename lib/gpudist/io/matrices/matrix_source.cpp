@@ -79,7 +79,8 @@ std::optional<double> first_value(const MatrixSource& matrix,
 std::string shape_and_type(const MatrixSource& matrix) {
   Shape shape{matrix.rows.rows};
   if (!matrix.is_vector) shape.push_back(matrix.columns);
-  return concat(shape_text(shape), " ", name(matrix.type));
+  return concat(shape_text(shape), " ", name(matrix.type),
+                matrix.left_out.empty() ? "" : " without " + listed(matrix.left_out));
 }
 
 }  // namespace gpudist::io

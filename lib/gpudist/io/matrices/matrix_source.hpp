@@ -25,6 +25,7 @@ struct MatrixSource {
   bool is_vector = false;  ///< stored with one axis, and read as one column
   bool is_text = false;    ///< then `type` is only the narrowest that holds the numbers
   ColumnNames header;
+  std::vector<std::string> left_out;  ///< of a table: "the header"
 };
 
 /// A dataset itself, or the one that a group holds.
@@ -51,7 +52,7 @@ MatrixSource chosen_part(MatrixSource matrix, const TableChoice& choice, bool is
 std::optional<double> first_value(const MatrixSource& matrix,
                                   const std::function<bool(Index column, double value)>& is_sought);
 
-/// "100 x 32 uint8".
+/// "100 x 32 uint8", and what a table's shape does not count.
 std::string shape_and_type(const MatrixSource& matrix);
 
 }  // namespace gpudist::io
