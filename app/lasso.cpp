@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <array>
 #include <memory>
 
+#include "gpudist/core/hardware.hpp"
+#include "gpudist/io/reader_memory.hpp"
 #include "lasso_tensor.hpp"
 #include "log.hpp"
 #include "progress_bar.hpp"
@@ -50,12 +53,44 @@ void guard_files(const LassoOptions& options, const io::Model& model, Job& job) 
   job.add_copy("--out-model", *options.out_model, options.in);
 }
 
+/// What the lists of tensors, labels and results take throughout the run, as measured.
+Index list_bytes(const LassoOptions& options, const Inputs& inputs) {
+  constexpr Index kTensorBytes = 1600;
+  constexpr Index kDatasetBytes = 512;
+  constexpr Index kLabelBytes = 64;
+  const std::array further{options.broadcast, options.gradient, options.changes_weights(),
+                           options.prune.has_value(), inputs.labels.has_value()};
+  const Index datasets = options.writes_hdf5() ? 2 + std::ranges::count(further, true) : 0;
+  const Index bytes = std::ssize(inputs.model.tensors) * kTensorBytes +
+                      std::ssize(inputs.chosen) * datasets * kDatasetBytes +
+                      (inputs.labels ? std::ssize(inputs.labels->labels) * kLabelBytes : 0);
+  return std::max<Index>(bytes - io::kFreeReaderBytes, 0);
+}
+
+void require_memory(const LassoOptions& options, const Inputs& inputs, Timings& timings) {
+  const auto least_for = [&](const Chosen& choice) {
+    return TensorRun(options, inputs.model, choice, timings).least_bytes();
+  };
+  const Chosen& largest = *std::ranges::max_element(inputs.chosen, {}, least_for);
+  const Index lists = list_bytes(options, inputs);
+  const Index needed = lists + least_for(largest);
+  const Index limit = options.job.back_end.memory_limit.value_or(usable_memory() / 2);
+  if (needed <= limit) return;
+  throw InputError(
+      "a memory limit of ", size_text(limit), " is too small for ",
+      2 * lists > needed && !inputs.labels
+          ? concat("the ", inputs.model.tensors.size(), " tensors of ", inputs.model.name)
+          : concat("the groups and one tile of ", largest.tensor->location),
+      "; allow --memory-limit ",
+      needed > 8 * kMiB ? concat(divide_up(needed, kMiB), "M")
+                        : concat(divide_up(needed, kKiB), "K"));
+}
+
 struct Totals {
   Index groups = 0;
   Index pruned = 0;
   Index changeable_weights = 0;
   Index changed_weights = 0;
-  Index working_bytes = 0;
   double penalty = 0;
 };
 
@@ -89,13 +124,15 @@ int run(const LassoOptions& options) {
   Timings& timings = job.timings();
   const Inputs inputs = timed(timings.read, [&] { return open_inputs(options); });
   guard_files(options, inputs.model, job);
+  require_memory(options, inputs, timings);
   LassoOutput output(options, inputs.model, inputs.chosen, job);
   BackEnd back_end = timed(timings.setup, [&] {
     return choose_back_end(options.job.back_end,
                            {inputs.bytes / kCoreRate, inputs.bytes / kUploadRate});
   });
+  back_end.memory_limit -= list_bytes(options, inputs);
 
-  const auto labels = inputs.labels ? inputs.labels->labels : std::vector<Index>();
+  const auto labels = inputs.labels ? std::span(inputs.labels->labels) : std::span<const Index>();
   ProgressBar bar(inputs.bytes);
   const Progress progress = bar.callback();
   Totals totals;
@@ -106,21 +143,15 @@ int run(const LassoOptions& options) {
       log::detail(tensor.name, ": ", io::shape_text(tensor.shape), ", output axis ",
                   tensor.output.first);
     }
-    TensorRun work(options, inputs.model, choice, back_end, timings);
+    TensorRun work(options, inputs.model, choice, timings);
     totals.penalty += work.run(back_end, labels, memory, output);
     totals.changeable_weights += choice.changes ? tensor.elements() : 0;
     totals.changed_weights += work.changed_weights();
     totals.groups += group_count(work.problem());
     totals.pruned += work.problem().pruned_groups;
-    totals.working_bytes = std::max(totals.working_bytes, work.working_bytes());
     if (progress) progress(bytes_in(tensor));
   }
   bar.wipe();
-  if (totals.working_bytes > back_end.memory_limit) {
-    log::warning("the groups and the smallest possible tile took up to ",
-                 size_text(totals.working_bytes), ", more than the memory limit of ",
-                 size_text(back_end.memory_limit));
-  }
   output.commit(totals.penalty);
   job.finish(summary(options, inputs, totals, output.silenced()));
   return kExitDone;

@@ -72,6 +72,10 @@ void LassoOptions::validate() const {
   if (*out_model == "-") throw InputError("--out-model needs a file's name, not standard output");
 }
 
+bool LassoOptions::writes_hdf5() const {
+  return io::Destination::parse(job.out).format == io::Destination::Format::hdf5;
+}
+
 GroupLasso LassoOptions::problem_for(const io::Tensor& tensor, const Grouping& grouping,
                                      bool changes) const {
   GroupLasso problem{tensor.weight_type(),

@@ -35,6 +35,8 @@ struct LassoOptions {
   void validate() const;
 
   bool changes_weights() const { return prox || prune; }
+  bool writes_hdf5() const;
+  bool weights_go_to_out() const { return !out_model || writes_hdf5(); }
   GroupLasso problem_for(const io::Tensor& tensor, const Grouping& grouping, bool changes) const;
   void record(io::Hdf5Result& result) const;
 };

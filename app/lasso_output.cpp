@@ -35,7 +35,7 @@ void require_group_name(const io::Tensor& tensor) {
 LassoOutput::LassoOutput(const LassoOptions& options, const io::Model& model,
                          const std::vector<Chosen>& chosen, Job& job)
     : options_(options), model_(model), job_(job) {
-  if (io::Destination::parse(options.job.out).format == io::Destination::Format::hdf5) {
+  if (options.writes_hdf5()) {
     for (const Chosen& choice : chosen) {
       if (!model.is_single) require_group_name(*choice.tensor);
     }

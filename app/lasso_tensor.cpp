@@ -17,11 +17,6 @@ namespace {
 /// Reading a tile again costs less than the page faults of a larger one.
 constexpr Index kMostTileBytes = 64 * kMiB;
 
-/// The program itself and its list of tensors need room too.
-Index tile_bytes(const GroupLasso& problem, const BackEnd& back_end) {
-  return std::min(back_end.memory_limit / 2 - scratch_bytes(problem), kMostTileBytes);
-}
-
 Timings solve_on(BackEnd& back_end, const GroupLasso& problem, const LassoTiles& tiles,
                  const LassoResult& result) {
   if constexpr (cuda::kBuilt) {
@@ -42,15 +37,13 @@ std::uint8_t* TileMemory::take(Index bytes, Index most) {
 }
 
 TensorRun::TensorRun(const LassoOptions& options, const io::Model& model, const Chosen& choice,
-                     const BackEnd& back_end, Timings& timings)
+                     Timings& timings)
     : options_(options),
+      model_(model),
       choice_(choice),
       tensor_(*choice.tensor),
       timings_(timings),
       problem_(options.problem_for(tensor_, choice.groups.grouping, choice.changes)),
-      row_bytes_(count_row_bytes(model)),
-      tile_rows_(plan_tile_rows(problem_, tile_bytes(problem_, back_end) / row_bytes_)),
-      source_(io::open_weights(model, tensor_)),
       silent_(choice.companions.empty() ? 0 : tensor_.output.length(tensor_.shape), problem_.prox) {
 }
 
@@ -63,21 +56,36 @@ Index TensorRun::element_bytes(int buffer) const {
   return buffer == kWeights || problem_.prox ? bytes_of(problem_.type) : 0;
 }
 
-Index TensorRun::count_row_bytes(const io::Model& model) const {
+Index TensorRun::row_bytes() const {
   // A GPU has a buffer for each direction in any case.
   Index bytes = choice_.changes && !problem_.prox ? bytes_of(problem_.type) : 0;
   for (int buffer = 0; buffer < kBuffers; ++buffer) bytes += element_bytes(buffer);
-  return problem_.columns * bytes + io::decoding_row_bytes(model, tensor_);
+  return problem_.columns * bytes + io::decoding_row_bytes(model_, tensor_);
 }
 
-void TensorRun::lay_out(TileMemory& memory, const BackEnd& back_end) {
+Index TensorRun::untiled_bytes() const {
+  // LassoOutput gathers whole slices along the first axis, where a row is less than that.
+  const Index slice = tensor_.row_axes > 1 ? tensor_.elements() / tensor_.shape[0] : 0;
+  const bool gives_weights = choice_.changes && options_.weights_go_to_out();
+  return scratch_bytes(problem_) + slice * (element_bytes(kBroadcast) + element_bytes(kGradient) +
+                                            (gives_weights ? bytes_of(problem_.type) : 0));
+}
+
+Index TensorRun::least_bytes() const {
+  return untiled_bytes() + plan_tile_rows(problem_, 1) * row_bytes();
+}
+
+void TensorRun::lay_out(TileMemory& memory, Index memory_limit) {
   constexpr Index kAlignment = 64;
+  // The other half is for the readers and writers.
+  const Index tile_bytes = std::min(memory_limit / 2 - untiled_bytes(), kMostTileBytes);
+  tile_rows_ = plan_tile_rows(problem_, tile_bytes / row_bytes());
   std::array<Index, kBuffers + 1> starts{};
   for (int buffer = 0; buffer < kBuffers; ++buffer) {
     const Index bytes = tile_rows_ * problem_.columns * element_bytes(buffer);
     starts.at(buffer + 1) = starts.at(buffer) + divide_up(bytes, kAlignment) * kAlignment;
   }
-  std::uint8_t* all = memory.take(starts.back(), tile_bytes(problem_, back_end));
+  std::uint8_t* all = memory.take(starts.back(), tile_bytes);
   for (int buffer = 0; buffer < kBuffers; ++buffer) {
     if (element_bytes(buffer) > 0) buffers_.at(buffer) = all + starts.at(buffer);
   }
@@ -152,7 +160,8 @@ void TensorRun::refuse_values() {
 
 double TensorRun::run(BackEnd& back_end, std::span<const Index> labels, TileMemory& memory,
                       LassoOutput& output) {
-  lay_out(memory, back_end);
+  source_ = timed(timings_.read, [&] { return io::open_weights(model_, tensor_); });
+  lay_out(memory, back_end.memory_limit);
   const Index groups = group_count(problem_);
   const bool prunes = choice_.changes && options_.prune;
   const UninitialisedBytes norms(groups * kBytesOf<double>);

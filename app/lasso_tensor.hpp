@@ -23,11 +23,11 @@ class TileMemory {
 class TensorRun {
  public:
   TensorRun(const LassoOptions& options, const io::Model& model, const Chosen& choice,
-            const BackEnd& back_end, Timings& timings);
+            Timings& timings);
 
   const GroupLasso& problem() const { return problem_; }
-  /// More than the memory limit if no tile is small enough for that.
-  Index working_bytes() const { return scratch_bytes(problem_) + tile_rows_ * row_bytes_; }
+  /// The memory of the groups and the smallest tile.
+  Index least_bytes() const;
   /// Counted for --prox only.
   Index changed_weights() const { return changed_weights_; }
 
@@ -39,19 +39,20 @@ class TensorRun {
   enum Buffer { kWeights, kNewWeights, kLabels, kBroadcast, kGradient, kBuffers };
 
   Index element_bytes(int buffer) const;
-  Index count_row_bytes(const io::Model& model) const;
-  void lay_out(TileMemory& memory, const BackEnd& back_end);
+  Index row_bytes() const;
+  Index untiled_bytes() const;
+  void lay_out(TileMemory& memory, Index memory_limit);
   LassoInput read(Index first_row, Index rows);
   void note_shrinkage(Index first_row, Index rows);
   [[noreturn]] void refuse_values();
 
   const LassoOptions& options_;
+  const io::Model& model_;
   const Chosen& choice_;
   const io::Tensor& tensor_;
   Timings& timings_;
   GroupLasso problem_;
-  Index row_bytes_;
-  Index tile_rows_;
+  Index tile_rows_ = 0;
   RowSource source_;
   std::array<std::uint8_t*, kBuffers> buffers_{};
   GroupResults results_;

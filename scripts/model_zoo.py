@@ -102,6 +102,32 @@ def sequence() -> Any:
     )
 
 
+def unet() -> Any:
+    """With the usual names, and as many classes as its first block has channels."""
+
+    def block(inputs: int, width: int) -> Any:
+        return nn.Sequential(
+            *(nn.Conv2d(inputs, width, 3, 1, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU()),
+            *(nn.Conv2d(width, width, 3, 1, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU()),
+        )
+
+    parts = {"encoder1": block(3, 8), "encoder2": block(8, 16), "bottleneck": block(16, 32)}
+    for level, width in ((2, 16), (1, 8)):
+        parts[f"upconv{level}"] = nn.ConvTranspose2d(2 * width, width, 2, 2)
+        parts[f"decoder{level}"] = block(2 * width, width)
+    model = nn.ModuleDict(parts | {"conv": nn.Conv2d(8, 8, 1)})
+
+    def forward(x: Any) -> Any:
+        fine = model.encoder1(x)
+        coarse = model.encoder2(torch.max_pool2d(fine, 2))
+        x = model.bottleneck(torch.max_pool2d(coarse, 2))
+        x = model.decoder2(torch.cat([model.upconv2(x), coarse], 1))
+        return model.conv(model.decoder1(torch.cat([model.upconv1(x), fine], 1)))
+
+    model.forward = forward
+    return model
+
+
 ZOO: dict[str, Callable[[Path], Checkpoint]] = {
     "distilgpt2": partial(published, "GPT2LMHeadModel", "distilbert/distilgpt2"),
     "smollm2": partial(published, "LlamaForCausalLM", "HuggingFaceTB/SmolLM2-135M-Instruct"),
@@ -116,5 +142,6 @@ ZOO: dict[str, Callable[[Path], Checkpoint]] = {
     "densenet": partial(from_timm, "densenet121"),
     "qwen2": partial(sharded, "Qwen2ForCausalLM", intermediate_size=96, num_key_value_heads=2),
     "neox": partial(sharded, "GPTNeoXForCausalLM", intermediate_size=96),
+    "unet": lambda scratch: module(unet, {"x": pictures(16)}, scratch),
     "sequence": lambda scratch: module(sequence, {"input": pictures(16)}, scratch),
 }

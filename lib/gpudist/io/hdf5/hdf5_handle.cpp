@@ -47,6 +47,15 @@ void prepare() {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
 
+void keep_metadata_cache_small(const Handle& access) {
+  H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+  H5Pget_mdc_config(access.id(), &cache);
+  cache.initial_size = cache.min_size = kMiB;
+  cache.incr_mode = H5C_incr__off;
+  cache.decr_mode = H5C_decr__off;
+  H5Pset_mdc_config(access.id(), &cache);
+}
+
 std::string last_error() {
   std::string cause = "unknown cause";
   const auto keep_innermost = [](unsigned depth, const H5E_error2_t* error, void* text) {

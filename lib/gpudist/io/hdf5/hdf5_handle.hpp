@@ -36,6 +36,10 @@ class Handle {
 /// Readies the library for the calling thread: no printed error stacks, and h5py's LZF filter.
 void prepare();
 
+/// Opening many datasets once each would let the cache of metadata grow to over 100 MB of memory,
+/// and gain nothing. It still grows to hold a large group's list of names.
+void keep_metadata_cache_small(const Handle& access);
+
 /// The innermost cause of the calling thread's last failed call.
 std::string last_error();
 

@@ -36,21 +36,10 @@ using hdf5::Handle;
                    "); copy or write the file again");
 }
 
-/// Opening many datasets once each would let the cache of metadata grow to over 100 MB of memory,
-/// and gain nothing. It still grows to hold a large group's list of names.
-void keep_metadata_cache_small(const Handle& access) {
-  H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
-  H5Pget_mdc_config(access.id(), &cache);
-  cache.initial_size = cache.min_size = kMiB;
-  cache.incr_mode = H5C_incr__off;
-  cache.decr_mode = H5C_decr__off;
-  H5Pset_mdc_config(access.id(), &cache);
-}
-
 Handle open_file(const InputFile& file) {
   hdf5::prepare();
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
-  keep_metadata_cache_small(access);
+  hdf5::keep_metadata_cache_small(access);
 #if H5_VERSION_GE(1, 10, 7)
   // A lock would shut out files that a notebook still holds, and some network disks have none.
   H5Pset_file_locking(access.id(), false, true);

@@ -49,6 +49,7 @@ RowSelection select_rows(hid_t dataset, Index first_row, std::size_t bytes) {
 
 Handle access_list() {
   Handle list(H5Pcreate(H5P_FILE_ACCESS));
+  keep_metadata_cache_small(list);
   // Unbuffered, a full disk fails the write itself, not the closing of the dataset.
   H5Pset_sieve_buf_size(list.id(), 0);
 #if H5_VERSION_GE(1, 10, 7)

@@ -80,6 +80,7 @@ constexpr std::array kConventions{
     Convention{within_head, "dense transform"},
     Convention{router, "gate router gate_inp ffn_gate_inp"},
     Convention{experts, "experts *_exps"},
+    Convention{waist, "bottleneck mid* center bridge"},
     Convention{stack, "*layer *layers *block *blocks blk h stage stages"},
     Convention{merge,
                "*add *concat* *merge* *multiply average maximum minimum subtract mixed tf.*"},

@@ -55,6 +55,7 @@ enum class Meaning {
   within_head,  ///< not the last layer of a head
   router,
   experts,
+  waist,  ///< between the halves of a U-Net
   stack,  ///< of numbered blocks
   merge,
   channelwise,

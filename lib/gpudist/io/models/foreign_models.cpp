@@ -9,7 +9,8 @@ namespace {
 constexpr std::string_view kFromPyTorch =
     "import sys, torch, safetensors.torch as s; d = torch.load(sys.argv[1], 'cpu', "
     "weights_only=True); d = d.get('state_dict', d.get('model_state_dict', d.get('model', d))); "
-    "s.save_file({k: v.contiguous().clone() for k, v in d.items()}, sys.argv[2])";
+    "s.save_file({k: v.contiguous().clone() for k, v in d.items() if torch.is_tensor(v)}, "
+    "sys.argv[2])";
 constexpr std::string_view kFromOnnx =
     "import sys, onnx, safetensors.numpy as s; s.save_file({t.name: onnx.numpy_helper.to_array(t) "
     "for t in onnx.load(sys.argv[1]).graph.initializer}, sys.argv[2])";

@@ -68,7 +68,9 @@ bool precedes(const Module& a, const Module& b) {
     return (a.outputs_last || !first.numbers.empty()) && first.numbers < second.numbers;
   }
   // In a U-Net, a bare `conv` is the last layer.
-  if (first.text == "conv" && second.means(Meaning::maybe_transposed)) return false;
+  const bool is_past_encoder =
+      second.means(Meaning::waist) || second.means(Meaning::maybe_transposed);
+  if (first.text == "conv" && is_past_encoder) return false;
   const Stage from = stage_of(first);
   const Stage to = stage_of(second);
   return from < to && (from == kEntry || to >= kExit || (from != kUnknown && to != kUnknown));
