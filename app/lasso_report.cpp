@@ -1,6 +1,7 @@
 #include "lasso_report.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -40,10 +41,18 @@ void write_report_row(const io::Tensor& tensor, const GroupResults& results, dou
 
 Index count_zeros(ScalarType type, const void* values, Index count, double zero_below) {
   const double bound = std::max(zero_below, std::numeric_limits<double>::denorm_min());
-  return visit_float(type, [&](auto zero) -> Index {
-    const std::span all(static_cast<const decltype(zero)*>(values), count);
-    return std::ranges::count_if(
-        all, [&](auto value) { return std::abs(static_cast<double>(value)) < bound; });
+  return visit_float(type, [&]<class T>(T /*zero*/) {
+    // Magnitudes rise with their bits, which compare without a conversion.
+    using Bits = BitsOf<T>;
+    constexpr Bits kMagnitude = std::numeric_limits<Bits>::max() >> 1;
+    Bits end = 0;  // the least whose magnitude reaches the bound
+    for (Bits bit = kMagnitude / 2 + 1; bit > 0; bit /= 2) {
+      const auto below = static_cast<Bits>(end + bit - 1);
+      if (static_cast<double>(std::bit_cast<T>(below)) < bound) end += bit;
+    }
+    const std::span all(static_cast<const T*>(values), count);
+    return static_cast<Index>(std::ranges::count_if(
+        all, [&](T value) { return (std::bit_cast<Bits>(value) & kMagnitude) < end; }));
   });
 }
 

@@ -1,11 +1,18 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "lasso_output.hpp"
 
 namespace gpudist::app {
+
+/// The unsigned integer of a float type's size.
+template <class T>
+using BitsOf = std::conditional_t<sizeof(T) == 2, std::uint16_t,
+                                  std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
 
 std::vector<std::string> report_header();
 

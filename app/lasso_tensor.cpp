@@ -111,9 +111,7 @@ void TensorRun::note_shrinkage(Index first_row, Index rows) {
   const Index start = first_row * problem_.columns;
   const Index stride = tensor_.output.stride(tensor_.shape);
   visit_float(problem_.type, [&]<class T>(T /*zero*/) {
-    using Bits =
-        std::conditional_t<sizeof(T) == 2, std::uint16_t,
-                           std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
+    using Bits = BitsOf<T>;
     const auto is_nonzero = [](Bits bits) { return static_cast<Bits>(bits << 1) != 0; };
     const auto at = [&](Buffer buffer, Index index) {
       return io::load<Bits>(buffers_[buffer] + index * sizeof(T));

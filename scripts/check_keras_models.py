@@ -95,8 +95,10 @@ def main() -> int:
     program = parser.parse_args().program
     keras.utils.set_random_seed(0)
     status = 0
-    for dtype in ("float32", "bfloat16"):
-        for ending in (".keras", ".weights.h5", ".h5"):
+    endings = (".keras", ".weights.h5", ".h5")
+    # Keras cannot load the bfloat16 of its own .h5 files.
+    for dtype, loadable in (("float32", endings), ("bfloat16", endings[:2])):
+        for ending in loadable:
             with tempfile.TemporaryDirectory() as scratch:
                 faults = check(program, dtype, ending, Path(scratch))
             print(f"{dtype} {ending}: {'WRONG' if faults else 'right'}", *faults, sep="\n  ")

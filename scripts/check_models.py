@@ -155,7 +155,9 @@ def main() -> int:
             original = Path(scratch, "original")
             original.mkdir()
             checked, faults = check(arguments.program, ZOO[name](original), Path(scratch, "pruned"))
-        print(f"{name}: {checked}: {'WRONG' if faults else 'right'}", *faults, sep="\n  ", flush=True)
+        print(
+            f"{name}: {checked}: {'WRONG' if faults else 'right'}", *faults, sep="\n  ", flush=True
+        )
         status |= bool(faults)
     return status
 

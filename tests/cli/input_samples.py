@@ -45,3 +45,14 @@ def write_matlab(path, variables, **dataset_options):
     with path.open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
     return path
+
+
+def write_frame(group, names, blocks):
+    """What pandas' to_hdf writes, in its fixed format."""
+    group.file.attrs["PYTABLES_FORMAT_VERSION"] = np.bytes_("2.1")
+    group.attrs["pandas_type"] = np.bytes_("frame")
+    group["axis0"] = np.bytes_(names)
+    group["axis1"] = np.arange(len(blocks[0][1]))
+    for number, (items, values) in enumerate(blocks):
+        group[f"block{number}_items"] = np.bytes_(items)
+        group[f"block{number}_values"] = values

@@ -78,6 +78,12 @@ def report_of(result):
     return {row["tensor"]: row for row in csv.DictReader(io.StringIO(result.stdout))}
 
 
+def least_limit(refused, *args):
+    """The --memory-limit that gpudist asks for, under which its tiles are the smallest."""
+    message = refused("lasso", *args, "--memory-limit", 1)
+    return message.split("; allow --memory-limit ")[1]
+
+
 def random_tensors(shapes):
     """An array for each name, no two alike."""
     return {name: weights(*shape, seed=seed) for seed, (name, shape) in enumerate(shapes.items())}

@@ -5,8 +5,8 @@ import io
 import h5py
 import numpy as np
 import pytest
-from input_samples import write_hdf5, write_matlab
-from lasso_samples import kept, labels_of, norms_of, weights
+from input_samples import write_frame, write_hdf5, write_matlab
+from lasso_samples import kept, labels_of, least_limit, norms_of, report_of, weights
 from numpy.testing import assert_allclose, assert_array_equal
 
 EVERYTHING = ("--broadcast", "--gradient", "--prox", "--l1", 0.1, "--prune", 0.3, "--lambda", 0.2)
@@ -71,20 +71,27 @@ def test_float16_keeps_its_type_only_in_the_weights(lasso):
 
 
 @pytest.mark.parametrize("groups", ["rows", "columns", "block:50x7", "labels:labels.npy"])
-def test_threads_and_memory_change_no_bit(lasso, tmp_path, device, groups):
+def test_threads_and_memory_change_no_bit(lasso, refused, tmp_path, device, groups):
     w = weights(456, 1024, dtype=np.float64)
     np.save(tmp_path / "labels.npy", np.random.default_rng(1).integers(-1, 40, w.shape))
     options = ("--groups", groups, *EVERYTHING, "--device", device)
     whole = lasso(w, *options, "--threads", 1)
-    for limit in ("64K", "3M"):
+    for limit in (least_limit(refused, "--in", "w.npy", "--out", "r.h5", *options), "3M"):
         tiled = lasso(w, *options, "--threads", 3, "--memory-limit", limit)
         assert all(whole[name].tobytes() == tiled[name].tobytes() for name in whole)
 
 
-def test_a_limit_that_no_tile_meets_draws_a_warning(gpudist, tmp_path):
-    np.save(tmp_path / "w.npy", weights(456, 1024))
-    assert "warning" in gpudist("lasso", "--in", "w.npy", "--memory-limit", "64K").stderr
-    assert "warning" not in gpudist("lasso", "--in", "w.npy", "--memory-limit", "1M").stderr
+@pytest.mark.parametrize("groups", ["rows", "block:1x2", "labels:labels.npy"])
+def test_the_groups_count_toward_the_memory_limit(peak_memory, refused, tmp_path, groups):
+    np.save(tmp_path / "one.npy", weights(1, 1))
+    np.save(tmp_path / "w.npy", weights(2**19, 4))
+    np.save(tmp_path / "labels.npy", np.arange(2**21).reshape(-1, 4) // 4)
+    options = ("--groups", groups, "--prune", 0.5, "--out", "r.h5", "--device", "cpu", "-q")
+    limit = least_limit(refused, "--in", "w.npy", *options)
+    assert not (tmp_path / "r.h5").exists()
+    program = peak_memory("lasso", "--in", "one.npy", *options[2:])
+    peak = peak_memory("lasso", "--in", "w.npy", *options, "--memory-limit", limit)
+    assert peak - program < (int(limit.removesuffix("M")) + 4) * 2**20
 
 
 @pytest.mark.parametrize(("share", "pruned"), [(0, 0), (0.144, 14), (0.145, 15), (1, 100)])
@@ -210,3 +217,30 @@ def test_weights_among_other_matrices_are_a_model_unless_they_are_a_result(gpudi
     assert [line.split(",")[0] for line in lines] == ["tensor"] + ["other"] * 2 + ["weights"] * 3
     gpudist("lasso", "--in", "m.h5:/other", "--prox", "--gradient", "--out", "r.h5")
     assert gpudist("lasso", "--in", "r.h5").stdout.startswith("group,norm\n")
+
+
+def test_the_table_options_choose_the_weights(gpudist, refused, tmp_path):
+    (tmp_path / "w.csv").write_text("10,20,30\n3,7,6\n4,7,8\n9,9,9\n")
+    options = ("--header", "yes", "--columns", "10,30", "--rows", ":-1")
+    assert gpudist("lasso", "--in", "w.csv", *options).stdout == "group,norm\n0,5.0\n1,10.0\n"
+    np.save(tmp_path / "w.npy", weights(4, 3))
+    assert "--rows is for text tables" in refused("lasso", "--in", "w.npy", "--rows", "1:")
+
+
+def test_a_pandas_frame_is_one_matrix(gpudist, tmp_path):
+    with h5py.File(tmp_path / "w.h5", "w") as file:
+        blocks = [(["p", "q"], np.array([[3.0, 6], [4, 8]])), (["n"], np.array([[5], [12]]))]
+        write_frame(file.create_group("df"), ["p", "n", "q"], blocks)
+    for source in ("w.h5", "w.h5:/df"):
+        assert gpudist("lasso", "--in", source).stdout == "group,norm\n0,5.0\n1,13.0\n2,10.0\n"
+    assert gpudist("lasso", "--in", "w.h5", "--columns", "q").stdout == "group,norm\n0,10.0\n"
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("bound", [0, 6e-8, 0.25, 0.3, 1e300])
+def test_zeros_are_magnitudes_under_the_bound(gpudist, tmp_path, dtype, bound):
+    values = np.array([[0, -0.0, 6e-8, -0.25], [0.25, 0.3, -0.2499, 65504]], dtype)
+    np.save(tmp_path / "w.npy", values)
+    result = gpudist("lasso", "--in", "w.npy", "--report", "--zero-below", bound)
+    expected = (np.abs(values.astype(float)) < bound) | (values == 0)
+    assert int(report_of(result)["weights"]["zero_elements"]) == expected.sum()

@@ -71,7 +71,8 @@ def test_shards_are_one_model(gpudist, shards, tmp_path, device, source, target)
         ("--in m --out-model m --overwrite", "not empty"),
         ("--in m --out-model m/notes.json --overwrite", "taken by a file"),
         ("--in m --out-model no/new", "folder does not exist"),
-        (f"--in m --out-model new --out m/{INDEX}", "also an input"),
+        ("--in m --out-model m/model-1.safetensors --overwrite", "also an input"),
+        ("--in m --out-model r.h5 --out r.h5", "both name r.h5"),
         ("--in m/model-0.safetensors --out-model new", f"give --in m/{INDEX}"),
         ("--in m/notes.json --out-model new", "no valid weight_map"),
         ("--in . --out-model new", "no model in safetensors"),
@@ -160,7 +161,9 @@ def test_quantised_weights_count_at_their_true_values(
     new = read_safetensors(tmp_path / "new.st")[1]
     assert_array_equal(new[f"{LAYER}.weight"], codes * kept(norms, 0.5)[:, None])
     assert_array_equal(new[f"{LAYER}.{name}"], scale)
-    assert "cannot hold shrunk" in refused("lasso", "--in", "m.st", "--prox", "--groups=rows", *options)
+    assert "cannot hold shrunk" in refused(
+        "lasso", "--in", "m.st", "--prox", "--groups=rows", *options
+    )
 
 
 @pytest.mark.parametrize(
@@ -195,7 +198,9 @@ def test_a_masked_weight_is_its_product(gpudist, tmp_path, device, dtype):
     options = ("--out-model", "new.st", "--report", "--select", "*.weight", "--device", device)
     (row,) = report_of(gpudist("lasso", "--in", "m.st", *PRUNE, *options)).values()
     norms = np.linalg.norm(original * mask, axis=1)
-    assert_allclose([float(row["penalty"]), int(row["zero_elements"])], [norms.sum(), (~mask).sum()], 1e-6)
+    assert_allclose(
+        [float(row["penalty"]), int(row["zero_elements"])], [norms.sum(), (~mask).sum()], 1e-6
+    )
     new, alive = read_safetensors(tmp_path / "new.st")[1], kept(norms, 0.5)
     assert_array_equal(new[f"{LAYER}.weight_orig"], original * (alive[:, None] | ~mask))
     assert_array_equal(new[f"{LAYER}.weight_mask"], mask)
@@ -207,12 +212,14 @@ def test_a_masked_weight_is_its_product(gpudist, tmp_path, device, dtype):
     [
         ("m.bin", "m/data.pkl", "torch.load(sys.argv[1]"),
         ("my m.keras", "metadata.json", "unzip 'my m.keras' -d 'my m.keras.unzipped'"),
-        ("m.pth", b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20", "m.pth m.pth.safetensors"),
+        ("m.pth", b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20", "if you trust it, convert"),
         ("m.onnx", b"\x08\x09\x12\x07pytorch", "onnx.load(sys.argv[1])"),
         ("m.gguf", b"GGUF\x03\0\0\0", "gguf.dequantize("),
     ],
 )
-def test_other_formats_get_a_command_that_converts(gpudist, refused, tmp_path, name, content, words):
+def test_other_formats_get_a_command_that_converts(
+    gpudist, refused, tmp_path, name, content, words
+):
     if isinstance(content, bytes):
         (tmp_path / name).write_bytes(content)
     else:
@@ -222,8 +229,9 @@ def test_other_formats_get_a_command_that_converts(gpudist, refused, tmp_path, n
     assert words in gpudist("info", name).stdout
 
 
-def test_many_small_tensors_stay_within_the_memory_limit(peak_memory, tmp_path):
+def test_many_small_tensors_stay_within_the_memory_limit(peak_memory, refused, tmp_path):
     names = [f"model.layers.{at // 4}.mlp.fc{at % 4}.weight" for at in range(10_000)]
     write_floats(tmp_path / "m.st", dict.fromkeys(names, weights(4, 4)))
+    assert "the 10000 tensors of m.st" in refused("lasso", "--in", "m.st", "--memory-limit", "4M")
     options = ("--out", "r.h5", "--out-model", "new.st", "--memory-limit", "64M", "-q")
     assert peak_memory("lasso", "--in", "m.st", *PRUNE, *options) < 64 * 2**20

@@ -11,6 +11,7 @@ from lasso_samples import (
     assert_same_tensors,
     from_bfloat16,
     labels_of,
+    least_limit,
     norms_of,
     pruned_by_hand,
     random_tensors,
@@ -50,7 +51,9 @@ def config(version):
 
     layers = [{"class_name": "InputLayer", "config": {"name": "in"}, "inbound_nodes": []}]
     for name, (kind, _, sources, _) in GRAPH.items():
-        layers.append({"class_name": kind, "config": {"name": name}, "inbound_nodes": inbound(sources)})
+        layers.append(
+            {"class_name": kind, "config": {"name": name}, "inbound_nodes": inbound(sources)}
+        )
     outputs = [["u", 0, 0], ["v", 0, 0]]
     return json.dumps({"config": {"layers": layers, "output_layers": outputs}})
 
@@ -131,7 +134,7 @@ def test_an_old_weights_file_gives_the_order(prune, tmp_path):
     assert_same_tensors(prune(tensors), pruned_by_hand(tensors, hidden))
 
 
-@pytest.mark.parametrize("limit", ["1G", "1K"])
+@pytest.mark.parametrize("limit", ["1G", "4K"])
 def test_depthwise_and_attention_layers_in_bfloat16(gpudist, prune, tmp_path, limit):
     layers = {"depthwise_conv2d": [(3, 3, 6, 1), (6,)], "depthwise_conv2d_1": [(3, 3, 6, 2), (12,)]}
     layers["multi_head_attention/query_dense"] = [(12, 2, 4), (2, 4)]
@@ -151,15 +154,16 @@ def test_depthwise_and_attention_layers_in_bfloat16(gpudist, prune, tmp_path, li
 
 
 @pytest.mark.parametrize("groups", ["rows", "columns", "channels", "block:2x7"])
-def test_tiles_may_end_anywhere_in_a_kernel(gpudist, tmp_path, device, groups):
+def test_tiles_may_end_anywhere_in_a_kernel(gpudist, refused, tmp_path, device, groups):
     name, kernel = "layers/conv2d/vars/0", weights(3, 5, 70, 6)
     write_keras3(tmp_path / "m.h5", {name: kernel}, compression="gzip")
     labels = labels_of(kernel.shape, groups, 3, 2)
     norms = norms_of(kernel, labels)
     options = ("--groups", groups, "--select", "*", "--prox", "--broadcast", "--device", device)
-    for limit in ("1K", "40K", "150K", "1G"):
-        outputs = ("--out", "r.h5", "--out-model", "new.h5", "--memory-limit", limit)
-        gpudist("lasso", "--in", "m.h5", *options, *outputs)
+    options += ("--in", "m.h5", "--out", "r.h5", "--out-model", "new.h5")
+    least = int(least_limit(refused, *options).removesuffix("K"))
+    for limit in (least, 2 * least + 3, 2 * least + 50, 10**6):
+        gpudist("lasso", *options, "--memory-limit", f"{limit}K")
         with h5py.File(tmp_path / "r.h5") as result, h5py.File(tmp_path / "new.h5") as new:
             assert_allclose(result[name]["broadcast"], norms[labels], rtol=1e-6)
             assert_allclose(new[name], kernel * np.maximum(0, 1 - 1 / norms)[labels], atol=1e-6)

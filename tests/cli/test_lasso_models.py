@@ -92,7 +92,7 @@ def test_select_and_csv(gpudist, refused, model):
     assert [line.split(",")[0] for line in lines[1:]] == ["block.brain"] * 7 + ["block.half"] * 5
     assert len(gpudist("lasso", "--in", model, "--select", "conv*", *PRUNE).stdout.split()) == 8
     assert "such as block.brain" in refused("lasso", "--in", model, "--select", "conv")
-    assert "--out-model" in refused("lasso", "--in", model, *PRUNE)
+    assert "--out-model" in refused("lasso", "--in", model, *PRUNE, "--select", "*")
 
 
 def test_info_lists_the_tensors_and_a_command_that_runs(gpudist, model):
@@ -107,7 +107,7 @@ def test_a_caffe_model_keeps_its_types_filters_and_attributes(gpudist, tmp_path)
     blobs |= {"data/fc/0": weights(4, 9, dtype=np.float16), "diff/fc/0": weights(4, 9)}
     with h5py.File(write_hdf5(tmp_path / "m.h5", blobs, compression="gzip"), "a") as file:
         file["data/conv1/0"].attrs["note"] = "kept"
-    options = ("--select", "*", "--exclude", "*/1", "--memory-limit", "100")
+    options = ("--select", "*", "--exclude", "*/1", "--memory-limit", "1K")
     gpudist("lasso", "--in", "m.h5", *PRUNE, "--out-model", "new.h5", *options)
     with h5py.File(tmp_path / "new.h5") as file:
         assert file["data/conv1/0"].attrs["note"] == "kept"
@@ -138,7 +138,8 @@ def test_keras_files_have_their_own_axes(gpudist, tmp_path, axes):
         if "layers" in file:
             file.create_group("vars")
         else:
-            layers = [{"class_name": "Conv2DTranspose", "config": {"name": "up"}}]
+            kinds = {"down": "Conv2D", "up": "Conv2DTranspose"}
+            layers = [{"class_name": kinds[name], "config": {"name": name}} for name in kinds]
             file.attrs["model_config"] = json.dumps({"config": {"layers": layers}})
     options = ("--select", "*", "--out-model", "new.h5", "--out", "m.h5:/result")
     gpudist("lasso", "--in", "m.h5", *PRUNE, *options)
@@ -203,10 +204,17 @@ def test_no_model_file_is_harmed(refused, model, tmp_path):
         ("linked.h5", "lie in another file"),
         ("virtual.h5", "lie in another file"),
     ]:
-        options = [*PRUNE, "--select", "*", "--follow-external", "--overwrite", "--out-model", "alias"]
+        options = [
+            *PRUNE,
+            "--select",
+            "*",
+            "--follow-external",
+            "--overwrite",
+            "--out-model",
+            "alias",
+        ]
         assert words in refused("lasso", "--in", source, *options)
     assert "--prox or --prune" in refused("lasso", "--in", model, "--out-model", "new")
-    assert "--out" in refused(
-        "lasso", "--in", model, *PRUNE, "--out-model", "r.h5", "--out", "r.h5"
-    )
+    options = (*PRUNE, "--select", "*", "--out-model", "r.h5", "--out", "r.h5")
+    assert "both name r.h5" in refused("lasso", "--in", model, *options)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -91,7 +91,7 @@ def test_the_input_stays(save, change, device, name, groups, first):
 def test_rows_that_shrink_to_nothing_are_silenced(save, change, device):
     tensors = save(LAYOUTS["gpt2"])
     options = ("--groups", "rows", "--prox", "--lambda", 2.2, "--l1", 0.1, "--device", device)
-    new, summary = change(*options, "--memory-limit", "1K")
+    new, summary = change(*options, "--memory-limit", "4K")
     count = sum((new[name] != tensors[name]).sum() for name in LAYOUTS["gpt2"].hidden)
     assert f"{count} of 1536 weights changed" in summary
     alive = new["transformer.h.0.mlp.c_fc.weight"].any(axis=0)
@@ -117,6 +117,13 @@ def test_a_bias_in_thirds_goes_with_its_rows(save, change):
     alive = new["attn.qkv.weight"].any(axis=1)
     assert_array_equal(new["attn.q_bias"], tensors["attn.q_bias"] * alive[:8])
     assert_array_equal(new["attn.v_bias"], tensors["attn.v_bias"] * alive[16:])
+
+
+def test_a_batch_normalisation_that_onnx_has_folded_is_a_bias(save, change):
+    layout = Layout().layer("conv1", 8, 3, 3, 3).tensor("conv1.weight_bias", 8).fixed("head", 9, 8)
+    tensors = save(layout)
+    expected = pruned_by_hand(tensors, {"conv1.weight": (0, "conv1.weight_bias")})
+    assert_same_tensors(change(*PRUNE)[0], expected)
 
 
 def test_select_and_exclude_may_be_repeated(save, change):
@@ -158,7 +165,8 @@ def test_the_config_settles_a_square_layer(refused, save, change, tmp_path):
         (tmp_path / "config.json").write_text(json.dumps({"model_type": model_type}))
         expected = pruned_by_hand(tensors, {"h.0.attn.c_proj.weight": (axis,)})
         assert_same_tensors(change(*PRUNE)[0], expected)
-    assert "also an input" in refused("lasso", "--in", "m.st", "--out", "./config.json")
+    options = ("--out-model", "./config.json", "--overwrite")
+    assert "also an input" in refused("lasso", "--in", "m.st", *PRUNE, *options)
 
 
 def test_a_layer_that_repeats_an_embedding_is_tied(change, tmp_path):

@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import pytest
+from input_samples import write_frame
 from job_samples import DATA
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist, pdist
@@ -286,17 +287,6 @@ def test_each_side_of_a_pair_has_its_options(gpudist, tmp_path):
     assert (
         gpudist(*command, "b.csv", "--b-columns", "2,1").stdout == gpudist(*command, "a.csv").stdout
     )
-
-
-def write_frame(group, names, blocks):
-    """What pandas' to_hdf writes, in its fixed format."""
-    group.file.attrs["PYTABLES_FORMAT_VERSION"] = np.bytes_("2.1")
-    group.attrs["pandas_type"] = np.bytes_("frame")
-    group["axis0"] = np.bytes_(names)
-    group["axis1"] = np.arange(len(blocks[0][1]))
-    for number, (items, values) in enumerate(blocks):
-        group[f"block{number}_items"] = np.bytes_(items)
-        group[f"block{number}_values"] = values
 
 
 def test_pandas_frames(gpudist, refused, tmp_path):

@@ -24,7 +24,7 @@ constexpr std::array kConventions{
     Convention{kernel, "kernel"},
     Convention{packed_weight, "qweight weight_packed *_blocks"},
     Convention{recurrent_weight, "weight_ih* weight_hh* weight_hr* recurrent_kernel"},
-    Convention{bias, "bias bias_orig"},
+    Convention{bias, "bias bias_orig weight_bias"},
     Convention{query_bias, "q_bias"},
     Convention{key_bias, "k_bias"},
     Convention{value_bias, "v_bias"},

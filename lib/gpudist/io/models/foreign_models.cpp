@@ -6,11 +6,15 @@
 namespace gpudist::io {
 namespace {
 
-constexpr std::string_view kFromPyTorch =
-    "import sys, torch, safetensors.torch as s; d = torch.load(sys.argv[1], 'cpu', "
-    "weights_only=True); d = d.get('state_dict', d.get('model_state_dict', d.get('model', d))); "
-    "s.save_file({k: v.contiguous().clone() for k, v in d.items() if torch.is_tensor(v)}, "
-    "sys.argv[2])";
+std::string from_pytorch(std::string_view weights_only) {
+  return concat(
+      "import sys, torch, safetensors.torch as s; d = torch.load(sys.argv[1], 'cpu', weights_only=",
+      weights_only, "); d = d.state_dict() if hasattr(d, 'state_dict') else d; ",
+      "d = d.get('state_dict', d.get('model_state_dict', d.get('model', d))); ",
+      "s.save_file({k: v.contiguous().clone() for k, v in d.items() if torch.is_tensor(v)}, ",
+      "sys.argv[2])");
+}
+
 constexpr std::string_view kFromOnnx =
     "import sys, onnx, safetensors.numpy as s; s.save_file({t.name: onnx.numpy_helper.to_array(t) "
     "for t in onnx.load(sys.argv[1]).graph.initializer}, sys.argv[2])";
@@ -33,13 +37,17 @@ std::optional<std::string> conversion_advice(const InputFile& file) {
   const std::string head = file.bytes(0, kKiB);
   const std::string member = first_member(head);
   const std::string name = shell_word(file.name);
-  const auto convert = [&](std::string_view format, std::string_view program) {
-    return concat(file.name, " is ", format, "; convert it to safetensors with: python -c \"",
-                  program, "\" ", name, " ", shell_word(file.name + ".safetensors"));
+  const auto convert = [&](std::string_view format, std::string_view program,
+                           std::string_view condition = "") {
+    return concat(file.name, " is ", format, "; ", condition,
+                  "convert it to safetensors with: python -c \"", program, "\" ", name, " ",
+                  shell_word(file.name + ".safetensors"));
   };
+  if (member.ends_with("/data.pkl")) return convert("a PyTorch checkpoint", from_pytorch("True"));
   // Before PyTorch 1.6, a checkpoint was a pickle that starts with this number.
-  if (member.ends_with("/data.pkl") || head.starts_with("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46")) {
-    return convert("a PyTorch checkpoint", kFromPyTorch);
+  if (head.starts_with("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46")) {
+    return convert("an old PyTorch checkpoint, which can run code when loaded",
+                   from_pytorch("False"), "if you trust it, ");
   }
   if (head.starts_with("GGUF")) return convert("a GGUF model", kFromGguf);
   // ONNX has no signature, but its first field is a version.
