@@ -169,6 +169,9 @@ std::string left_alone(const io::Model& model, const std::vector<Chosen>& chosen
   std::vector<std::string> parts;
   if (first_layers > 0) parts.push_back(counted(first_layers, "first layer"));
   for (const auto& [role, count] : counts) parts.push_back(counted_role(count, role));
+  const Index others =
+      std::ranges::count_if(model.tensors, io::is_weight, &Tensor::role) - std::ssize(chosen);
+  if (others > 0) parts.push_back(counted(others, "weight tensor") + " not selected");
   if (loose_norms > 0)
     parts.push_back(counted(loose_norms, "batch normalisation") + " after no known layer");
   return join(parts, ", ");

@@ -1,5 +1,7 @@
 #include "lasso_tensor.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -30,6 +32,7 @@ Timings solve_on(BackEnd& back_end, const GroupLasso& problem, const LassoTiles&
 std::uint8_t* TileMemory::take(Index bytes, Index most) {
   if (bytes > bytes_ || bytes_ > std::max(bytes, most)) {
     memory_ = UninitialisedBytes(0);
+    malloc_trim(0);  // or glibc keeps the old tile beside the new one
     memory_ = UninitialisedBytes(bytes);
     bytes_ = bytes;
   }

@@ -235,3 +235,11 @@ def test_many_small_tensors_stay_within_the_memory_limit(peak_memory, refused, t
     assert "the 10000 tensors of m.st" in refused("lasso", "--in", "m.st", "--memory-limit", "4M")
     options = ("--out", "r.h5", "--out-model", "new.st", "--memory-limit", "64M", "-q")
     assert peak_memory("lasso", "--in", "m.st", *PRUNE, *options) < 64 * 2**20
+
+
+def test_large_tensors_stay_within_the_memory_limit(peak_memory, tmp_path):
+    sizes = [(32000, 300), (800, 11008), (11008, 1024), (2100, 4096)] * 2
+    shapes = {f"layers.{at}.mlp.up_proj.weight": size for at, size in enumerate(sizes)}
+    write_floats(tmp_path / "m.st", {name: np.ones(shapes[name], "f4") for name in shapes})
+    options = ("--groups", "rows", "--out", "r.csv", "--memory-limit", "64M", "-q")
+    assert peak_memory("lasso", "--in", "m.st", *options) < 64 * 2**20

@@ -149,7 +149,7 @@ def test_select_takes_a_tensor_in_doubt_along_the_axis_given(save, change):
         (("--select", "*c_fc.weight", "--select", "typo"), "--select 'typo' matches no"),
         (("--exclude", "typo"), "--exclude 'typo' matches no"),
         (("--exclude", "*"), "leaves no weight"),
-        (("--exclude", "*.h.*"), "only 2 embeddings, 2 masks; name the tensors with --select"),
+        (("--exclude", "*.h.*"), "2 masks, 8 weight tensors not selected; name the tensors with"),
     ],
 )
 def test_a_choice_of_nothing_is_refused(refused, save, tmp_path, options, words):
