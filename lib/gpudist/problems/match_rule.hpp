@@ -47,12 +47,11 @@ struct MatchRule {
   GPUDIST_HOST_DEVICE Index choose(const TwoNearestBy<Value>& nearest, Index query_rows,
                                    Index train_rows) const {
     if (nearest.index[0] < 0) return -1;
-    using Second = std::optional<double>;
-    const Second second = nearest.index[1] < 0 ? Second() : Second(nearest.distance[1]);
-    const bool passes =
-        std::is_integral_v<Value>
-            ? under(Metric::hamming).accepts(nearest.distance[0], second, query_rows, train_rows)
-            : accepts(nearest.distance[0], second, query_rows, train_rows);
+    const MatchRule rule = std::is_integral_v<Value> ? under(Metric::hamming) : *this;
+    const double best = nearest.distance[0];
+    const bool passes = nearest.index[1] < 0
+                            ? rule.accepts(best, std::nullopt, query_rows, train_rows)
+                            : rule.accepts(best, nearest.distance[1], query_rows, train_rows);
     return passes ? nearest.index[0] : -1;
   }
 
