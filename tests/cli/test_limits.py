@@ -317,7 +317,7 @@ def test_other_files_are_read_only_on_request(gpudist, capped, tmp_path, how):
         message = capped(command, "a.h5")
         assert "a.h5:/x" in message
         assert "--follow-external" in message
-    assert "--follow-external" in gpudist("info", "a.h5").stderr
+    assert "--follow-external" in gpudist("info", "a.h5").stdout
 
     (tmp_path / "other").unlink()
     if how == "external storage":

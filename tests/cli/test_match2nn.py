@@ -157,7 +157,7 @@ def test_a_config_file_gives_options_that_the_command_line_overrides(gpudist, tm
 def test_help_ends_with_examples(gpudist):
     for subcommand in ("match2nn", "compare", "info"):
         text = gpudist(subcommand, "--help").stdout
-        assert text.rstrip().splitlines()[-1].startswith("  gpudist ")
+        assert text.rstrip().splitlines()[-1].lstrip().startswith("gpudist ")
         assert "--config" in text
 
 

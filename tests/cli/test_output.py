@@ -140,7 +140,7 @@ def test_result_in_a_group_of_the_input(gpudist, tmp_path, group):
 
 
 def test_large_result_is_copied_whole_into_a_group(gpudist):
-    rows = np.random.default_rng(0).integers(0, 256, (300_001, 8), np.uint8)
+    rows = np.random.default_rng(0).integers(0, 256, (300_001, 16), np.uint8)
     np.save("query.npy", rows)
     np.save("train.npy", rows[:4])
     for out in ("plain.h5", "out.h5:/a"):

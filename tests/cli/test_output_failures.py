@@ -85,7 +85,7 @@ def test_signals(program, match, tmp_path, number, ignored):
 
 
 def test_closed_pipe_is_quiet(program, tmp_path):
-    rows = np.random.default_rng(0).integers(0, 256, (200_000, 8), np.uint8)
+    rows = np.random.default_rng(0).integers(0, 256, (200_000, 16), np.uint8)
     np.save(tmp_path / "query.npy", rows)
     np.save(tmp_path / "train.npy", rows[:4])
     command = [program, "match2nn", "--query", "query.npy", "--train", "train.npy", "--all"]

@@ -164,7 +164,7 @@ def test_shards_are_balanced_by_work(gpudist, tmp_path):
                 yield file[dataset][:]
 
     sizes = np.array([200] * 6 + [10] * 30)
-    write_plain(tmp_path / "uneven.h5", views(sizes, columns=4))
+    write_plain(tmp_path / "uneven.h5", views(sizes, columns=16))
     with h5py.File(tmp_path / "sets.h5", "w") as file:
         file["points"] = np.random.default_rng(0).random((sizes.sum(), 2))
         file["offsets"] = np.cumsum([0, *sizes])

@@ -36,7 +36,7 @@ struct Sample {
 
   Sample(const std::string& metric, Index columns, bool weighted, std::mt19937& random)
       : queries(1 + static_cast<Index>(random() % 9)), values(kRows * columns) {
-    const bool are_bytes = metric == "bits";
+    const bool are_bytes = metric == "bits" || metric == "tanimoto";
     for (float& value : values) {
       const auto drawn = static_cast<float>(1 + random() % 255);
       value = random() % 4 == 0 && columns > 2 ? 0 : drawn / (are_bytes ? 1.0F : 170.0F);
