@@ -185,3 +185,9 @@ def test_caffe_has_its_batch_normalisation_in_two_layers(prune, tmp_path):
         "data/fc6/0": (0, "data/fc6/1"),
     }
     assert_same_tensors(prune(tensors), pruned_by_hand(tensors, hidden))
+
+
+def test_many_small_layers_stay_within_the_memory_limit(peak_memory, tmp_path):
+    write_keras3(tmp_path / "m.h5", by_class({f"dense_{at}": [(4, 4)] for at in range(4000)}))
+    options = ("--out", "r.h5", "--out-model", "new.h5", "--memory-limit", "64M", "-q")
+    assert peak_memory("lasso", "--in", "m.h5", *PRUNE, *options) < 64 * 2**20
