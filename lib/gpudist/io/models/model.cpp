@@ -73,7 +73,7 @@ Tensor as_float64(const Tensor& integers) {
   return floats;
 }
 
-void make_single(Tensor tensor, Model& model) {
+void make_single(const Tensor& tensor, Model& model) {
   if (tensor.columns() == 0) {
     throw InputError(tensor.location, " is empty: its shape is ", shape_text(tensor.shape),
                      "; check the step that wrote it");
