@@ -8,8 +8,8 @@
 
 #include "config_file.hpp"
 #include "gpudist/core/error.hpp"
-#include "gpudist/core/version.hpp"
-#include "gpudist/io/input_policy.hpp"
+#include "gpudist/core/types.hpp"
+#include "io/input_policy.hpp"
 #include "log.hpp"
 
 namespace gpudist::app {

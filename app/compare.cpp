@@ -1,4 +1,4 @@
-#include "gpudist/io/compare/compare.hpp"
+#include "io/compare/compare.hpp"
 
 #include <memory>
 

@@ -4,10 +4,10 @@
 #include "expdist_output.hpp"
 #include "gpudist/cpu/overlap.hpp"
 #include "gpudist/cuda/overlap.hpp"
-#include "job.hpp"
+#include "job/run.hpp"
 #include "log.hpp"
 #include "option_values.hpp"
-#include "point_options.hpp"
+#include "overlap/point_input.hpp"
 #include "progress_bar.hpp"
 #include "subcommands.hpp"
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/core/matrix.hpp"
-#include "gpudist/problems/pair_list.hpp"
-#include "job.hpp"
+#include "gpudist/core/types.hpp"
+#include "core/pair_list.hpp"
+#include "job/run.hpp"
 
 namespace gpudist::app {
 

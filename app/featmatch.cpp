@@ -4,18 +4,18 @@
 #include <numeric>
 #include <utility>
 
-#include "gpudist/cpu/collection_matcher.hpp"
-#include "gpudist/cpu/descriptors.hpp"
-#include "gpudist/cuda/collection_matcher.hpp"
-#include "gpudist/cuda/descriptors.hpp"
-#include "gpudist/io/collections/collection.hpp"
-#include "gpudist/io/collections/pair_file.hpp"
-#include "gpudist/io/records/record.hpp"
-#include "gpudist/stream/collection.hpp"
-#include "job.hpp"
+#include "neighbours/cpu/collection_matcher.hpp"
+#include "neighbours/cpu/descriptors.hpp"
+#include "kernels/neighbours/collection_matcher.hpp"
+#include "kernels/neighbours/descriptors.hpp"
+#include "io/collections/collection.hpp"
+#include "io/collections/pair_file.hpp"
+#include "io/records/record.hpp"
+#include "neighbours/collection.hpp"
+#include "job/run.hpp"
 #include "log.hpp"
-#include "match_layout.hpp"
-#include "match_options.hpp"
+#include "neighbours/match_layout.hpp"
+#include "neighbours/match_tests.hpp"
 #include "option_values.hpp"
 #include "progress_bar.hpp"
 #include "subcommands.hpp"
@@ -142,13 +142,13 @@ void mark_part(const Input& input, Job& job) {
 template <class Matcher, class BackEndOptions, class... Context>
 void match_with(const Input& input, Index memory_limit, BackEndOptions options,
                 const PairSink& sink, Timings& timings, Context&... context) {
-  const stream::CollectionJob job{input.rows.images, input.pairs};
-  const stream::CollectionPlan plan =
-      stream::plan_collection(job, Matcher::bytes_per_row(input.rows.format), memory_limit);
+  const CollectionJob job{input.rows.images, input.pairs};
+  const CollectionPlan plan =
+      plan_collection(job, Matcher::bytes_per_row(input.rows.format), memory_limit);
   log::detail("up to ", plan.held_rows, " descriptors and ", plan.window_pairs, " pairs at once");
   options.scratch_bytes = plan.scratch_bytes;
   Matcher matcher(context..., input.rows.format, input.rule, options, timings);
-  stream::match_collection(matcher, job, plan, sink, timings);
+  match_collection(matcher, job, plan, sink, timings);
 }
 
 void match_on(BackEnd back_end, const Input& input, const PairSink& sink, const Progress& progress,

@@ -1,12 +1,12 @@
 #include <iomanip>
 #include <memory>
 
-#include "gpudist/io/images/picture.hpp"
-#include "gpudist/io/points/alignments.hpp"
-#include "gpudist/io/results/guards.hpp"
-#include "job.hpp"
+#include "io/picture.hpp"
+#include "fusion/alignments.hpp"
+#include "io/results/guards.hpp"
+#include "job/run.hpp"
 #include "log.hpp"
-#include "point_options.hpp"
+#include "overlap/point_input.hpp"
 #include "pose_search.hpp"
 #include "subcommands.hpp"
 

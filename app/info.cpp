@@ -5,10 +5,10 @@
 #include <optional>
 #include <string_view>
 
-#include "backends.hpp"
-#include "gpudist/io/file_summary.hpp"
-#include "gpudist/io/files/shell_word.hpp"
-#include "gpudist/io/matrices/descriptors.hpp"
+#include "runtime/back_end.hpp"
+#include "io/file_summary.hpp"
+#include "io/files/shell_word.hpp"
+#include "io/matrices/descriptors.hpp"
 #include "option_values.hpp"
 #include "print.hpp"
 #include "subcommands.hpp"

@@ -2,10 +2,10 @@
 #include <cmath>
 #include <memory>
 
-#include "distance_run.hpp"
+#include "neighbours/distance_run.hpp"
 #include "gpudist/cpu/hamming.hpp"
 #include "gpudist/cuda/hamming.hpp"
-#include "gpudist/stream/match.hpp"
+#include "neighbours/match.hpp"
 #include "merge.hpp"
 #include "option_values.hpp"
 #include "subcommands.hpp"
@@ -59,16 +59,16 @@ bool suits_hamming_kernel(const Options& options, const DistanceRun& run) {
 }
 
 void search_bits(const Options& options, DistanceRun& run, Range queries,
-                 const stream::PassSink<Neighbour>& sink) {
+                 const PassSink<Neighbour>& sink) {
   BackEnd& back_end = run.back_end();
   Timings& timings = run.job().timings();
   const io::NumberRows& rows = run.rows();
-  const stream::MatchJob job{rows.query,
+  const MatchJob job{rows.query,
                              rows.train,
                              {},
-                             stream::plan_search(rows.format.columns, back_end.memory_limit),
+                             plan_search(rows.format.columns, back_end.memory_limit),
                              queries};
-  const auto convert = [&](const stream::MatchedPass<TwoNearest>& pass) {
+  const auto convert = [&](const MatchedPass<TwoNearest>& pass) {
     std::vector<Neighbour> lists;
     Index query = pass.first_query;
     for (const auto& [index, distance] : pass.nearest) {
@@ -84,11 +84,11 @@ void search_bits(const Options& options, DistanceRun& run, Range queries,
   if constexpr (cuda::kBuilt) {
     if (back_end.gpu) {
       cuda::HammingScanner scanner(*back_end.gpu, back_end.gpu_options, timings);
-      return stream::match(scanner, job, convert, timings);
+      return match(scanner, job, convert, timings);
     }
   }
   cpu::HammingScanner scanner(back_end.cpu_options, timings);
-  stream::match(scanner, job, convert, timings);
+  match(scanner, job, convert, timings);
 }
 
 int run_knn(const Options& options) {
@@ -116,12 +116,12 @@ int run_knn(const Options& options) {
     const auto as_type = type == ScalarType::float32 ? write_pass<float> : write_pass<double>;
     as_type(first_query, lists, options.k, run);
   };
-  const stream::DistanceJob job =
+  const DistanceJob job =
       run.start(static_cast<double>(all_queries) * static_cast<double>(rows));
   if (suits_hamming_kernel(options, run)) {
     search_bits(options, run, share, write);
   } else {
-    stream::knn(job, options.k, options.exclude_self, run.solver<Knn>(), write, timings);
+    knn(job, options.k, options.exclude_self, run.solver<Knn>(), write, timings);
   }
   run.finish(concat("the ", options.k, " nearest of ", counted(rows, "training row"), " for ",
                     queries, queries == 1 ? " query" : " queries"));

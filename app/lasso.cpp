@@ -2,9 +2,9 @@
 #include <array>
 #include <memory>
 
-#include "gpudist/core/hardware.hpp"
-#include "gpudist/io/reader_memory.hpp"
-#include "lasso_tensor.hpp"
+#include "gpudist/core/types.hpp"
+#include "io/reader_memory.hpp"
+#include "lasso/tensor.hpp"
 #include "log.hpp"
 #include "progress_bar.hpp"
 #include "subcommands.hpp"

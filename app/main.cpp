@@ -6,8 +6,8 @@
 #include <new>
 
 #include "gpudist/core/error.hpp"
-#include "gpudist/io/files/temporary_name.hpp"
-#include "gpudist/io/input_policy.hpp"
+#include "io/files/temporary_name.hpp"
+#include "io/input_policy.hpp"
 #include "log.hpp"
 #include "subcommands.hpp"
 

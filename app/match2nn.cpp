@@ -3,15 +3,15 @@
 #include <limits>
 #include <memory>
 
-#include "gpudist/cpu/descriptors.hpp"
+#include "neighbours/cpu/descriptors.hpp"
 #include "gpudist/cpu/hamming.hpp"
-#include "gpudist/cuda/descriptors.hpp"
+#include "kernels/neighbours/descriptors.hpp"
 #include "gpudist/cuda/hamming.hpp"
-#include "gpudist/io/matrices/descriptors.hpp"
-#include "gpudist/stream/match.hpp"
-#include "job.hpp"
+#include "io/matrices/descriptors.hpp"
+#include "neighbours/match.hpp"
+#include "job/run.hpp"
 #include "log.hpp"
-#include "match_options.hpp"
+#include "neighbours/match_tests.hpp"
 #include "merge.hpp"
 #include "option_values.hpp"
 #include "progress_bar.hpp"
@@ -66,7 +66,7 @@ double reported(const TwoMeasured& nearest, int rank) {
 std::vector<std::string> header() { return {"query", "train", "distance", "second_distance"}; }
 
 template <class Value>
-void write_hdf5(const stream::MatchedPass<TwoNearestBy<Value>>& pass, Index first_row,
+void write_hdf5(const MatchedPass<TwoNearestBy<Value>>& pass, Index first_row,
                 io::Hdf5Result& result) {
   constexpr Index kRowsAtOnce = 32 * kKiB;
   result.write("match", first_row, pass.match);
@@ -88,7 +88,7 @@ void write_hdf5(const stream::MatchedPass<TwoNearestBy<Value>>& pass, Index firs
 }
 
 template <class Nearest>
-void write_csv(const stream::MatchedPass<Nearest>& pass, bool all, io::CsvWriter& csv) {
+void write_csv(const MatchedPass<Nearest>& pass, bool all, io::CsvWriter& csv) {
   for (Index i = 0; i < std::ssize(pass.match); ++i) {
     if (pass.match[i] < 0 && !all) continue;
     const Nearest& nearest = pass.nearest[i];
@@ -136,7 +136,7 @@ int run(const Options& options) {
                           pairs / cuda::estimated_rate(input.format)};
   BackEnd back_end =
       timed(timings.setup, [&] { return choose_back_end(options.job.back_end, estimate); });
-  const stream::Plan plan = stream::plan_search(input.query.row_bytes, back_end.memory_limit);
+  const Plan plan = plan_search(input.query.row_bytes, back_end.memory_limit);
   log::detail("passes of ", plan.pass_queries, " queries, blocks of ", plan.block_rows, " rows");
 
   Index matches = 0;
@@ -151,7 +151,7 @@ int run(const Options& options) {
     if (job.csv() != nullptr) write_csv(pass, options.all, *job.csv());
   };
   with_scanner(back_end, input.format, timings, [&](auto&& scanner) {
-    stream::match(scanner, {input.query, input.train, rule, plan, share}, write, timings);
+    match(scanner, {input.query, input.train, rule, plan, share}, write, timings);
   });
   job.finish(concat(matches, " of ", queries, " queries matched among ",
                     counted(input.train.rows, "training row"), " (", name(input.metric), ", ",

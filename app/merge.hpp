@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/io/parts/part_rows.hpp"
-#include "job.hpp"
-#include "match_layout.hpp"
+#include "io/parts/part_rows.hpp"
+#include "job/run.hpp"
+#include "neighbours/match_layout.hpp"
 
 namespace gpudist::app {
 

@@ -6,9 +6,8 @@
 
 #include "command_line.hpp"
 #include "gpudist/core/error.hpp"
-#include "gpudist/core/integers.hpp"
-#include "gpudist/io/files/source.hpp"
-#include "gpudist/problems/shard.hpp"
+#include "gpudist/core/types.hpp"
+#include "gpudist/source.hpp"
 
 namespace gpudist::app {
 

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <memory>
 
-#include "distance_run.hpp"
+#include "neighbours/distance_run.hpp"
 #include "merge.hpp"
 #include "subcommands.hpp"
 
@@ -47,8 +47,8 @@ void compute(DistanceRun& run, double pairs, bool condensed) {
     run.wipe_progress();
     write_pass(first_query, pass, condensed, run);
   };
-  const stream::DistanceJob job = run.start(pairs, condensed);
-  stream::pairwise<T>(job, condensed, run.solver<Pairwise>(), write, timings);
+  const DistanceJob job = run.start(pairs, condensed);
+  pairwise<T>(job, condensed, run.solver<Pairwise>(), write, timings);
 }
 
 /// Returns the queries that this shard does.

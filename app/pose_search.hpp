@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "backends.hpp"
-#include "gpudist/cpu/registration.hpp"
-#include "gpudist/cuda/registration.hpp"
+#include "runtime/back_end.hpp"
+#include "fusion/cpu/registration.hpp"
+#include "kernels/fusion/registration.hpp"
 #include "option_values.hpp"
-#include "point_options.hpp"
+#include "overlap/point_input.hpp"
 #include "progress_bar.hpp"
 
 namespace gpudist::app {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpudist/core/timings.hpp"
+#include "core/stopwatch.hpp"
 
 namespace gpudist::app {
 

@@ -1,10 +1,10 @@
 #include <memory>
 
-#include "gpudist/io/collections/pair_file.hpp"
-#include "gpudist/io/points/alignments.hpp"
-#include "job.hpp"
+#include "io/collections/pair_file.hpp"
+#include "fusion/alignments.hpp"
+#include "job/run.hpp"
 #include "merge.hpp"
-#include "point_options.hpp"
+#include "overlap/point_input.hpp"
 #include "pose_search.hpp"
 #include "subcommands.hpp"
 

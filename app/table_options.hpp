@@ -4,7 +4,7 @@
 #include <string>
 
 #include "command_line.hpp"
-#include "gpudist/io/matrices/descriptors.hpp"
+#include "io/matrices/descriptors.hpp"
 
 namespace gpudist::app {
 

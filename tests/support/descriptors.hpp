@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "gpudist/cuda/descriptors.hpp"
-#include "gpudist/problems/match_rule.hpp"
-#include "gpudist/stream/rows.hpp"
+#include "kernels/neighbours/descriptors.hpp"
+#include "neighbours/match_rule.hpp"
+#include "runtime/driver.hpp"
 #include "reference/number_sets.hpp"
 #include "support/paths.hpp"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "gpudist/core/floats.hpp"
+#include "core/floats.hpp"
 #include "gpudist/core/text.hpp"
 #include "gpudist/cpu/lasso.hpp"
 #include "gpudist/cuda/lasso.hpp"

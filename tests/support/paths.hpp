@@ -4,9 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/cpu/options.hpp"
-#include "gpudist/cuda/context.hpp"
-#include "gpudist/cuda/options.hpp"
+#include "gpudist/context.hpp"
 
 namespace gpudist::test {
 

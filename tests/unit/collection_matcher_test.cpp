@@ -1,11 +1,11 @@
-#include "gpudist/cpu/collection_matcher.hpp"
+#include "neighbours/cpu/collection_matcher.hpp"
 
 #include <algorithm>
 #include <numeric>
 #include <thread>
 
 #include "gpudist/core/error.hpp"
-#include "gpudist/cuda/collection_matcher.hpp"
+#include "kernels/neighbours/collection_matcher.hpp"
 #include "support/catch.hpp"
 #include "support/descriptors.hpp"
 #include "support/paths.hpp"
@@ -51,7 +51,7 @@ template <class Matcher>
 Matches match_all(Matcher& matcher, const Images& images, std::span<const ImagePair> pairs) {
   Matches all;
   const std::thread::id caller = std::this_thread::get_id();
-  matcher.hold(images.offsets, stream::rows_in_memory(view(images.rows)));
+  matcher.hold(images.offsets, rows_in_memory(view(images.rows)));
   matcher.match(pairs, [&](const PairMatches& found) {
     REQUIRE(std::this_thread::get_id() == caller);
     REQUIRE(found.first_pair == std::ssize(all));

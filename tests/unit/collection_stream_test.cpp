@@ -3,7 +3,7 @@
 #include <random>
 #include <vector>
 
-#include "gpudist/stream/collection.hpp"
+#include "neighbours/collection.hpp"
 #include "support/catch.hpp"
 
 namespace gpudist {
@@ -62,7 +62,7 @@ std::vector<RowSource> numbered_images(std::int32_t count) {
 }
 
 /// Checks that every pair arrives once, in order, with the matches of its own two images.
-EchoMatcher run(const PairList& pairs, const stream::CollectionPlan& plan) {
+EchoMatcher run(const PairList& pairs, const CollectionPlan& plan) {
   const std::vector<RowSource> images = numbered_images(200);
   Index next = 0;
   Index wrong = 0;
@@ -78,7 +78,7 @@ EchoMatcher run(const PairList& pairs, const stream::CollectionPlan& plan) {
   };
   EchoMatcher matcher;
   Timings timings;
-  stream::match_collection(matcher, {images, pairs}, plan, sink, timings);
+  match_collection(matcher, {images, pairs}, plan, sink, timings);
   CHECK(next == pairs.size());
   CHECK(wrong == 0);
   CHECK(matcher.most_rows <= plan.held_rows);
@@ -104,7 +104,7 @@ TEST_CASE("a collection that fits is held once, and unpaired images are not read
 }
 
 TEST_CASE("pairs keep their order under any plan") {
-  const stream::CollectionPlan plan{.held_rows = GENERATE(24, 100, 1999),
+  const CollectionPlan plan{.held_rows = GENERATE(24, 100, 1999),
                                     .window_pairs = GENERATE(1, 77, 100'000)};
   for (const PairList& pairs :
        {PairList::all(40), PairList::across(7, 200), PairList::square(30), random_pairs(1500)}) {
@@ -114,7 +114,7 @@ TEST_CASE("pairs keep their order under any plan") {
 
 TEST_CASE("in blocks, an image is read once for each block, not for each pair") {
   // Half of 500 rows makes nine blocks of the 2,000, and each image has about 200 partners.
-  const stream::CollectionPlan plan{.held_rows = 500, .window_pairs = 100'000};
+  const CollectionPlan plan{.held_rows = 500, .window_pairs = 100'000};
   CHECK(run(PairList::all(200), plan).rows_read <= 12 * 2000);
   CHECK(run(random_pairs(20'000), plan).rows_read <= 12 * 2000);
 }

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "gpudist/core/error.hpp"
-#include "gpudist/cpu/descriptors.hpp"
-#include "gpudist/stream/match.hpp"
+#include "neighbours/cpu/descriptors.hpp"
+#include "neighbours/match.hpp"
 #include "support/catch.hpp"
 #include "support/descriptors.hpp"
 #include "support/paths.hpp"
@@ -20,16 +20,16 @@ std::vector<TwoMeasured> solve_on(const Path& path, const DescriptorSearch& sear
   return found;
 }
 
-void stream_on(Path path, const DescriptorFormat& format, const stream::MatchJob& job,
-               const stream::MatchSink<TwoMeasured>& sink) {
+void stream_on(Path path, const DescriptorFormat& format, const MatchJob& job,
+               const MatchSink<TwoMeasured>& sink) {
   path.cpu.scratch_bytes = path.cuda.scratch_bytes = job.plan.scratch_bytes;
   Timings timings;
   if (path.gpu == nullptr) {
     cpu::DescriptorScanner scanner(path.cpu, timings, {format});
-    stream::match(scanner, job, sink, timings);
+    match(scanner, job, sink, timings);
   } else if constexpr (cuda::kBuilt) {
     cuda::DescriptorScanner scanner(*path.gpu, path.cuda, timings, {format});
-    stream::match(scanner, job, sink, timings);
+    match(scanner, job, sink, timings);
   }
 }
 
@@ -198,9 +198,9 @@ TEST_CASE("L2 matches keep their bits whatever the passes and blocks", "[descrip
         std::vector<Neighbour> found;
         stream_on(
             path, format_of(rule.recipe, all),
-            {stream::rows_in_memory(view(query)), stream::rows_in_memory(view(train)),
-             rule_of(rule), stream::plan_search(all.row_bytes(), memory_limit)},
-            [&](const stream::MatchedPass<TwoMeasured>& pass) {
+            {rows_in_memory(view(query)), rows_in_memory(view(train)),
+             rule_of(rule), plan_search(all.row_bytes(), memory_limit)},
+            [&](const MatchedPass<TwoMeasured>& pass) {
               for (std::size_t i = 0; i < pass.match.size(); ++i) {
                 found.push_back(pass.match[i] < 0 ? Neighbour{} : neighbour(pass.nearest[i], 0));
               }

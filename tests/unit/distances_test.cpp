@@ -1,14 +1,14 @@
-#include "gpudist/cpu/distances.hpp"
+#include "neighbours/cpu/distances.hpp"
 
 #include <algorithm>
 #include <random>
 
-#include "gpudist/cpu/dispatch.hpp"
-#include "gpudist/cuda/distances.hpp"
-#include "gpudist/metrics/builtin.hpp"
-#include "gpudist/metrics/expression.hpp"
-#include "gpudist/metrics/preparation.hpp"
-#include "gpudist/stream/rows.hpp"
+#include "runtime/cpu_targets.hpp"
+#include "kernels/neighbours/distances.hpp"
+#include "metrics/builtin.hpp"
+#include "metrics/expression.hpp"
+#include "metrics/preparation.hpp"
+#include "runtime/driver.hpp"
 #include "reference/metric_formulas.hpp"
 #include "support/catch.hpp"
 #include "support/paths.hpp"
@@ -45,7 +45,7 @@ struct Sample {
       weights.push_back(static_cast<double>((i + 1) % 7) / 3);
     }
     plan = metrics::compile(metric, {ScalarType::float32, columns, weights});
-    const RowSource stored = stream::rows_in_memory(
+    const RowSource stored = rows_in_memory(
         {reinterpret_cast<const std::uint8_t*>(values.data()), kRows, 4 * columns});
     metrics::add_statistics(plan, std::array{stored}, kGiB);
     bytes.resize(kRows * plan.row_bytes());
@@ -85,7 +85,7 @@ void check_pairwise(const Path& path, const Sample& sample, const std::vector<do
   const DistanceTile out{got.data(), kSingle ? ScalarType::float32 : ScalarType::float64,
                          Sample::kRows};
   const PreparedRows queries = sample.rows().slice(0, sample.queries);
-  solve_on(path, Pairwise{sample.plan, queries, sample.rows(), out});
+  solve_on(path, PairwiseBlock{sample.plan, queries, sample.rows(), out});
   CHECK(std::ranges::equal(
       got, expected, [](double a, double b) { return is_close(a, b, kSingle ? 1e-5 : 1e-12); }));
 }
@@ -95,7 +95,7 @@ void check_knn(const Path& path, const Sample& sample, const std::vector<double>
   std::vector<Neighbour> got(sample.queries * k);
   const PreparedRows rows = sample.rows();
   for (const auto& [first, count] : {std::pair<Index, Index>{0, 30}, {30, Sample::kRows - 30}}) {
-    const Knn problem{sample.plan,
+    const KnnBlock problem{sample.plan,
                       rows.slice(0, sample.queries),
                       rows.slice(first, count),
                       first,

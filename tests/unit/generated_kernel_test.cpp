@@ -7,9 +7,9 @@
 #include <fstream>
 #include <optional>
 
-#include "gpudist/cuda/compiler.hpp"
-#include "gpudist/cuda/distances/generate.hpp"
-#include "gpudist/metrics/expression.hpp"
+#include "kernels/runtime/compiler.hpp"
+#include "kernels/neighbours/distances/generate.hpp"
+#include "metrics/expression.hpp"
 #include "support/catch.hpp"
 
 namespace gpudist::test {

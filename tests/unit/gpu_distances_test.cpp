@@ -7,9 +7,9 @@
 #include <cstring>
 #include <random>
 
-#include "gpudist/cuda/distances.hpp"
-#include "gpudist/metrics/expression.hpp"
-#include "gpudist/metrics/preparation.hpp"
+#include "kernels/neighbours/distances.hpp"
+#include "metrics/expression.hpp"
+#include "metrics/preparation.hpp"
 #include "support/catch.hpp"
 #include "support/device_copy.hpp"
 #include "support/paths.hpp"
@@ -89,7 +89,7 @@ void require_matrix(const Case& given, Values kind, Index queries, Index rows, I
   const Index stride = rows + 2;
   std::vector<T> found(queries * stride, kUntouched);
   const DeviceCopy on_device(found);
-  Pairwise problem{
+  PairwiseBlock problem{
       plan,
       view(plan, query),
       view(plan, train),

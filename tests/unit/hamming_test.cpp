@@ -4,7 +4,7 @@
 
 #include "gpudist/core/error.hpp"
 #include "gpudist/cuda/hamming.hpp"
-#include "gpudist/stream/match.hpp"
+#include "neighbours/match.hpp"
 #include "reference/bit_sets.hpp"
 #include "support/catch.hpp"
 #include "support/device_copy.hpp"
@@ -79,12 +79,12 @@ struct Matched {
 
 Matched stream_matches(Path path, const BitSet& query, const BitSet& train, const MatchRule& rule,
                        Index memory_limit = kGiB) {
-  const stream::MatchJob job{stream::rows_in_memory(view(query)),
-                             stream::rows_in_memory(view(train)), rule,
-                             stream::plan_search(query.row_bytes, memory_limit)};
+  const MatchJob job{rows_in_memory(view(query)),
+                             rows_in_memory(view(train)), rule,
+                             plan_search(query.row_bytes, memory_limit)};
   path.cpu.scratch_bytes = path.cuda.scratch_bytes = job.plan.scratch_bytes;
   Matched all;
-  const auto keep = [&](const stream::MatchedPass<TwoNearest>& pass) {
+  const auto keep = [&](const MatchedPass<TwoNearest>& pass) {
     REQUIRE(pass.first_query == std::ssize(all.match));
     all.nearest.insert(all.nearest.end(), pass.nearest.begin(), pass.nearest.end());
     all.match.insert(all.match.end(), pass.match.begin(), pass.match.end());
@@ -92,10 +92,10 @@ Matched stream_matches(Path path, const BitSet& query, const BitSet& train, cons
   Timings timings;
   if (path.gpu == nullptr) {
     cpu::HammingScanner scanner(path.cpu, timings);
-    stream::match(scanner, job, keep, timings);
+    match(scanner, job, keep, timings);
   } else if constexpr (cuda::kBuilt) {
     cuda::HammingScanner scanner(*path.gpu, path.cuda, timings);
-    stream::match(scanner, job, keep, timings);
+    match(scanner, job, keep, timings);
   }
   return all;
 }
@@ -259,7 +259,7 @@ TEST_CASE("Malformed searches are refused") {
     REQUIRE_THROWS_AS(search(path, {1, 32}, {1, 64}), InputError);
     REQUIRE_THROWS_AS(search(path, {1, 0}, {1, 0}), InputError);
   }
-  REQUIRE_THROWS_AS(stream::plan_search(64, 100), InputError);
+  REQUIRE_THROWS_AS(plan_search(64, 100), InputError);
 }
 
 TEST_CASE("Ratios are read exactly as typed") {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "gpudist/core/error.hpp"
-#include "gpudist/core/floats.hpp"
+#include "core/floats.hpp"
 #include "gpudist/cuda/lasso.hpp"
 #include "reference/group_lasso.hpp"
 #include "support/catch.hpp"

@@ -4,11 +4,11 @@
 #include <filesystem>
 #include <fstream>
 
-#include "gpudist/core/cgroups.hpp"
+#include "core/cgroups.hpp"
 #include "gpudist/core/text.hpp"
-#include "gpudist/cpu/distances.hpp"
-#include "gpudist/metrics/expression.hpp"
-#include "gpudist/problems/estimate.hpp"
+#include "neighbours/cpu/distances.hpp"
+#include "metrics/expression.hpp"
+#include "runtime/estimate.hpp"
 #include "support/catch.hpp"
 
 namespace gpudist::test {

@@ -1,10 +1,10 @@
-#include "gpudist/cpu/registration.hpp"
+#include "fusion/cpu/registration.hpp"
 
 #include <cmath>
 #include <map>
 
 #include "gpudist/core/error.hpp"
-#include "gpudist/cuda/registration.hpp"
+#include "kernels/fusion/registration.hpp"
 #include "support/catch.hpp"
 #include "support/cloud_views.hpp"
 #include "support/paths.hpp"

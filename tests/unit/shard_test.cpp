@@ -2,7 +2,7 @@
 #include <random>
 #include <vector>
 
-#include "gpudist/problems/pair_list.hpp"
+#include "core/pair_list.hpp"
 #include "support/catch.hpp"
 
 namespace gpudist::test {

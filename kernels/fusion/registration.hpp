@@ -1,0 +1,19 @@
+#pragma once
+
+#include "gpudist/context.hpp"
+#include "fusion/fusion.hpp"
+
+namespace gpudist::cuda {
+
+// The points are in host memory. The host sketches them and picks among the peaks that the GPU
+// finds, on `threads` threads.
+
+/// The options' `progress` counts pairs of sets.
+Timings solve(Context& context, const Registration& job, const AlignmentSink& sink, int threads,
+              const Options& options = {});
+
+/// The options' `progress` counts up to searches_in(job).
+Timings solve(Context& context, const Fusion& job, Fused& result, int threads,
+              const Options& options = {});
+
+}  // namespace gpudist::cuda

@@ -1,0 +1,223 @@
+#include "kernels/neighbours/collection_matcher.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "kernels/neighbours/descriptors/searcher.hpp"
+#include "runtime/driver.hpp"
+
+namespace gpudist::cuda {
+namespace {
+
+using descriptors::Search;
+using descriptors::Searcher;
+
+// Batches of this size keep the GPU busy for milliseconds.
+constexpr Index kMostBatchQueries = kMiB;
+constexpr Index kMostBatchPairs = 32 * kKiB;
+
+/// A batch on its way.
+struct Flight {
+  Index first_pair = 0;
+  std::span<const ImagePair> pairs;
+  Buffer match_buffer;
+  Buffer count_buffer{Buffer::Place::pinned_host};
+  Match* matches = nullptr;  ///< on the device
+  int* counts = nullptr;     ///< in pinned memory, for each pair with rows on both sides
+  Event started;
+  Event ended;
+};
+
+}  // namespace
+
+class CollectionMatcher::State {
+ public:
+  State(Context context, const DescriptorFormat& format, const MatchRule& rule, Options options,
+        Timings& timings)
+      : context_(std::move(context)),
+        format_(format),
+        rule_(rule.under(format.metric)),
+        options_(std::move(options)),
+        kernel_(descriptors::choose_kernel(context_.device(), options_, format)),
+        timings_(timings) {
+    timings.device = context_.device().name;
+    timings.kernel = name(kernel_);
+  }
+
+  void hold(std::span<const Index> offsets, const RowSource& rows) {
+    validate_images(format_, offsets, rows);
+    Context::State& context = context_.activate();
+    const DescriptorRows resident = upload(context.stream, rows);
+    std::vector<descriptors::Image> images;
+    for (std::size_t i = 0; i + 1 < offsets.size(); ++i) {
+      images.push_back({resident.row(offsets[i]), static_cast<int>(offsets[i + 1] - offsets[i])});
+    }
+    image_count_ = std::ssize(images);
+    const PhaseTimer timer(timings_.compute);
+    searcher_.hold(context, format_, kernel_, std::move(images), resident);
+    context.stream.wait();
+  }
+
+  void match(std::span<const ImagePair> pairs, const PairSink& sink) {
+    validate_pairs(pairs, image_count_);
+    Context::State& context = context_.activate();
+    // A sink that threw may have left a batch running.
+    context.stream.wait();
+    Flight* previous = nullptr;
+    for (Index first = 0; first < std::ssize(pairs);) {
+      Flight& flight = flights_.at(previous == flights_.data() ? 1 : 0);
+      flight.first_pair = first;
+      flight.pairs = pairs.subspan(first, batch_size(pairs.subspan(first)));
+      launch(context, flight);
+      if (previous != nullptr) deliver(*previous, sink);
+      previous = &flight;
+      first += std::ssize(flight.pairs);
+    }
+    if (previous != nullptr) deliver(*previous, sink);
+  }
+
+ private:
+  DescriptorRows upload(const Stream& stream, const RowSource& rows) {
+    const Index block_rows =
+        divide_up(std::min(options_.scratch_bytes / 8, 8 * kMiB) + 1, rows.row_bytes);
+    const Index staging_bytes = staging_bytes(rows, block_rows);
+    const Stopwatch reserving;
+    const std::span staging(staging_.reserve<std::uint8_t>(staging_bytes), staging_bytes);
+    auto* resident = rows_.reserve<std::uint8_t>(rows.rows * rows.row_bytes);
+    timings_.setup += reserving.seconds();
+    for_each_block(
+        rows, block_rows, staging, timings_.read, [&](Block block, Index first) {
+          const PhaseTimer timer(timings_.upload);
+          stream.copy(resident + first * rows.row_bytes, block.data, block.size());
+          stream.wait();
+        });
+    return {resident, rows.rows, rows.row_bytes};
+  }
+
+  bool has_work(ImagePair pair) const {
+    return searcher_.rows_of(pair.a) > 0 && searcher_.rows_of(pair.b) > 0;
+  }
+
+  /// How many of the first pairs to match at once.
+  Index batch_size(std::span<const ImagePair> pairs) const {
+    constexpr Index kSlotBytes = 3 * kBytesOf<Match> + kBytesOf<descriptors::Survivor>;
+    Index count = 0;
+    Index queries = 0;
+    Index bytes = 0;
+    for (const ImagePair pair : pairs.first(std::min(std::ssize(pairs), kMostBatchPairs))) {
+      const Index rows = searcher_.rows_of(pair.a);
+      queries += rows;
+      bytes +=
+          rows * kSlotBytes + Searcher::list_bytes(rows, std::max(rows, searcher_.rows_of(pair.b)));
+      if (count > 0 && (queries > kMostBatchQueries || bytes > options_.scratch_bytes / 2)) break;
+      ++count;
+    }
+    return count;
+  }
+
+  void launch(Context::State& context, Flight& flight) {
+    std::vector<Search> searches;
+    Index slot_count = 0;
+    for (const ImagePair pair : flight.pairs) {
+      if (!has_work(pair)) continue;
+      const auto queries = static_cast<int>(searcher_.rows_of(pair.a));
+      searches.push_back({.query_image = pair.a,
+                          .train_image = pair.b,
+                          .queries = queries,
+                          .first_slot = slot_count});
+      slot_count += queries;
+    }
+    const Index count = std::ssize(searches);
+    const descriptors::MatchSlots slots =
+        timed(timings_.setup, [&] { return reserve(flight, slot_count, count); });
+
+    const Stream& stream = context.stream;
+    flight.started.record(stream);
+    if (count > 0) {
+      stream.fill_bytes(slots.match_counts, 0, 2 * count);
+      settle_matches(searcher_.scan(context, searches), slots, stream);
+      if (rule_.mutual) {
+        for (Search& search : searches) std::swap(search.query_image, search.train_image);
+        settle_matches(searcher_.scan(context, searches, &slots), slots, stream);
+      }
+      descriptors::compact(slots.matches, slot_count, flight.matches, compaction_, stream);
+      stream.copy(flight.counts, slots.match_counts, count);
+    }
+    flight.ended.record(stream);
+  }
+
+  descriptors::MatchSlots reserve(Flight& flight, Index slots, Index searches) {
+    flight.matches = flight.match_buffer.reserve<Match>(slots);
+    flight.counts = flight.count_buffer.reserve<int>(searches);
+    int* counts = counts_.reserve<int>(2 * searches);
+    return {.rule = rule_,
+            .matches = slots_.reserve<Match>(slots),
+            .match_counts = counts,
+            .survivors = rule_.mutual ? survivors_.reserve<descriptors::Survivor>(slots) : nullptr,
+            .survivor_counts = counts + searches};
+  }
+
+  /// Runs beside the next batch.
+  std::span<const Match> download(const Match* matches, Index count) {
+    const PhaseTimer timer(timings_.download);
+    // Growing pinned memory waits for the GPU, so it grows in few steps.
+    const auto room = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(count)));
+    auto* downloaded = staging_.reserve<Match>(room);
+    downloads_.copy(downloaded, matches, count);
+    downloads_.wait();
+    return {downloaded, static_cast<std::size_t>(count)};
+  }
+
+  void deliver(const Flight& flight, const PairSink& sink) {
+    timings_.compute += flight.ended.seconds_since(flight.started);
+    std::vector<Index> offsets{0};
+    const int* count = flight.counts;
+    double comparisons = 0;
+    for (const ImagePair pair : flight.pairs) {
+      offsets.push_back(offsets.back() + (has_work(pair) ? *count++ : 0));
+      comparisons += static_cast<double>(searcher_.rows_of(pair.a) * searcher_.rows_of(pair.b));
+    }
+    sink({flight.first_pair, offsets, download(flight.matches, offsets.back())});
+    if (options_.progress) options_.progress(comparisons);
+  }
+
+  Context context_;
+  DescriptorFormat format_;
+  MatchRule rule_;
+  Options options_;
+  Kernel kernel_;
+  Timings& timings_;
+  Index image_count_ = 0;
+  Searcher searcher_;
+  Stream downloads_;
+  Buffer staging_{Buffer::Place::pinned_host};
+  Buffer rows_;
+  Buffer slots_;
+  Buffer survivors_;
+  Buffer counts_;
+  Buffer compaction_;
+  std::array<Flight, 2> flights_;
+};
+
+CollectionMatcher::CollectionMatcher(Context& context, const DescriptorFormat& format,
+                                     const MatchRule& rule, Options options, Timings& timings) {
+  validate(format, rule);
+  const PhaseTimer timer(timings.setup);
+  context.activate();
+  state_ = std::make_shared<State>(context, format, rule, std::move(options), timings);
+}
+
+Index CollectionMatcher::bytes_per_row(const DescriptorFormat& format) {
+  return format.row_bytes() + descriptors::packed_bytes_per_row(format);
+}
+
+void CollectionMatcher::hold(std::span<const Index> offsets, const RowSource& rows) {
+  state_->hold(offsets, rows);
+}
+
+void CollectionMatcher::match(std::span<const ImagePair> pairs, const PairSink& sink) {
+  state_->match(pairs, sink);
+}
+
+}  // namespace gpudist::cuda

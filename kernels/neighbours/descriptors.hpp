@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/neighbours/scanner.hpp"
+#include "gpudist/problems/hamming.hpp"
+
+namespace gpudist::cuda {
+
+/// Writes each query's two nearest training rows, and their measures, to `result`. Each of the
+/// three arrays may be in host or in device memory; together they must fit on the device.
+Timings solve(Context& context, const DescriptorSearch& search, std::span<TwoMeasured> result,
+              const Options& options = {});
+
+/// Whether this GPU can run `kernel` in such a search, or in a CollectionMatcher.
+bool is_supported(const Context& context, Kernel kernel, const DescriptorFormat& format);
+
+/// A guess at the comparisons a second, made before any GPU is opened, so for a modest one.
+constexpr double estimated_rate(const DescriptorFormat& format) {
+  const Index coded_bytes = format.columns * (is_float(format.type) ? 2 : 1);
+  return 6e13 / static_cast<double>(round_up(coded_bytes, 32));
+}
+
+/// Made as `DescriptorScanner(context, options, timings, {format})`.
+using DescriptorScanner = Scanner<DescriptorSearch, TwoMeasured>;
+
+}  // namespace gpudist::cuda

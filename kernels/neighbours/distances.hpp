@@ -1,0 +1,16 @@
+#pragma once
+
+#include "kernels/runtime/compiler.hpp"
+#include "gpudist/context.hpp"
+#include "neighbours/distances.hpp"
+
+namespace gpudist::cuda {
+
+// The rows and the results may each be in host or in device memory; together they must fit on the
+// device. A metric that is not a common one is compiled on first use; if that fails, these throw
+// CompileError and change nothing.
+
+Timings solve(Context& context, const PairwiseBlock& problem, const Options& options = {});
+Timings solve(Context& context, const KnnBlock& problem, const Options& options = {});
+
+}  // namespace gpudist::cuda

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "gpudist/context.hpp"
+#include "runtime/estimate.hpp"
+#include "gpudist/problems/overlap.hpp"
+
+namespace gpudist::cpu {
+
+// The options' `progress` counts pairs of points, skipped ones included.
+
+/// `gradient` is empty if it is not wanted.
+Timings solve(const PosedOverlap& job, std::span<double> cost, std::span<double> gradient = {},
+              const Options& options = {});
+
+Timings solve(const OverlapMatrix& job, std::span<double> cost, const Options& options = {});
+
+/// Guesses for choosing a back end.
+Estimate estimate(const PosedOverlap& job);
+Estimate estimate(const OverlapMatrix& job);
+
+}  // namespace gpudist::cpu

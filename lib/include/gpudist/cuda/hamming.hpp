@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/neighbours/scanner.hpp"
+#include "gpudist/problems/hamming.hpp"
+
+namespace gpudist::cuda {
+
+/// Writes each query's two nearest training rows to `result`. Each of the three arrays may be in
+/// host or in device memory; together they must fit on the device.
+Timings solve(Context& context, const HammingSearch& search, std::span<TwoNearest> result,
+              const Options& options = {});
+
+/// Whether this GPU can run `kernel` on descriptors of this width.
+bool is_supported(const Context& context, Kernel kernel, Index row_bytes);
+
+using HammingScanner = Scanner<HammingSearch, TwoNearest>;
+
+}  // namespace gpudist::cuda

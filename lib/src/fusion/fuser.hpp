@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/stopwatch.hpp"
+#include "fusion/fusion.hpp"
+#include "fusion/registration/search.hpp"
+
+namespace gpudist::fusion {
+
+Fused run(const Fusion& job, const registration::Searcher& searcher, const Progress& progress);
+
+}  // namespace gpudist::fusion

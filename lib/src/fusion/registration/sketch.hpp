@@ -1,0 +1,58 @@
+#pragma once
+
+// A set of points, boiled down to a few round Gaussians. Repeated localizations of one site become
+// one of them, so a search on sketches takes about a hundredth of the terms of the real cost.
+
+#include <vector>
+
+#include "fusion/motion.hpp"
+#include "gpudist/problems/overlap.hpp"
+#include "overlap/arrangement.hpp"
+
+namespace gpudist::registration {
+
+/// Two of these overlap by exp(-d^2 / 2v) / v^(dimensions / 2) times their masses, where v is the
+/// sum of their variances.
+struct Cluster {
+  Motion::Vector at{};
+  double variance = 0;
+  double mass = 1;
+};
+
+/// Clumps at one resolution, the most important first.
+struct Layer {
+  std::vector<Cluster> clusters;
+  double variance = 0;  ///< of a typical one
+};
+
+/// No grid or axis enters a sketch, so that of a moved or rescaled set is the moved or rescaled
+/// sketch.
+struct Sketch {
+  Layer fine;    ///< nearly as sharp as the points
+  Layer coarse;  ///< at most kMostVoters
+  double point_variance = 0;
+  Motion::Vector centre{};
+  double radius = 0;  ///< holds all but stray points
+  double lever = 0;   ///< the root mean square distance from the centre
+
+  bool empty() const { return fine.clusters.empty(); }
+};
+
+/// `point_variance` is that of a typical localization, and sets the fine layer's resolution.
+Sketch sketch_of(std::vector<Cluster> points, double point_variance, int dimensions);
+
+/// Each site with about the square root of its mass. How often a site blinked says little about a
+/// structure, and would draw bright sites onto each other.
+Sketch levelled(const Sketch& sketch, int dimensions);
+
+/// The sketches of a catalogue's sets, whose points have been checked.
+std::vector<Sketch> sketches_of(const overlap::Catalogue& catalogue, Formula formula, int threads);
+
+double squared_distance(const Motion::Vector& from, const Motion::Vector& to);
+
+/// value^(dimensions / 2).
+inline double half_power(double value, int dimensions) {
+  return dimensions == 2 ? value : value * std::sqrt(value);
+}
+
+}  // namespace gpudist::registration

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/matrices/matrix_source.hpp"
+#include "metrics/descriptors.hpp"
+
+namespace gpudist::io {
+
+/// The descriptors of named images. Opening it reads their shapes only.
+struct Collection {
+  std::string name;         ///< FILE:/path, for messages
+  std::string_view layout;  ///< "one dataset per image"
+  std::vector<std::string> names;
+  /// One matrix for each name, all equally wide. Its own `name` says which image it is.
+  std::vector<MatrixSource> images;
+
+  /// "image 'a.jpg' of FILE", for messages.
+  std::string describe(const std::string& image_name) const {
+    return "image '" + image_name + "' of " + name;
+  }
+  /// Sets the name of `descriptors`.
+  void add(std::string image_name, MatrixSource descriptors);
+  /// The first image of the last type, in the order of ScalarType.
+  const MatrixSource& widest_image() const;
+};
+
+/// Tells the layout from the content. `transpose` reads columns as descriptors; it is needed only
+/// where hloc's layout leaves that open, and has no say where the file does.
+Collection open_collection(const Source& source, std::optional<bool> transpose);
+
+/// The images of `first`, then those of `second`. Refuses unequal widths.
+Collection joined(Collection first, Collection second);
+
+/// The images of a collection in one format, checked as they are read.
+struct CollectionRows {
+  DescriptorFormat format;
+  std::vector<RowSource> images;
+  Index bits = 0;  ///< that can differ, under the Hamming distance
+};
+
+CollectionRows rows_for(Metric metric, const Collection& collection);
+
+// The readers behind open_collection.
+Collection hdf5_collection(const Hdf5Object& group, std::optional<bool> transpose);
+Collection colmap_collection(const InputFile& file);
+
+}  // namespace gpudist::io

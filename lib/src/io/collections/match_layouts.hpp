@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "io/csv/csv_writer.hpp"
+#include "io/results/hdf5_result.hpp"
+#include "metrics/distance.hpp"
+#include "core/pair_list.hpp"
+
+/// The layouts in which the matches of a collection are written.
+namespace gpudist::io {
+
+/// What is being matched. It must outlive its writer.
+struct MatchSubject {
+  std::vector<std::string> names;
+  std::vector<Index> rows;  ///< of each image
+  Index first_train = 0;    ///< where a second collection starts, or else the number of images
+  PairList pairs;
+  Distance distance = Distance::euclidean;
+  Index bits = 0;  ///< of a descriptor, under the Hamming distance
+};
+
+struct MatchWriter {
+  /// Takes every pair once, in order.
+  std::function<void(ImagePair, std::span<const Match>)> write;
+  /// Publishes the file, if the writer has one of its own.
+  std::function<void()> commit = [] {};
+};
+
+inline std::vector<std::string> plain_match_header() {
+  return {"image_a", "image_b", "index_a", "index_b", "distance"};
+}
+
+MatchWriter plain_writer(const MatchSubject& subject, Hdf5Result& result);
+MatchWriter plain_writer(const MatchSubject& subject, CsvWriter& csv);
+
+// These two need the pairs of PairList::square.
+MatchWriter correspondence_writer(const MatchSubject& subject, Hdf5Result& result);
+MatchWriter correspondence_writer(const MatchSubject& subject, CsvWriter& csv);
+
+// These three refuse names that their layout cannot hold.
+MatchWriter colmap_writer(const MatchSubject& subject, CsvWriter& words);
+// These two add to a file of their layout, unless the destination says to overwrite it.
+MatchWriter hloc_writer(const MatchSubject& subject, const Destination& destination);
+MatchWriter imc_writer(const MatchSubject& subject, const Destination& destination);
+
+}  // namespace gpudist::io

@@ -1,0 +1,31 @@
+#include "io/compare/compare.hpp"
+
+#include "gpudist/core/error.hpp"
+
+namespace gpudist::io {
+namespace {
+
+InputFile open_result(const Source& source) {
+  InputFile file = open_input(source);
+  if (file.kind != FileKind::hdf5 && file.kind != FileKind::text) {
+    file.remedy = "it compares HDF5 or CSV results";
+    refuse_kind(file);
+  }
+  return file;
+}
+
+}  // namespace
+
+Comparison compare(const Source& expected, const Source& got, const CompareOptions& options) {
+  refuse_shared_pipe(expected, got);
+  const InputFile first = open_result(expected);
+  const InputFile second = open_result(got);
+  if (first.kind != second.kind) {
+    throw InputError(first.name, " is ", first.description, " but ", second.name, " is ",
+                     second.description, "; write both results as HDF5, or both as CSV");
+  }
+  if (first.kind == FileKind::text) return compare_text(first, second, options);
+  return compare(Hdf5Object(first).at(expected.path), Hdf5Object(second).at(got.path), options);
+}
+
+}  // namespace gpudist::io

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "gpudist/core/types.hpp"
+#include "gpudist/source.hpp"
+
+namespace gpudist::io {
+
+enum class FileKind { hdf5, npy, safetensors, text, other };
+
+inline constexpr std::string_view kSqliteDescription = "an SQLite database";
+
+/// An open file that can be read at any offset; a pipe has been copied to a nameless file.
+struct InputFile {
+  std::string name;  ///< for messages
+  std::shared_ptr<std::FILE> stream;
+  Index size = 0;
+  FileKind kind = FileKind::other;
+  std::string_view description;  ///< "an HDF5 file"
+  std::string_view remedy;       ///< how to turn a file of kind `other` into a readable one
+  TableChoice table;             ///< that of its source
+
+  int descriptor() const { return fileno(stream.get()); }
+  /// Up to `count` bytes: fewer at the end of the file.
+  std::string bytes(Index offset, Index count) const;
+};
+
+/// Tells the kind from the content. Refuses a path inside a file that has none.
+InputFile open_input(const Source& source);
+
+/// Throws the InputError for a file of a kind that the running subcommand has no use for.
+[[noreturn]] void refuse_kind(const InputFile& file);
+
+/// Refuses two sources that name one pipe, which can be read only once.
+void refuse_shared_pipe(const Source& first, const Source& second);
+
+/// Fills all of `out`. `name` is for messages.
+void read_exactly(int descriptor, Index offset, Index count, void* out, const std::string& name);
+
+/// Whether it is a MATLAB file from before v7.3, which is not HDF5.
+bool is_mat5(const InputFile& file);
+
+}  // namespace gpudist::io

@@ -1,0 +1,42 @@
+#pragma once
+
+// Private to io/. What input_policy.hpp means for HDF5.
+
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "gpudist/core/error.hpp"
+#include "io/hdf5/hdf5_handle.hpp"
+#include "io/shape.hpp"
+
+namespace gpudist::io::hdf5 {
+
+struct ExternalDataError : InputError {
+  using InputError::InputError;
+};
+
+/// Opens the object at `path`; empty if that fails. Unless the policy allows it, refuses one that
+/// lies in another file or keeps its values there, without opening that file: ExternalDataError.
+Handle open_within_policy(const Handle& file, const std::string& path, const std::string& name);
+
+/// Throws the InputError for a dataset with values that are stored nowhere.
+[[noreturn]] void refuse_unwritten(const std::string& name, const std::string& what);
+
+/// Refuses the datasets of one file that were not written in full, or declare far more than they
+/// store. They share its free bytes.
+class SizeCheck {
+ public:
+  /// Any thread may call this.
+  void require(const Handle& dataset, const std::string& name);
+
+ private:
+  void require_stored(const Handle& dataset, const std::string& name);
+  bool admit_written(const std::string& name, double bytes);
+
+  std::mutex mutex_;
+  std::set<std::string> written_;
+  double written_bytes_ = 0;
+};
+
+}  // namespace gpudist::io::hdf5

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+
+#include "gpudist/core/types.hpp"
+#include "io/files/input_file.hpp"
+#include "gpudist/source.hpp"
+#include "io/hdf5/hdf5_object.hpp"
+#include "io/matrices/column_names.hpp"
+#include "io/matrices/npy_header.hpp"
+#include "io/shape.hpp"
+
+namespace gpudist::io {
+
+class CsvTable;
+struct DataColumns;
+
+/// A matrix of numbers in a file of any kind. It keeps its file open.
+struct MatrixSource {
+  std::string name;  ///< FILE:/path, for messages
+  ScalarType type = ScalarType::uint8;
+  Index columns = 0;
+  RowSource rows;          ///< in this machine's byte order
+  bool is_vector = false;  ///< stored with one axis, and read as one column
+  bool is_text = false;    ///< then `type` is only the narrowest that holds the numbers
+  ColumnNames header;
+  std::vector<std::string> left_out;  ///< of a table: "the header"
+};
+
+/// A dataset itself, or the one that a group holds.
+Hdf5Object only_dataset(const Hdf5Object& object);
+
+/// A file or group stands for its only dataset. `transpose` reads columns as rows.
+MatrixSource open_matrix(const Source& source, bool transpose);
+MatrixSource open_matrix(const InputFile& file, const std::string& path, bool transpose);
+
+// The same for each kind of file. A MATLAB dataset has the shape that MATLAB shows.
+MatrixSource open_matrix(const InputFile& file, bool transpose);
+MatrixSource hdf5_matrix(const Hdf5Object& object, bool transpose);
+MatrixSource npy_matrix(const InputFile& file, const NpyHeader& header, bool transpose);
+MatrixSource csv_matrix(const InputFile& file, bool transpose);
+MatrixSource csv_matrix(const CsvTable& table, const DataColumns& data, bool transpose);
+
+/// The columns at `places`, in that order.
+MatrixSource with_columns(const MatrixSource& matrix, const std::vector<Index>& places);
+
+/// The rows and columns that the user chose. The reader of a text table has chosen them already.
+MatrixSource chosen_part(MatrixSource matrix, const TableChoice& choice, bool is_transposed);
+
+/// Reads up to the first value that `is_sought`.
+std::optional<double> first_value(const MatrixSource& matrix,
+                                  const std::function<bool(Index column, double value)>& is_sought);
+
+/// "100 x 32 uint8", and what a table's shape does not count.
+std::string shape_and_type(const MatrixSource& matrix);
+
+}  // namespace gpudist::io

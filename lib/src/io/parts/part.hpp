@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "io/hdf5/hdf5_dataset.hpp"
+#include "io/results/hdf5_result.hpp"
+#include "io/results/parameters.hpp"
+#include "gpudist/core/types.hpp"
+
+namespace gpudist::io {
+
+/// Starts the name of every attribute and dataset that a part has and a whole result has not.
+inline constexpr std::string_view kPartPrefix = "shard_";
+
+/// Makes `result` the part that holds `done`, of a job with `items` items.
+void mark_part(Hdf5Result& result, Shard shard, Range done, Index items,
+               const std::string& fingerprint);
+
+/// Which part `group` is, if it is one.
+std::optional<Shard> shard_of(const Hdf5Object& group);
+
+/// What one shard wrote, without its rows. It keeps no file open, as there may be thousands.
+struct Part {
+  Source source;
+  Shard shard;
+  Range range;
+  Parameters attributes;  ///< those that all parts of a job share
+  std::map<std::string, DatasetInfo> datasets;
+  Timings timings;
+  std::string version;  ///< of gpudist
+
+  /// Throws InputError unless `source` is a part.
+  static Part read(const Source& source);
+
+  Hdf5Object open() const;
+  /// Reads all values, and refuses the part if they are not those that the shard wrote.
+  void verify() const;
+  std::string subcommand() const { return text("subcommand"); }
+  /// In the whole job.
+  Index items() const { return integer("shard_total"); }
+
+  // Each of these refuses a part that lacks the name.
+  Index integer(const std::string& attribute) const;
+  std::string text(const std::string& attribute) const;
+  const DatasetInfo& dataset(const std::string& name) const;
+
+  /// Throws InputError. `fault` continues "it", as in "has no offsets".
+  [[noreturn]] void refuse_damaged(const std::string& fault) const;
+};
+
+}  // namespace gpudist::io

@@ -1,0 +1,98 @@
+#include "io/parts/part_rows.hpp"
+
+#include <algorithm>
+
+namespace gpudist::io {
+
+PartRows::PartRows(const Part& part, const Hdf5Object& group, const std::string& name, Index rows,
+                   PartReading reading)
+    : part_(part), name_(name), reader_(group.at(name)), reading_(reading) {
+  const Shape& shape = reader_.info().shape;
+  require(reader_.info().type && (shape.size() == 1 || shape.size() == 2) && shape[0] == rows);
+  type_ = *reader_.info().type;
+  if (shape.size() == 2) columns_ = shape[1];
+}
+
+void PartRows::require(bool is_sound) const {
+  if (is_sound) return;
+  part_.refuse_damaged(concat("has a dataset ", name_, " (", shape_and_type(reader_.info()),
+                              ") that does not suit the rest"));
+}
+
+PartRows& PartRows::next(Index rows) {
+  Slab slab{Shape(reader_.info().shape.size(), 0), reader_.info().shape};
+  const Index left = slab.count[0] - window_.end();
+  require(rows >= 0 && rows <= left);
+  window_ = {window_.end(), rows};
+  if (window_.end() <= held_.end()) return *this;
+
+  const PhaseTimer timer(reading_.seconds);
+  const Index buffer_rows = reading_.buffer_bytes / std::max<Index>(row_bytes(), 1);
+  held_ = {window_.first, std::clamp(buffer_rows, rows, left)};
+  slab.first[0] = held_.first;
+  slab.count[0] = held_.count;
+  buffer_.resize(held_.count * row_bytes());
+  reader_.read_numbers(slab, reinterpret_cast<std::uint8_t*>(buffer_.data()));
+  return *this;
+}
+
+std::span<const std::byte> PartRows::bytes() const {
+  return std::span(buffer_).subspan((window_.first - held_.first) * row_bytes(),
+                                    window_.count * row_bytes());
+}
+
+template <class T>
+std::span<const T> PartRows::values() const {
+  const std::span<const std::byte> window = bytes();
+  return {reinterpret_cast<const T*>(window.data()), window.size() / sizeof(T)};
+}
+
+std::span<const Index> PartRows::indices(Index columns) const {
+  require(type_ == ScalarType::int64 && columns_ == columns);
+  return values<Index>();
+}
+
+std::span<const double> PartRows::doubles(Index columns) const {
+  require(type_ == ScalarType::float64 && columns_ == columns);
+  return values<double>();
+}
+
+void PartRows::print(Index row, Index column, CsvWriter& csv) const {
+  require(column < columns_);
+  const Index at = row * columns_ + column;
+  if (type_ == ScalarType::int32) return csv.field(values<std::int32_t>()[at]);
+  if (type_ == ScalarType::int64) return csv.field(values<Index>()[at]);
+  if (type_ == ScalarType::float32) return csv.field(values<float>()[at]);
+  csv.field(doubles(columns_)[at]);
+}
+
+void PartRows::print(Index row, CsvWriter& csv) const {
+  for (Index column = 0; column < columns_; ++column) print(row, column, csv);
+}
+
+const PartRows& PartBlock::at(const std::string& name) const {
+  part.dataset(name);
+  return datasets.at(name);
+}
+
+void for_each_block(const Parts& parts, PartReading reading,
+                    const std::function<void(const PartBlock&)>& use) {
+  for (const Part& part : parts) {
+    const Hdf5Object group = part.open();
+    PartBlock block{part};
+    Index item_bytes = 1;
+    for (const auto& [name, info] : part.datasets) {
+      const auto entry =
+          block.datasets.try_emplace(name, part, group, name, part.range.count, reading).first;
+      item_bytes = std::max(item_bytes, entry->second.row_bytes());
+    }
+    const Index block_items = std::max<Index>(reading.buffer_bytes / item_bytes, 1);
+    for (Index first = part.range.first; first < part.range.end(); first += block_items) {
+      block.items = {first, std::min(block_items, part.range.end() - first)};
+      for (auto& [name, rows] : block.datasets) rows.next(block.items.count);
+      use(block);
+    }
+  }
+}
+
+}  // namespace gpudist::io

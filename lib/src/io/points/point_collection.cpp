@@ -1,0 +1,170 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <iterator>
+#include <span>
+
+#include "io/points/stored_points.hpp"
+#include "io/reader_memory.hpp"
+#include "core/principal_axes.hpp"
+
+namespace gpudist::io {
+namespace {
+
+/// Keeps the sign, so that a negative sigma stays wrong.
+double squared(double sigma) { return sigma * std::abs(sigma); }
+
+void settle_variances(StoredPoints& stored, const PointReading& reading) {
+  std::vector<PointColumn>& columns = stored.uncertainties;
+  for (PointColumn& column : columns) {
+    if (!stored.is_squared) std::ranges::transform(column.values, column.values.begin(), squared);
+  }
+  const auto constant = [&](double sigma, const char* option) {
+    stored.notes.push_back(concat(option, " ", shortest_text(sigma)));
+    return PointColumn{std::vector(stored.count(), squared(sigma))};
+  };
+  if (reading.sigma) columns.assign(stored.axes.size(), constant(*reading.sigma, "`sigma`"));
+  if (!reading.sigma_z || columns.empty() || stored.axes.size() < 3) return;
+  if (stored.has_covariances()) {
+    throw InputError(stored.name, " has full covariances, which `sigma_z` cannot change; drop it");
+  }
+  columns[2] = constant(*reading.sigma_z, "`sigma_z`");
+}
+
+/// Equal variances on all axes are stored once, for the kernel that is fastest.
+Spread settle_spread(StoredPoints& stored) {
+  if (stored.has_covariances()) return Spread::full;
+  std::vector<PointColumn>& columns = stored.uncertainties;
+  const auto is_like_first = [&](const PointColumn& other) {
+    return other.values == columns[0].values;
+  };
+  if (!std::ranges::all_of(columns, is_like_first)) return Spread::per_axis;
+  columns.resize(std::min<std::size_t>(columns.size(), 1));
+  return Spread::isotropic;
+}
+
+/// `min_sigma` and `max_sigma`, which go by a covariance's principal axes.
+struct Limits {
+  double least = 0;
+  double most = HUGE_VAL;
+  Index raised = 0;
+  Index dropped = 0;
+
+  /// False if the point is to be dropped.
+  bool apply(std::span<double> variances, Spread spread, int dimensions) {
+    if (least == 0 && most == HUGE_VAL) return true;
+    const bool is_full = spread == Spread::full;
+    const PrincipalAxes axes = is_full ? principal_axes(variances, dimensions) : PrincipalAxes{};
+    const std::span<const double> along =
+        is_full ? std::span<const double>(axes.variances).first(dimensions) : variances;
+    if (std::ranges::any_of(along, [&](double variance) { return variance > most; })) {
+      ++dropped;
+      return false;
+    }
+    // Rounding may leave a flat covariance's least variance just below zero.
+    const double zero = is_full ? -1e-14 * std::ranges::max(along) : 0;
+    bool is_raised = false;
+    for (std::size_t axis = 0; axis < along.size(); ++axis) {
+      if (!(along[axis] >= zero && along[axis] < least)) continue;
+      is_raised = true;
+      if (is_full) {
+        widen(variances, dimensions, axes.directions[axis], least - along[axis]);
+      } else {
+        variances[axis] = least;
+      }
+    }
+    raised += is_raised ? 1 : 0;
+    return true;
+  }
+
+  static void widen(std::span<double> covariance, int dimensions,
+                    const std::array<double, 3>& direction, double variance) {
+    for (int i = 0; i < dimensions; ++i) {
+      for (int j = 0; j < dimensions; ++j) {
+        covariance[i * dimensions + j] += variance * (direction[i] * direction[j]);
+      }
+    }
+  }
+};
+
+[[noreturn]] void refuse_point(const std::string& place, const std::string& fault,
+                               std::span<const double> variances, const PointSets& point) {
+  PointSets position = point;
+  position.variances = nullptr;
+  const auto has = [&](auto test) { return std::ranges::any_of(variances, test); };
+  std::string remedy = "correct or remove it";
+  if (fault_of_point(position, 0).empty() && !has([](double value) { return std::isnan(value); })) {
+    remedy += has([](double value) { return value > kLargestVariance; })
+                  ? ", or drop such points with `max_sigma`"
+                  : " (`min_sigma` raises an uncertainty that is zero or small, but not negative)";
+  }
+  throw InputError(place, " ", fault, "; ", remedy);
+}
+
+void add_point(const StoredPoints& stored, Index row, bool keeps_variances, Limits& limits,
+               PointCollection& collection) {
+  std::array<double, 3> position{};
+  std::array<double, 9> entries{};
+  const auto value = [row](const PointColumn& column) { return column.values[row]; };
+  std::ranges::transform(stored.axes, position.begin(), value);
+  std::ranges::transform(stored.uncertainties, entries.begin(), value);
+  const std::span variances(entries.data(), stored.uncertainties.size());
+  if (!limits.apply(variances, collection.spread, collection.dimensions)) return;
+
+  const PointSets point{collection.dimensions, 1, position.data(),
+                        keeps_variances ? entries.data() : nullptr, collection.spread};
+  if (const std::string fault = fault_of_point(point, 0); !fault.empty()) {
+    refuse_point(stored.place(row), fault, variances, point);
+  }
+  std::ranges::copy_n(position.begin(), point.dimensions, std::back_inserter(collection.points));
+  if (keeps_variances) std::ranges::copy(variances, std::back_inserter(collection.variances));
+}
+
+std::string describe(const PointCollection& collection, std::vector<std::string> notes,
+                     const Limits& limits) {
+  if (limits.raised > 0) notes.push_back("`min_sigma` raised " + counted(limits.raised, "point"));
+  if (limits.dropped > 0)
+    notes.push_back("`max_sigma` dropped " + counted(limits.dropped, "point"));
+  notes.insert(notes.begin(),
+               concat(counted(collection.count(), "point"), " in ",
+                      counted(collection.sets(), "set"), ", ", collection.dimensions, "D, ",
+                      collection.unit.empty() ? "no unit named" : "in " + collection.unit));
+  return concat(collection.name, ": ", join(notes, "; "));
+}
+
+}  // namespace
+
+void require_room_for_points(const std::string& name, Index bytes) {
+  const std::optional<Index> limit = input_policy().memory_limit;
+  if (!limit || bytes <= *limit + kFreeReaderBytes) return;
+  throw InputError("the points of ", name, " are held whole, and take at least ", size_text(bytes),
+                   "; raise `memory_limit`");
+}
+
+PointCollection settle(StoredPoints stored, const PointReading& reading) {
+  settle_variances(stored, reading);
+  PointCollection collection{.name = stored.name,
+                             .unit = stored.axes[0].unit,
+                             .dimensions = static_cast<int>(stored.axes.size()),
+                             .spread = settle_spread(stored),
+                             .offsets = {0},
+                             .names = std::move(stored.names)};
+  Limits limits{squared(reading.min_sigma.value_or(0)),
+                squared(reading.max_sigma.value_or(HUGE_VAL))};
+  for (std::size_t set = 0; set + 1 < stored.offsets.size(); ++set) {
+    for (Index at = stored.offsets[set]; at < stored.offsets[set + 1]; ++at) {
+      const Index row = stored.order.empty() ? at : stored.order[at];
+      add_point(stored, row, reading.needs_uncertainty, limits, collection);
+    }
+    collection.offsets.push_back(std::ssize(collection.points) / collection.dimensions);
+  }
+  if (limits.dropped > 0 && collection.count() == 0) {
+    throw InputError("`max_sigma` ", shortest_text(*reading.max_sigma), " drops every point of ",
+                     stored.name, "; raise it, and give it in the points' own unit",
+                     collection.unit.empty() ? "" : ", " + collection.unit);
+  }
+  collection.description = describe(collection, stored.notes, limits);
+  return collection;
+}
+
+}  // namespace gpudist::io

@@ -1,0 +1,74 @@
+#pragma once
+
+// What the readers of the several point formats share.
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/points/point_collection.hpp"
+#include "io/records/record.hpp"
+
+namespace gpudist::io {
+
+struct PointColumn {
+  std::vector<double> values;
+  std::string unit;  ///< as unit_symbol() spells it
+};
+
+struct PixelSize {
+  std::optional<double> nanometres;
+  std::string origin;  ///< where it comes from, or why it is not known
+};
+
+/// Points as their file holds them: in its order and units, and not yet checked.
+struct StoredPoints {
+  std::string name;
+  std::vector<std::string> notes;  ///< what was taken, for the log
+  std::vector<PointColumn> axes;   ///< none for an empty array, which has no dimensions
+  /// None, one for each axis, or a covariance matrix's entries.
+  std::vector<PointColumn> uncertainties;
+  bool is_squared = false;  ///< variances, not sigmas
+  std::vector<Index> offsets;
+  std::vector<std::string> names;
+  std::vector<Index> order;  ///< the rows, set by set; empty if they are stored that way
+  PixelSize pixel_size;
+  std::function<std::string(Index row)> place;  ///< "a.csv, line 7"
+
+  Index count() const { return axes.empty() ? 0 : std::ssize(axes[0].values); }
+  bool has_covariances() const { return uncertainties.size() > axes.size(); }
+};
+
+/// What a point in 2D takes while it is read.
+inline constexpr Index kLeastBytesPerPoint = 64;
+
+/// Whether the file's own uncertainties matter.
+inline bool reads_uncertainty(const PointReading& reading) {
+  return !reading.sigma && (reading.needs_uncertainty || reading.max_sigma);
+}
+
+// point_tables.cpp: named columns. Empty if the record has no column of x coordinates.
+std::optional<StoredPoints> table_points(const Record& table, const PointReading& reading);
+
+// point_arrays.cpp: `points` with its uncertainties, or a bare array; MATLAB's particles.
+StoredPoints array_points(const Record& record, const PointReading& reading);
+StoredPoints particle_points(const Record& particles, const PointReading& reading);
+
+// point_groups.cpp: sets `offsets`, `names` and `order`.
+void split_by_labels(const Record& labels, StoredPoints& points);
+
+// point_units.cpp
+/// "nm", "um", "px" and so on for any spelling of those; other text in lower case.
+std::string unit_symbol(const std::string& text);
+/// Refuses a standard deviation whose unit is a square, as that of a variance is.
+void refuse_squared_unit(const Record& sigma);
+/// From the YAML file that Picasso writes beside `file`.
+PixelSize picasso_pixel_size(const std::string& file);
+/// Brings all columns of all sides to nm, unless those with a known unit already agree.
+void unify_units(std::vector<StoredPoints>& sides);
+
+// point_collection.cpp: applies the options, checks each point and gathers the sets.
+PointCollection settle(StoredPoints stored, const PointReading& reading);
+
+}  // namespace gpudist::io

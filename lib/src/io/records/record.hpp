@@ -1,0 +1,69 @@
+#pragma once
+
+// One view of HDF5, MATLAB, .npy and CSV for the readers of inputs that are held in memory whole.
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpudist/core/types.hpp"
+#include "io/files/input_file.hpp"
+#include "io/hdf5/hdf5_object.hpp"
+#include "io/matrices/stored_matrix.hpp"
+#include "io/shape.hpp"
+
+namespace gpudist::io {
+
+/// An array, or something with named members: a group, a struct, a table. It keeps its file open,
+/// and reads values only when they are asked for. A function that does not apply is empty.
+struct Record {
+  std::string name;   ///< for messages: with the file's name
+  std::string title;  ///< its own name, as the file spells it
+  std::string unit;   ///< as the file spells it; empty if it names none
+  Shape shape;        ///< of `numbers`; in a MATLAB file, as MATLAB shows it
+
+  std::function<std::vector<double>()> numbers;     ///< row-major
+  std::function<std::vector<std::string>()> texts;  ///< the cells of a CSV column
+  std::function<std::vector<Record>()> elements;    ///< of a MATLAB cell array or struct array
+  std::function<std::optional<Record>(const std::string& name)> member;
+  std::function<std::string()> contents;  ///< "it holds ...", for messages
+  /// "line 7", "row 5 (from 0)": a row as the file's user counts it.
+  std::function<std::string(Index row)> row_text;
+
+  // In MATLAB files from before v7.3 only.
+  std::vector<std::string> variables;      ///< of the whole file
+  std::optional<StoredMatrix> transposed;  ///< a matrix as it is stored, in its own type
+
+  std::optional<Record> find(const std::string& key) const {
+    return member ? member(key) : std::nullopt;
+  }
+  /// Refuses a missing member, listing what there is.
+  Record at(const std::string& key) const;
+  /// Refuses anything but numbers.
+  std::vector<double> read() const;
+  /// Whether the shape is N, N x 1 or 1 x N, or has at most one element.
+  bool is_vector() const;
+  Index size() const { return element_count(shape, name); }
+  std::string contents_or_shape() const;
+};
+
+/// What a source names. A group with one dataset stands for that dataset.
+Record open_record(const Source& source);
+Record open_record(const InputFile& file, const std::string& path);
+
+// The same for each kind of file.
+Record hdf5_record(const Hdf5Object& object);
+Record mat5_record(const InputFile& file);
+Record csv_record(const InputFile& file);
+
+/// A MAT v5 variable, or a file's only one, with the shape that MATLAB shows.
+MatrixSource mat5_matrix(const Record& record, bool transpose);
+
+// For those functions.
+std::string row_from_zero(Index row);
+std::string row_from_one(Index row);
+std::vector<double> from_column_major(const std::vector<double>& values, const Shape& shape);
+std::vector<double> as_doubles(ScalarType type, const void* values, Index count);
+
+}  // namespace gpudist::io

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "metrics/builtin.hpp"
+
+namespace gpudist::metrics::builtin {
+
+/// On 0 and 1, cityblock counts the columns that differ.
+inline constexpr Builtin jaccard{
+    .name = "jaccard",
+    .formula = "cityblock == 0 ? 0 : cityblock / (cityblock + sum(w*x*y))",
+    .preparation = Preparation::nonzero};
+
+}  // namespace gpudist::metrics::builtin

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "metrics/builtin.hpp"
+
+namespace gpudist::metrics::builtin {
+
+inline constexpr Builtin russellrao{.name = "russellrao",
+                                    .formula = "sum(w*(x*y == 0)) / sum(w)",
+                                    .preparation = Preparation::nonzero};
+
+}  // namespace gpudist::metrics::builtin

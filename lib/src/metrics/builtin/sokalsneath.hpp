@@ -1,0 +1,12 @@
+#pragma once
+
+#include "metrics/builtin.hpp"
+
+namespace gpudist::metrics::builtin {
+
+/// On 0 and 1, cityblock counts the columns that differ.
+inline constexpr Builtin sokalsneath{.name = "sokalsneath",
+                                     .formula = "2*cityblock / (2*cityblock + sum(w*x*y))",
+                                     .preparation = Preparation::nonzero};
+
+}  // namespace gpudist::metrics::builtin
