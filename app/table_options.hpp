@@ -4,7 +4,7 @@
 #include <string>
 
 #include "command_line.hpp"
-#include "io/matrices/descriptors.hpp"
+#include "io/matrices/matrix_sets.hpp"
 
 namespace gpudist::app {
 

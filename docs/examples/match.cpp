@@ -6,7 +6,7 @@
 #include "gpudist/core/error.hpp"
 #include "gpudist/cpu/hamming.hpp"
 #include "gpudist/cuda/hamming.hpp"
-#include "io/matrices/descriptors.hpp"
+#include "gpudist/io/matrices/descriptors.hpp"
 
 namespace {
 

@@ -38,9 +38,9 @@ void run_batch(Context::State& context, Batch batch, std::span<Trial> trials) {
   stream.wait();
 }
 
-registration::Searcher searcher_for(Context::State& context, int threads, const Options& options) {
+registration::Searcher searcher_for(Context::State& context, const Options& options) {
   constexpr Index kBatchPairs = 8192;
-  return {std::bind_front(run_batch, std::ref(context)), threads, kBatchPairs,
+  return {std::bind_front(run_batch, std::ref(context)), options.threads, kBatchPairs,
           options.scratch_bytes};
 }
 
@@ -53,9 +53,10 @@ void require_on_host(const PointSets& sets) {
 
 }  // namespace
 
-Timings solve(Context& context, const Registration& job, const AlignmentSink& sink, int threads,
+Timings solve(Context& context, const Registration& job, const AlignmentSink& sink,
               const Options& options) {
-  const registration::Searcher searcher = searcher_for(context.activate(), threads, options);
+  const auto active = context.activate();
+  const registration::Searcher searcher = searcher_for(*active, options);
   require_on_host(job.sets);
   if (job.more_sets) require_on_host(*job.more_sets);
   Options quiet = options;
@@ -68,9 +69,10 @@ Timings solve(Context& context, const Registration& job, const AlignmentSink& si
   return timings;
 }
 
-Timings solve(Context& context, const Fusion& job, Fused& result, int threads,
+Timings solve(Context& context, const Fusion& job, Fused& result,
               const Options& options) {
-  const registration::Searcher searcher = searcher_for(context.activate(), threads, options);
+  const auto active = context.activate();
+  const registration::Searcher searcher = searcher_for(*active, options);
   require_on_host(job.sets);
   Timings timings{.device = context.device().name, .kernel = kKernelName};
   result = timed(timings.compute, [&] { return fusion::run(job, searcher, options.progress); });

@@ -6,14 +6,14 @@
 namespace gpudist::cuda {
 
 // The points are in host memory. The host sketches them and picks among the peaks that the GPU
-// finds, on `threads` threads.
+// finds, on the options' threads.
 
 /// The options' `progress` counts pairs of sets.
-Timings solve(Context& context, const Registration& job, const AlignmentSink& sink, int threads,
+Timings solve(Context& context, const Registration& job, const AlignmentSink& sink,
               const Options& options = {});
 
 /// The options' `progress` counts up to searches_in(job).
-Timings solve(Context& context, const Fusion& job, Fused& result, int threads,
+Timings solve(Context& context, const Fusion& job, Fused& result,
               const Options& options = {});
 
 }  // namespace gpudist::cuda

@@ -22,8 +22,8 @@ struct LassoBuffers {
 /// The GPU's side of lasso::Driver. Without `timings`, it never waits.
 class Machine {
  public:
-  Machine(Context& context, const Stream& stream, Timings* timings)
-      : buffers_(context.activate().keep<LassoBuffers>()),
+  Machine(Context::State& context, const Stream& stream, Timings* timings)
+      : buffers_(context.keep<LassoBuffers>()),
         stream_(stream),
         timings_(timings),
         penalty_parts_(scratch<double>(kPenaltyParts)) {}
@@ -102,10 +102,11 @@ class Machine {
 }  // namespace
 
 Timings solve(Context& context, const GroupLasso& problem, const LassoTiles& tiles,
-              const LassoResult& result) {
+              const LassoResult& result, const Options& /*options*/) {
   const Stopwatch stopwatch;
   Timings timings{.device = context.device().name, .kernel = "cuda"};
-  Machine machine(context, context.activate().stream, &timings);
+  const auto active = context.activate();
+  Machine machine(*active, active->stream, &timings);
   lasso::Driver(machine, problem, tiles, result).run();
   timings.total = stopwatch.seconds();
   return timings;
@@ -113,12 +114,13 @@ Timings solve(Context& context, const GroupLasso& problem, const LassoTiles& til
 
 Timings solve(Context& context, const GroupLasso& problem, LassoInput input,
               const LassoResult& result) {
+  const auto active = context.activate();
   double penalty = 0;
   LassoResult checked = result;
   if (checked.penalty == nullptr) checked.penalty = &penalty;
   LassoTiles tiles = lasso::one_tile(problem, input);
   tiles.measured = [&] {
-    const Stream& stream = context.activate().stream;
+    const Stream& stream = active->stream;
     if (checked.penalty != &penalty) stream.copy(&penalty, checked.penalty, 1);
     stream.wait();
     lasso::require_finite(penalty);
@@ -129,7 +131,8 @@ Timings solve(Context& context, const GroupLasso& problem, LassoInput input,
 void enqueue(Context& context, const GroupLasso& problem, LassoInput input,
              const LassoResult& result, void* stream) {
   const Stream borrowed(static_cast<cudaStream_t>(stream));
-  Machine machine(context, borrowed, nullptr);
+  const auto active = context.activate();
+  Machine machine(*active, borrowed, nullptr);
   for (const void* array : std::initializer_list<const void*>{
            input.weights, input.labels, result.norms, result.penalty, result.mask, result.broadcast,
            result.gradient, result.weights}) {

@@ -5,7 +5,6 @@
 #include <bit>
 
 #include "kernels/neighbours/descriptors/searcher.hpp"
-#include "runtime/driver.hpp"
 
 namespace gpudist::cuda {
 namespace {
@@ -45,10 +44,11 @@ class CollectionMatcher::State {
     timings.kernel = name(kernel_);
   }
 
-  void hold(std::span<const Index> offsets, const RowSource& rows) {
+  void hold(std::span<const Index> offsets, DescriptorRows rows) {
     validate_images(format_, offsets, rows);
-    Context::State& context = context_.activate();
-    const DescriptorRows resident = upload(context.stream, rows);
+    const auto active = context_.activate();
+  Context::State& context = *active;
+    const DescriptorRows resident = {context.stream.on_device(rows.data, rows.size(), rows_), rows.rows, rows.columns};
     std::vector<descriptors::Image> images;
     for (std::size_t i = 0; i + 1 < offsets.size(); ++i) {
       images.push_back({resident.row(offsets[i]), static_cast<int>(offsets[i + 1] - offsets[i])});
@@ -61,7 +61,8 @@ class CollectionMatcher::State {
 
   void match(std::span<const ImagePair> pairs, const PairSink& sink) {
     validate_pairs(pairs, image_count_);
-    Context::State& context = context_.activate();
+    const auto active = context_.activate();
+  Context::State& context = *active;
     // A sink that threw may have left a batch running.
     context.stream.wait();
     Flight* previous = nullptr;
@@ -78,23 +79,6 @@ class CollectionMatcher::State {
   }
 
  private:
-  DescriptorRows upload(const Stream& stream, const RowSource& rows) {
-    const Index block_rows =
-        divide_up(std::min(options_.scratch_bytes / 8, 8 * kMiB) + 1, rows.row_bytes);
-    const Index staging_bytes = staging_bytes(rows, block_rows);
-    const Stopwatch reserving;
-    const std::span staging(staging_.reserve<std::uint8_t>(staging_bytes), staging_bytes);
-    auto* resident = rows_.reserve<std::uint8_t>(rows.rows * rows.row_bytes);
-    timings_.setup += reserving.seconds();
-    for_each_block(
-        rows, block_rows, staging, timings_.read, [&](Block block, Index first) {
-          const PhaseTimer timer(timings_.upload);
-          stream.copy(resident + first * rows.row_bytes, block.data, block.size());
-          stream.wait();
-        });
-    return {resident, rows.rows, rows.row_bytes};
-  }
-
   bool has_work(ImagePair pair) const {
     return searcher_.rows_of(pair.a) > 0 && searcher_.rows_of(pair.b) > 0;
   }
@@ -204,7 +188,7 @@ CollectionMatcher::CollectionMatcher(Context& context, const DescriptorFormat& f
                                      const MatchRule& rule, Options options, Timings& timings) {
   validate(format, rule);
   const PhaseTimer timer(timings.setup);
-  context.activate();
+  const auto active = context.activate();
   state_ = std::make_shared<State>(context, format, rule, std::move(options), timings);
 }
 
@@ -212,7 +196,7 @@ Index CollectionMatcher::bytes_per_row(const DescriptorFormat& format) {
   return format.row_bytes() + descriptors::packed_bytes_per_row(format);
 }
 
-void CollectionMatcher::hold(std::span<const Index> offsets, const RowSource& rows) {
+void CollectionMatcher::hold(std::span<const Index> offsets, DescriptorRows rows) {
   state_->hold(offsets, rows);
 }
 

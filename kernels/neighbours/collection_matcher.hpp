@@ -16,7 +16,7 @@ class CollectionMatcher {
                     Options options, Timings& timings);
 
   static Index bytes_per_row(const DescriptorFormat& format);
-  void hold(std::span<const Index> offsets, const RowSource& rows);
+  void hold(std::span<const Index> offsets, DescriptorRows rows);
   void match(std::span<const ImagePair> pairs, const PairSink& sink);
 
  private:

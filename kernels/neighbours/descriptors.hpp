@@ -2,7 +2,8 @@
 
 #include <span>
 
-#include "kernels/neighbours/scanner.hpp"
+#include "gpudist/context.hpp"
+#include "metrics/descriptors.hpp"
 #include "gpudist/problems/hamming.hpp"
 
 namespace gpudist::cuda {
@@ -12,6 +13,10 @@ namespace gpudist::cuda {
 Timings solve(Context& context, const DescriptorSearch& search, std::span<TwoMeasured> result,
               const Options& options = {});
 
+// The result of these two is in device memory.
+Timings solve(Context& context, const HammingSearch& search, Merged merged, std::span<TwoNearest> result, const Options& options);
+Timings solve(Context& context, const DescriptorSearch& search, Merged merged, std::span<TwoMeasured> result, const Options& options);
+
 /// Whether this GPU can run `kernel` in such a search, or in a CollectionMatcher.
 bool is_supported(const Context& context, Kernel kernel, const DescriptorFormat& format);
 
@@ -20,8 +25,5 @@ constexpr double estimated_rate(const DescriptorFormat& format) {
   const Index coded_bytes = format.columns * (is_float(format.type) ? 2 : 1);
   return 6e13 / static_cast<double>(round_up(coded_bytes, 32));
 }
-
-/// Made as `DescriptorScanner(context, options, timings, {format})`.
-using DescriptorScanner = Scanner<DescriptorSearch, TwoMeasured>;
 
 }  // namespace gpudist::cuda

@@ -54,7 +54,8 @@ Timings run(Context& context, const Problem& problem, const Options& options, Lo
             Work work) {
   validate(problem);
   const Stopwatch stopwatch;
-  Context::State& state = context.activate();
+  const auto active = context.activate();
+  Context::State& state = *active;
   Timings timings{.device = state.device.name, .kernel = "none"};
   if (problem.query.rows == 0 || problem.train.rows == 0) return timings;
   timed(timings.setup, [&] { load(state); });

@@ -190,7 +190,8 @@ class GpuEngine {
 Timings with_overlap_engine(Context& context, Catalogue catalogue, const Options& options,
                             const overlap::EngineUse& use) {
   const Stopwatch stopwatch;
-  Context::State& state = context.activate();
+  const auto active = context.activate();
+  Context::State& state = *active;
   Timings timings{.device = state.device.name, .kernel = "tiles"};
   GpuEngine gpu(state, catalogue, options, timings);
   const overlap::Engine engine{.shortest_run = 4,

@@ -11,6 +11,7 @@ namespace gpudist::cuda {
 
 struct Context::State {
   Device device;
+  void* primary = nullptr;  ///< a CUcontext
   Stream stream;
   std::map<std::type_index, std::shared_ptr<void>> kept;
 

@@ -22,7 +22,7 @@ inline MatchRule rule_of(const NaiveRule& naive) {
                                   Distance::colmap};
   MatchRule rule{naive.threshold, std::nullopt, naive.max_distance, naive.mutual,
                  kDistances.at(static_cast<std::size_t>(naive.recipe))};
-  if (naive.ratio_percent) rule.ratio = UnitDecimal{UnitDecimal::kOne / 100 * *naive.ratio_percent};
+  if (naive.ratio_percent) rule.ratio = UnitDecimal::of_units(UnitDecimal::kOne / 100 * *naive.ratio_percent);
   return rule;
 }
 

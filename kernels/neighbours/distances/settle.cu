@@ -202,25 +202,11 @@ __global__ void __launch_bounds__(kListThreads, 6)
   Settler<kRescales>(batch, settlement, shared).run();
 }
 
-__global__ void pack_bytes(const float* values, Index bytes, std::uint8_t* packed) {
-  const Index byte = Index{blockIdx.x} * blockDim.x + threadIdx.x;
-  if (byte >= bytes) return;
-  int bits = 0;
-  for (int bit = 0; bit < 8; ++bit) bits |= (values[8 * byte + bit] != 0) << bit;
-  packed[byte] = bits;
-}
-
 }  // namespace
 
 void settle(const descriptors::Batch& batch, const Settlement& settlement, const Stream& stream) {
   const auto kernel = settlement.euclidean_scale == 0 ? settle_query<false> : settle_query<true>;
   kernel<<<settlement.nearest.rows, kListThreads, 0, stream.get()>>>(batch, settlement);
-  check_launch();
-}
-
-void pack_bits(const float* values, Index bytes, std::uint8_t* packed, const Stream& stream) {
-  constexpr int kThreads = 256;
-  pack_bytes<<<divide_up(bytes, kThreads), kThreads, 0, stream.get()>>>(values, bytes, packed);
   check_launch();
 }
 

@@ -17,15 +17,11 @@ struct Kept {
   Buffer steps;
   Buffer weights;
   Buffer root_weights;
-  Buffer query_bits;
-  Buffer train_bits;
 };
 
 DescriptorFormat format_of(const metrics::Plan& plan) {
   if (plan.plain->form == Form::product) return {Metric::dot, plan.type, plan.columns};
-  const bool is_bits =
-      plan.segments[0].preparation == metrics::Preparation::bits && !plan.plain->weighted;
-  if (is_bits) return {Metric::hamming, ScalarType::uint8, plan.columns / 8};
+  if (plan.type == ScalarType::uint8) return {Metric::hamming, plan.type, plan.columns};
   return {Metric::l2, plan.type, plan.columns};
 }
 
@@ -50,14 +46,6 @@ const T* upload(const std::vector<T>& values, Buffer& buffer, const Stream& stre
   return stream.on_device(values.data(), std::ssize(values), buffer);
 }
 
-DescriptorRows as_descriptors(PreparedRows rows, const DescriptorFormat& format, Buffer& bits,
-                              const Stream& stream) {
-  if (format.metric != Metric::hamming) return rows;
-  auto* packed = bits.reserve<std::uint8_t>(rows.rows * format.columns);
-  pack_bits(reinterpret_cast<const float*>(rows.data), rows.rows * format.columns, packed, stream);
-  return {packed, rows.rows, format.columns};
-}
-
 struct Chunks {
   Index queries = 0;
   Index rows = 0;
@@ -69,8 +57,7 @@ Chunks choose_chunks(const KnnBlock& problem, const Device& device, Index scratc
   constexpr Index kLongestChunk = 4 * kMiB;
   constexpr Index kShortestSplit = descriptors::kRoundRows;
   const DescriptorFormat format = format_of(problem.plan);
-  const Index row_bytes = descriptors::packed_bytes_per_row(format) +
-                          (format.metric == Metric::hamming ? format.columns : 0);
+  const Index row_bytes = descriptors::packed_bytes_per_row(format);
   const auto fitting = [&](Index bytes) {
     return std::clamp<Index>(scratch_bytes / 2 / bytes, descriptors::kRoundRows, kLongestChunk);
   };
@@ -115,12 +102,10 @@ Kernel search_shortlists(Context::State& context, const KnnBlock& problem, const
   }
 
   const Chunks chunks = choose_chunks(problem, context.device, options.scratch_bytes);
-  for_each_chunk(problem.query, chunks.queries, [&](PreparedRows some, Index first_query) {
-    const DescriptorRows queries = as_descriptors(some, format, kept.query_bits, stream);
+  for_each_chunk(problem.query, chunks.queries, [&](PreparedRows queries, Index first_query) {
     const auto count = static_cast<int>(queries.rows);
     settlement.nearest = problem.nearest.slice(first_query, count);
-    for_each_chunk(problem.train, chunks.rows, [&](PreparedRows train, Index first_row) {
-      const DescriptorRows rows = as_descriptors(train, format, kept.train_bits, stream);
+    for_each_chunk(problem.train, chunks.rows, [&](PreparedRows rows, Index first_row) {
       kept.searcher.hold(context, format, kernel,
                          {{queries.data, count}, {rows.data, static_cast<int>(rows.rows)}}, rows,
                          root_weights);

@@ -36,7 +36,4 @@ struct Settlement {
 /// Merges the neighbours of a batch's only search into its queries' lists.
 void settle(const descriptors::Batch& batch, const Settlement& settlement, const Stream& stream);
 
-/// Packs values that are 0 or 1, eight to a byte.
-void pack_bits(const float* values, Index bytes, std::uint8_t* packed, const Stream& stream);
-
 }  // namespace gpudist::cuda::distances

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "gpudist/core/text.hpp"
+#include "gpudist/core/error.hpp"
 
 namespace gpudist {
 
@@ -24,7 +24,13 @@ std::optional<UnitDecimal> UnitDecimal::parse(std::string_view text) {
   digits.append(static_cast<std::size_t>(shift), '0');
   const std::int64_t units = parse_number<std::int64_t>(digits).value_or(-1);
   if (units < 0 || units > kOne) return std::nullopt;
-  return UnitDecimal{units};
+  return of_units(units);
+}
+
+UnitDecimal::UnitDecimal(double value) {
+  const std::optional<UnitDecimal> exact = parse(shortest_text(value));
+  if (!exact) throw InputError(value, " is no decimal from 0 to 1 with at most ", kPlaces, " places");
+  units = exact->units;
 }
 
 double UnitDecimal::value() const {

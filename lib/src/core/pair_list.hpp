@@ -3,10 +3,15 @@
 #include <cstdint>
 #include <vector>
 
-#include "metrics/descriptors.hpp"
 #include "gpudist/core/types.hpp"
 
 namespace gpudist {
+
+/// Two images or point sets, by their numbers; `a` has the queries. They may be the same.
+struct ImagePair {
+  std::int32_t a = 0;
+  std::int32_t b = 0;
+};
 
 /// A sequence of pairs of images. Regular ones take memory for each image, not for each pair.
 class PairList {

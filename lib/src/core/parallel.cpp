@@ -1,23 +1,39 @@
 #include "core/parallel.hpp"
 
+#include <omp.h>
+
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <mutex>
 
 namespace gpudist {
 
 void parallel_for(Index tasks, int threads, const std::function<void(Index task)>& body) {
   std::atomic<Index> next = 0;
-  std::atomic<bool> failed = false;
+  std::atomic<Index> end = tasks;
   std::exception_ptr failure;
+  std::mutex failing;
   [[maybe_unused]] const int team = static_cast<int>(std::clamp<Index>(tasks, 1, threads));
 #pragma omp parallel num_threads(team)
-  try {
-    for (Index task = next++; task < tasks && !failed; task = next++) body(task);
-  } catch (...) {
-    if (!failed.exchange(true)) failure = std::current_exception();
+  for (Index task = next++; task < end; task = next++) {
+    try {
+      body(task);
+    } catch (...) {
+      const std::scoped_lock lock(failing);
+      if (task < end) failure = std::current_exception();
+      end = std::min<Index>(end, task);
+    }
   }
   if (failure) std::rethrow_exception(failure);
 }
+
+void for_each_piece(Range items, Index length, int threads, const std::function<void(Range)>& body) {
+  parallel_for(divide_up(items.count, length), threads, [&](Index piece) {
+    body({items.first + piece * length, std::min(length, items.count - piece * length)});
+  });
+}
+
+int worker_number() { return omp_get_thread_num(); }
 
 }  // namespace gpudist

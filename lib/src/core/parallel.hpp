@@ -6,8 +6,14 @@
 
 namespace gpudist {
 
-/// Runs `body` for tasks 0 to `tasks` - 1, in any order. The first exception stops new tasks and is
-/// thrown to the caller.
+/// Runs `body` for tasks 0 to `tasks` - 1, in any order. An exception stops new tasks, and the caller
+/// gets that of the lowest task, as it would from one thread.
 void parallel_for(Index tasks, int threads, const std::function<void(Index task)>& body);
+
+/// The same for consecutive pieces of `items`, of which only the last is shorter than `length`.
+void for_each_piece(Range items, Index length, int threads, const std::function<void(Range)>& body);
+
+/// Within such a body, which of the threads runs it, from 0.
+int worker_number();
 
 }  // namespace gpudist

@@ -1,35 +1,10 @@
 #pragma once
 
-#include <array>
 #include <chrono>
-#include <functional>
-#include <string>
-#include <utility>
+
+#include "gpudist/core/types.hpp"
 
 namespace gpudist {
-
-/// Where and how long a job ran, in seconds. Phases overlap, so they need not add up to `total`.
-struct Timings {
-  std::string device;
-  std::string kernel;
-  double read = 0;
-  double setup = 0;
-  double upload = 0;
-  double compute = 0;
-  double download = 0;
-  double write = 0;
-  double total = 0;
-
-  std::array<std::pair<const char*, double>, 7> phases() const {
-    return {{{"read", read},
-             {"setup", setup},
-             {"upload", upload},
-             {"compute", compute},
-             {"download", download},
-             {"write", write},
-             {"total", total}}};
-  }
-};
 
 class Stopwatch {
  public:
@@ -59,9 +34,5 @@ auto timed(double& phase, Work work) {
   const PhaseTimer timer(phase);
   return work();
 }
-
-/// Told how many more pairs are done. It may be empty, and is never called from two threads at
-/// once.
-using Progress = std::function<void(double pairs)>;
 
 }  // namespace gpudist

@@ -4,8 +4,10 @@
 #include "io/parts/part.hpp"
 #include "io/records/record.hpp"
 
-namespace gpudist::io {
+namespace gpudist {
 namespace {
+
+using namespace io;
 
 constexpr const char* kFingerprintName = "points_fingerprint";
 
@@ -23,7 +25,7 @@ Hdf5Object open_registration(const Source& source, const PointCollection& points
   const InputFile file = open_input(source);
   if (file.kind != FileKind::hdf5) {
     throw InputError(file.name, " is ", file.description,
-                     ", but `registration` takes what 'gpudist register `out` FILE.h5' writes");
+                     ", but `registration` takes what `register()` `out = FILE.h5` writes");
   }
   Hdf5Object group = Hdf5Object(file).at(source.path);
   if (group.text_attribute("subcommand") != "register") {
@@ -50,7 +52,7 @@ Motion motion_from(std::span<const double> row) {
 
 }  // namespace
 
-void record_points(const std::vector<PointCollection>& sides, Hdf5Result& result) {
+void record_points(const std::vector<PointCollection>& sides, ResultWriter& result) {
   result.attribute(kFingerprintName, fingerprint_of(sides));
 }
 
@@ -64,8 +66,8 @@ std::vector<Alignment> read_alignments(const Source& source, const PointCollecti
     throw InputError(group.name, " is damaged: it has ", shape_text(pair_rows.shape), " pairs and ",
                      shape_text(pose_rows.shape), " poses; register again");
   }
-  const std::vector<double> pairs = pair_rows.read();
-  const std::vector<double> poses = pose_rows.read();
+  const Numbers pairs = pair_rows.read();
+  const Numbers poses = pose_rows.read();
   const auto set_at = [&](Index index) {
     if (!(pairs[index] >= 0 && pairs[index] < static_cast<double>(points.sets()))) {
       throw InputError("there is no set ", pairs[index]);
@@ -85,4 +87,4 @@ std::vector<Alignment> read_alignments(const Source& source, const PointCollecti
   return alignments;
 }
 
-}  // namespace gpudist::io
+}  // namespace gpudist

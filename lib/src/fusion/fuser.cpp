@@ -116,27 +116,27 @@ class Fuser {
   static constexpr int kFolds = 8;
   static constexpr int kNoFold = -1;
 
-  /// The best peak of each quest.
-  std::vector<registration::Candidate> search(std::span<const SketchPair> quests, double effort) const {
+  /// The best peak of each pair.
+  std::vector<registration::Candidate> search(std::span<const SketchPair> sketch_pairs, double effort) const {
     const Finder finder(dimensions_, effort, searcher_);
     std::vector<registration::Candidate> best;
-    while (!quests.empty()) {
-      const auto batch = quests.first(std::min<std::size_t>(quests.size(), finder.batch_size()));
+    while (!sketch_pairs.empty()) {
+      const auto batch = sketch_pairs.first(std::min<std::size_t>(sketch_pairs.size(), finder.batch_size()));
       for (const auto& found : finder.find(batch, 1)) best.push_back(found[0]);
       if (progress_) progress_(static_cast<double>(batch.size()));
-      quests = quests.subspan(batch.size());
+      sketch_pairs = sketch_pairs.subspan(batch.size());
     }
     return best;
   }
 
   std::vector<Alignment> registered_pairs() const {
     std::vector<Alignment> pairs = chosen_pairs(judge_.eligible(), job_.effort);
-    std::vector<SketchPair> quests;
-    quests.reserve(pairs.size());
+    std::vector<SketchPair> sketch_pairs;
+    sketch_pairs.reserve(pairs.size());
     for (const Alignment& each : pairs) {
-      quests.push_back({&levelled_[each.pair.a], &levelled_[each.pair.b]});
+      sketch_pairs.push_back({&levelled_[each.pair.a], &levelled_[each.pair.b]});
     }
-    const auto found = search(quests, job_.effort);
+    const auto found = search(sketch_pairs, job_.effort);
     for (std::size_t i = 0; i < pairs.size(); ++i) pairs[i].pose = found[i].pose;
     return pairs;
   }
@@ -175,7 +175,7 @@ class Fuser {
     return sketch_of(std::move(clusters), point_variance_, dimensions_);
   }
 
-  /// Moves each fold in turn to where `place(quests)` puts it, and returns each set's score.
+  /// Moves each fold in turn to where `place(pairs)` puts it, and returns each set's score.
   template <class Place>
   std::vector<double> take_turns(const std::vector<Sketch>& sketches, Place place) {
     std::vector<double> scores(sketches.size());
@@ -184,12 +184,12 @@ class Fuser {
       Sketch others = whole_without(fold, sketches);
       // The only inliers are in this fold, and have nothing to meet but themselves.
       if (others.empty()) others = whole_without(kNoFold, sketches);
-      std::vector<SketchPair> quests;
+      std::vector<SketchPair> sketch_pairs;
       for (std::size_t i = fold; i < members_.size(); i += kFolds) {
-        quests.push_back({&others, &sketches[members_[i]], result_.poses[members_[i]]});
+        sketch_pairs.push_back({&others, &sketches[members_[i]], result_.poses[members_[i]]});
       }
       std::size_t member = fold;
-      for (const auto& [pose, score] : place(quests)) {
+      for (const auto& [pose, score] : place(sketch_pairs)) {
         result_.poses[members_[member]] = pose;
         scores[members_[member]] = score;
         member += kFolds;
@@ -204,7 +204,7 @@ class Fuser {
     const double effort = std::min(kRoundEffort * job_.effort, kMostEffort);
     for (int round = 0; round < kMostRounds; ++round) {
       const Fused before = result_;
-      const auto place = [&](const auto& quests) { return search(quests, effort); };
+      const auto place = [&](const auto& sketch_pairs) { return search(sketch_pairs, effort); };
       judge_.rate(take_turns(levelled_, place), result_);
       const Index jumps = std::ranges::count_if(members_, [&](int set) {
         return before.inlier[set] != result_.inlier[set] ||
@@ -229,7 +229,7 @@ class Fuser {
   /// Once a set is on its peak, every localization should count alike.
   void polish() {
     const Finder finder(dimensions_, kLeastEffort, searcher_);
-    take_turns(sketches_, [&](const auto& quests) { return finder.polish(quests); });
+    take_turns(sketches_, [&](const auto& sketch_pairs) { return finder.polish(sketch_pairs); });
   }
 
   void move_all(const Motion& motion) {

@@ -6,6 +6,9 @@
 #include "fusion/registration.hpp"
 
 namespace gpudist {
+namespace io {
+struct Picture;
+}
 
 inline constexpr int kMostSymmetry = 64;
 
@@ -45,5 +48,9 @@ MovedPoints moved(const PointSets& sets, std::span<const Motion> poses);
 /// inliers falls to 1/7. Empty for fewer than two inliers, and for halves that are copies of each
 /// other. `sets` have been moved.
 std::optional<double> resolution_of(const PointSets& sets, const Fused& fused);
+
+/// The inliers' density with a scale bar: along z, and in 3D along y and x too. As in a camera's
+/// frame, the second axis points down. `sets` have been moved, and `unit` may be empty.
+io::Picture picture_of(const PointSets& sets, const Fused& fused, const std::string& unit);
 
 }  // namespace gpudist

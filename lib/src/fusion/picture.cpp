@@ -2,10 +2,13 @@
 #include <cmath>
 
 #include "gpudist/core/text.hpp"
+#include "fusion/fusion.hpp"
 #include "io/picture.hpp"
 
-namespace gpudist::io {
+namespace gpudist {
 namespace {
+
+using io::Picture;
 
 /// The density of points in a square about the origin, seen along one axis.
 class Projection {
@@ -119,4 +122,4 @@ Picture picture_of(const PointSets& sets, const Fused& fused, const std::string&
   return picture;
 }
 
-}  // namespace gpudist::io
+}  // namespace gpudist

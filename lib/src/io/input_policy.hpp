@@ -1,12 +1,10 @@
 #pragma once
 
-// How far the readers trust a file. docs/limits.md states these figures.
+// What the readers allow a file. docs/limits.md and docs/command-line.md state these figures.
 
-#include <functional>
-#include <optional>
-#include <string>
+#include <algorithm>
 
-#include "gpudist/core/types.hpp"
+#include "gpudist/source.hpp"
 
 namespace gpudist::io {
 
@@ -20,26 +18,29 @@ inline constexpr Index kLongestEmptySide = Index{1} << 20;
 inline constexpr Index kFreeBytes = 16 * kMiB;
 /// What a cell or a chunk counts as when sizes are judged: it takes memory even if it is empty.
 inline constexpr Index kBytesPerPart = kKiB;
+/// So much of a reader's memory counts as part of the program.
+inline constexpr Index kFreeReaderBytes = 4 * kMiB;
 
-struct InputPolicy {
-  /// Whether HDF5's external links, external storage and virtual datasets are read. They can name
-  /// any file that the user may read.
-  bool follows_external = false;
-  bool trusts_sizes = false;  ///< switches require_backed() off
-  /// The user's cap on memory. A reader stays within it, or refuses its input.
-  std::optional<Index> memory_limit;
-  /// Hears what a reader leaves out because it is plainly not data.
-  std::function<void(const std::string& remark)> remark = [](const std::string&) {};
-};
+/// Whether an honest file could declare so much and store so little. gzip reaches 1,032 on zeros;
+/// without compression, only unwritten parts raise the ratio.
+inline bool is_backed(double declared_bytes, Index stored_bytes, bool is_compressed) {
+  return declared_bytes <= (is_compressed ? 10'000 : 100) * static_cast<double>(stored_bytes);
+}
 
-/// The policy of the whole process, like its logging. Set it before any file is opened.
-InputPolicy& input_policy();
+[[noreturn]] inline void refuse_unbacked(const std::string& name, double declared, Index stored) {
+  throw InputError(name, " declares ", size_text(static_cast<Index>(std::min(declared, 0x1p62))),
+                   " but stores only ", size_text(stored),
+                   "; write it again if it is damaged, or add `trust_sizes` if it is nearly constant");
+}
 
-/// Whether an honest file could declare so much and store so little.
-bool is_backed(double declared_bytes, Index stored_bytes, bool is_compressed);
+/// The least memory limit under which a reader may hold `bytes`. A job takes most of the limit
+/// itself, and may have two inputs, so each reader gets an eighth.
+inline Index limit_for_reader(double bytes) {
+  return static_cast<Index>(std::clamp(8 * (bytes - kFreeReaderBytes), 0.0, 0x1p62));
+}
 
-/// Refuses `name` if it is not, and declares more than kFreeBytes.
-void require_backed(const std::string& name, double declared_bytes, Index stored_bytes,
-                    bool is_compressed);
+inline bool may_hold(const InputPolicy& policy, double bytes) {
+  return !policy.memory_limit || limit_for_reader(bytes) <= *policy.memory_limit;
+}
 
 }  // namespace gpudist::io

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "fusion/fusion.hpp"
+#include "gpudist/core/types.hpp"
 
 namespace gpudist::io {
 
@@ -26,10 +26,6 @@ struct Picture {
   /// In white.
   void print(int left, int top, std::string_view text);
 };
-
-/// The inliers' density with a scale bar: along z, and in 3D along y and x too. As in a camera's
-/// frame, the second axis points down. `sets` have been moved, and `unit` may be empty.
-Picture picture_of(const PointSets& sets, const Fused& fused, const std::string& unit);
 
 /// The bytes of a PNG file.
 std::string encode_png(const Picture& picture);

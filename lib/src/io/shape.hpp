@@ -9,9 +9,6 @@
 
 namespace gpudist::io {
 
-/// An array's length along each axis; a scalar has no axes.
-using Shape = std::vector<Index>;
-
 /// "100 x 32".
 inline std::string shape_text(const Shape& shape) {
   std::vector<std::string> lengths;

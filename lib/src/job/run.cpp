@@ -3,122 +3,116 @@
 #include <algorithm>
 #include <iomanip>
 
-#include "io/input_policy.hpp"
 #include "io/results/guards.hpp"
-#include "log.hpp"
-#include "option_values.hpp"
 
 namespace gpudist {
 
-void JobOptions::declare(Subcommand& subcommand, const std::string& shard_items) {
-  back_end.declare(subcommand);
-  if (shard_items.empty()) {
-    const auto refuse = [](const std::string& /*text*/) {
-      throw InputError("this subcommand cannot be split into shards; leave the option out");
-    };
-    subcommand.heading("").option("`shard`", "I/N", refuse, "");  // not shown in the help
-  } else {
-    subcommand.option("`shard`", "I/N", into(shard, as_shard),
-                      concat("Do part I, from 0, of N: some of the ", shard_items,
-                             "; `merge()` joins HDF5 parts"));
-  }
-  declare_output(subcommand);
+void require_field(bool is_sound, const char* field, const char* range) {
+  if (!is_sound) throw InputError("`", field, "` must be ", range);
 }
 
-void JobOptions::declare_output(Subcommand& subcommand) {
-  subcommand.heading("Output")
-      .option("`out`", "FILE", into(out, as_text),
-              "A .h5, .csv or .tsv file, or FILE.h5:/group (default: CSV on standard output)")
-      .flag("`overwrite`", overwrite,
-            "Replace a file that holds other data, unless this run reads it")
-      .option("`timings`", "FILE", into(timings_file, as_text),
-              "Append this run's timings to a CSV file");
+void offer_table_fields(std::optional<Source>& first, std::optional<Source>& second, const std::string& prefix) {
+  std::optional<Source>& source = first ? first : second;
+  if (source && !source->table.field_prefix) source->table.field_prefix = prefix;
 }
 
-Index JobOptions::block_bytes() const {
-  constexpr Index kLargestBlock = 4 * kMiB;
-  return std::clamp<Index>(back_end.memory_limit.value_or(kGiB) / 8, 1, kLargestBlock);
-}
-
-Job::Job(std::string subcommand, const JobOptions& options,
-         const std::vector<std::optional<io::Source>>& inputs)
-    : Job(std::move(subcommand), options, inputs, io::Destination::parse(options.out)) {}
-
-Job::Job(std::string subcommand, const JobOptions& options,
-         const std::vector<std::optional<io::Source>>& inputs, io::Destination destination)
+Run::Run(std::string subcommand, Context& context, const Output& output, const Inputs& inputs,
+         std::optional<io::Destination> destination)
     : subcommand_(std::move(subcommand)),
-      destination_(std::move(destination)),
-      shard_(options.shard),
-      block_bytes_(options.block_bytes()) {
-  io::input_policy().memory_limit = options.back_end.memory_limit;
-  for (const std::optional<io::Source>& input : inputs) {
-    if (input) inputs_.push_back(*input);
+      context_(context),
+      output_(output),
+      back_end_(context, timings_),
+      destination_(std::move(destination)) {
+  require_field(shard().index >= 0 && shard().index < shard().count, "shard", "a part from 0 to below its count");
+  for (std::optional<Source>* input : inputs) {
+    if (!input->has_value()) continue;
+    Source& source = input->value();
+    source.policy.memory_limit = context.memory_limit;
+    source.policy.threads = context.threads;
+    source.policy.remark = [this](const std::string& text) { remark(text); };
+    if (std::ranges::any_of(source.arrays, &Array::is_on_device)) source.policy.gpu = &back_end_.open_gpu();
+    input_names_.push_back(source.text());
+    if (source.arrays.empty()) guarded_.push_back(source);
   }
-  guarded_ = inputs_;
-  if (const std::optional<std::string> file = config_file()) guarded_.push_back({*file, ""});
-  destination_.overwrite = options.overwrite;
-  io::refuse_overwriting(destination_, guarded_, subcommand_);
-  if (!destination_.target.is_standard_stream()) {
-    outputs_.emplace_back("`out`", destination_.target.file);
+  for (const std::string& file : output.guarded) guarded_.emplace_back(file, "");
+  if (output.out && !destination_) destination_ = io::Destination::parse(*output.out);
+  if (destination_) {
+    destination_->overwrite = output.overwrite;
+    io::refuse_overwriting(*destination_, guarded_, subcommand_);
+    if (!destination_->target.is_standard_stream()) outputs_.emplace_back("`out`", destination_->target.file);
   }
-  if (options.timings_file) {
-    add_output("`timings`", *options.timings_file);
-    timings_log_.emplace(*options.timings_file);
+  if (output.timings) {
+    add_output("`timings`", *output.timings);
+    timings_log_.emplace(*output.timings);
   }
 }
 
-void Job::add_input(const std::string& file) {
-  guarded_.push_back({file, ""});
-  for (const auto& [option, output] : outputs_) {
+Index Run::block_bytes() const { return std::clamp<Index>(context_.memory_limit.value_or(kGiB) / 8, 1, 4 * kMiB); }
+
+void Run::remark(const std::string& text) {
+  const std::scoped_lock lock(remarking_);
+  if (std::ranges::count(remarks_, text) == 0) remarks_.push_back(text);
+}
+
+void Run::clear_progress() const {
+  if (context_.progress) context_.progress({});
+}
+
+void Run::add_input(const std::string& file) {
+  guarded_.emplace_back(file, "");
+  for (const auto& [field, output] : outputs_) {
     io::refuse_overwriting({.target = {output, ""}}, {guarded_.back()}, subcommand_);
   }
 }
 
-void Job::add_output(const std::string& option, const std::string& file) {
+void Run::add_output(const std::string& field, const std::string& file) {
   io::refuse_overwriting({.target = {file, ""}}, guarded_, subcommand_);
-  for (const auto& [other_option, other_file] : outputs_) {
+  for (const auto& [other_field, other_file] : outputs_) {
     if (!io::is_same_file(file, other_file)) continue;
-    throw InputError(other_option, " and ", option, " both name ", file, "; use two files");
+    throw InputError(other_field, " and ", field, " both name ", file, "; use two files");
   }
-  outputs_.emplace_back(option, file);
+  outputs_.emplace_back(field, file);
 }
 
-void Job::add_copy(const std::string& option, const std::string& file, const io::Source& model) {
-  add_output(option, file);
-  if (!destination_.overwrite) io::require_model_like(model, file);
+io::ResultWriter& Run::result() {
+  if (result_) return *result_;
+  auto sink = output_.sink;
+  if (destination_ && destination_->target.is_standard_stream()) {
+    sink = [this](const Block& block) {
+      clear_progress();
+      if (output_.sink) output_.sink(block);
+    };
+  }
+  return result_.emplace(subcommand_, destination_, sink, writes_part(), timings_.write);
 }
 
-void Job::open_output(const std::vector<std::string>& header) {
-  const PhaseTimer timer(timings_.write);
-  if (destination_.format == io::Destination::Format::hdf5) {
-    hdf5_.emplace(destination_, subcommand_);
-  } else {
-    csv_.emplace(destination_, header);
-  }
-}
-
-void Job::finish(const std::string& summary) {
-  if (hdf5_) {
-    timings_ = hdf5_->commit(timings_, stopwatch_);
-  } else {
-    const Stopwatch committing;
-    if (csv_) csv_->commit();
-    timings_.write += committing.seconds();
-    timings_.total = stopwatch_.seconds();
-  }
-  if (timings_log_) {
-    std::vector<std::string> names;
-    for (const io::Source& input : inputs_) names.push_back(input.text());
-    timings_log_->append(subcommand_, join(names, " "), timings_);
-  }
+Result Run::finish(const std::string& what) {
+  clear_progress();
+  timings_.total = stopwatch_.seconds();
+  Result done = result_ ? result_->commit(timings_, stopwatch_) : Result{{}, {}, {}, timings_};
+  const Timings& timings = done.timings;
+  if (timings_log_) timings_log_->append(subcommand_, join(input_names_, " "), timings);
   std::vector<std::string> phases;
-  for (const auto& [phase, seconds] : timings_.phases()) {
-    phases.push_back(concat(phase, " ", std::fixed, seconds, " s"));
-  }
-  log::detail(join(phases, ", "));
-  log::info(subcommand_, shard_ ? concat(" ", shard_->index, "/", shard_->count) : "", ": ",
-            summary, "; ", std::fixed, std::setprecision(3), timings_.total, " s on ",
-            timings_.device, " (", timings_.kernel, ")", log::remarks());
+  for (const auto& [phase, seconds] : timings.phases()) phases.push_back(concat(phase, " ", std::fixed, seconds, " s"));
+  log(LogLevel::detail, join(phases, ", "));
+  done.summary = concat(subcommand_, is_sharded() ? concat(" ", shard().index, "/", shard().count) : "", ": ", what,
+                        "; ", std::fixed, std::setprecision(3), timings.total, " s on ", timings.device, " (",
+                        timings.kernel, ")", remarks_.empty() ? "" : "; ", join(remarks_, "; "));
+  return done;
+}
+
+void write(const std::string& out, const Result& result, bool overwrite) {
+  const Stopwatch stopwatch;
+  const io::hdf5::Quiet quiet;
+  if (result.datasets.empty()) throw InputError("the result is not in memory, so it cannot be written");
+  io::Destination destination = io::Destination::parse(out);
+  destination.overwrite = overwrite;
+  Timings timings = result.timings;
+  io::ResultWriter writer(std::get<std::string>(result.attributes.at("subcommand")), destination, {}, false, timings.write);
+  for (const auto& [name, value] : result.attributes) writer.attribute(name, value);
+  if (!result.names.empty()) writer.name_items(result.names);
+  writer.store(result.datasets, result.first);
+  writer.commit(timings, stopwatch);
 }
 
 }  // namespace gpudist

@@ -1,94 +1,94 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <utility>
-#include <vector>
+#include <mutex>
 
-#include "runtime/back_end.hpp"
-#include "io/csv/csv_writer.hpp"
+#include "io/hdf5/hdf5_scope.hpp"
 #include "io/parts/fingerprint.hpp"
 #include "io/parts/part.hpp"
-#include "io/results/hdf5_result.hpp"
+#include "io/results/result_writer.hpp"
 #include "io/results/timings_log.hpp"
+#include "runtime/back_end.hpp"
 
 namespace gpudist {
 
-/// The options that all computing subcommands share.
-struct JobOptions {
-  std::string out;
-  bool overwrite = false;
-  std::optional<std::string> timings_file;
-  BackEndRequest back_end;
-  std::optional<Shard> shard;
+/// Refuses a field whose value is out of range. `range` continues "must be".
+void require_field(bool is_sound, const char* field, const char* range);
 
-  /// Starts the heading "Output", to which the subcommand may add. `shard_items` is what `shard`
-  /// divides, such as "queries"; without it, `shard` is refused.
-  void declare(Subcommand& subcommand, const std::string& shard_items = "");
-  /// That heading alone.
-  void declare_output(Subcommand& subcommand);
-  /// The most that a pass over a file should hold at once, under `memory_limit`.
-  Index block_bytes() const;
-};
+/// Lets messages offer the fields of the first of these sources' table.
+void offer_table_fields(std::optional<Source>& first, std::optional<Source>& second,
+                        const std::string& prefix = "");
 
-/// One run of a subcommand: its clock, its output and its report.
-class Job {
+/// One run of a job: its clock, its back end, its output and its summary.
+class Run {
  public:
-  /// Refuses outputs that cannot be written, or that would replace an input, before any work.
-  Job(std::string subcommand, const JobOptions& options,
-      const std::vector<std::optional<io::Source>>& inputs);
-  /// For a subcommand that reads `out` by a rule of its own.
-  Job(std::string subcommand, const JobOptions& options,
-      const std::vector<std::optional<io::Source>>& inputs, io::Destination destination);
+  using Inputs = std::vector<std::optional<Source>*>;
 
-  const io::Destination& destination() const { return destination_; }
+  /// Refuses outputs that cannot be written, or that would replace an input, before any work, and
+  /// gives the inputs the context's limits. `destination` is for a job that reads `out` by a rule of
+  /// its own.
+  Run(std::string subcommand, Context& context, const Output& output, const Inputs& inputs,
+      std::optional<io::Destination> destination = {});
+
+  BackEnd& back_end() { return back_end_; }
   Timings& timings() { return timings_; }
+  const std::optional<io::Destination>& destination() const { return destination_; }
+  bool writes_text() const { return destination_ && destination_->format != io::Destination::Format::hdf5; }
+  bool may_overwrite() const { return output_.overwrite; }
+  /// The most that a pass over a file should hold at once.
+  Index block_bytes() const;
 
-  /// For a file that an input has led to. Refuses an output that would replace it.
+  template <class... Parts>
+  void log(LogLevel level, const Parts&... parts) const {
+    gpudist::log(context_, level, parts...);
+  }
+  /// Keeps `text` for the summary, once however often it is said. Any thread may call this.
+  void remark(const std::string& text);
+  /// Call before text goes to standard output.
+  void clear_progress() const;
+
+  /// For a file that the run reads beside its inputs. Refuses an output that names it.
   void add_input(const std::string& file);
   /// For a file that the run writes beside its result. Refuses one that the run reads, or that
-  /// another option names.
-  void add_output(const std::string& option, const std::string& file);
-  /// The same for a changed copy of a model, which replaces only such a copy unless `overwrite`.
-  void add_copy(const std::string& option, const std::string& file, const io::Source& model);
+  /// another field names.
+  void add_output(const std::string& field, const std::string& file);
 
-  /// Starts the output. `header` is for CSV; afterwards exactly one of hdf5() and csv() is set.
-  void open_output(const std::vector<std::string>& header);
-  io::Hdf5Result* hdf5() { return hdf5_ ? &*hdf5_ : nullptr; }
-  io::CsvWriter* csv() { return csv_ ? &*csv_ : nullptr; }
+  /// Starts the output, unless that has been done.
+  io::ResultWriter& result();
 
   /// Without `shard`, the one shard that is the whole job.
-  Shard shard() const { return shard_.value_or(Shard{}); }
-  /// Whether the output is one for `merge`: HDF5, with `shard`.
-  bool writes_part() const {
-    return shard_ && destination_.format == io::Destination::Format::hdf5;
-  }
-  /// Call after open_output(). If that is a part, records that its rows are `done` of the job's
-  /// `items`, and a fingerprint of `inputs`: all that the whole job reads.
-  template <class... Inputs>
-  void mark_part(Range done, Index items, const Inputs&... inputs) {
+  Shard shard() const { return output_.shard.value_or(Shard{}); }
+  bool is_sharded() const { return output_.shard.has_value(); }
+  /// Whether the output is one for merge(): HDF5, with `shard`.
+  bool writes_part() const { return is_sharded() && destination_ && !writes_text(); }
+  /// If so, records that its rows are `done` of the job's `items`, and a fingerprint of `inputs`: all
+  /// that the whole job reads.
+  template <class... Read>
+  void mark_part(Range done, Index items, const Read&... inputs) {
     if (!writes_part()) return;
-    io::Fingerprint fingerprint(block_bytes_);
+    io::Fingerprint fingerprint(block_bytes());
     timed(timings_.read, [&] { fingerprint.add(inputs...); });
-    io::mark_part(*hdf5_, shard(), done, items, fingerprint.text());
+    io::mark_part(*result().hdf5(), shard(), done, items, fingerprint.text());
   }
 
-  /// Publishes the output and the timings, and logs `summary` with where and how long the job ran.
-  void finish(const std::string& summary);
+  /// Publishes the output and the timings. The result's summary starts with `what`.
+  Result finish(const std::string& what);
 
  private:
   Stopwatch stopwatch_;
+  io::hdf5::Quiet quiet_;
   std::string subcommand_;
-  std::vector<io::Source> inputs_;
-  std::vector<io::Source> guarded_;  ///< the inputs and the config file
-  io::Destination destination_;
-  std::vector<std::pair<std::string, std::string>> outputs_;  ///< each option and its file
-  std::optional<Shard> shard_;
-  Index block_bytes_;
-  std::optional<io::TimingsLog> timings_log_;
+  const Context& context_;
+  const Output& output_;
   Timings timings_;
-  std::optional<io::Hdf5Result> hdf5_;
-  std::optional<io::CsvWriter> csv_;
+  BackEnd back_end_;
+  std::vector<std::string> input_names_;
+  std::vector<Source> guarded_;
+  std::optional<io::Destination> destination_;
+  std::vector<std::pair<std::string, std::string>> outputs_;  ///< each field and its file
+  std::optional<io::TimingsLog> timings_log_;
+  std::mutex remarking_;
+  std::vector<std::string> remarks_;
+  std::optional<io::ResultWriter> result_;
 };
 
 }  // namespace gpudist

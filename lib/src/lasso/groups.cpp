@@ -4,7 +4,7 @@
 #include <memory>
 #include <unordered_map>
 
-#include "io/scalars.hpp"
+#include "core/scalars.hpp"
 #include "option_values.hpp"
 
 namespace gpudist {
@@ -23,7 +23,7 @@ void for_each_label(const io::Tensor& tensor, const RowSource& source, Index fir
     const Index count = std::min(step, first_row + rows - row);
     source.read(row, count, block.data());
     for (Index at = 0; at < count * columns; ++at) {
-      const auto value = static_cast<double>(io::value_at(tensor.type, block.data(), at));
+      const auto value = static_cast<double>(value_at(tensor.type, block.data(), at));
       if (!(value >= -1 && value < 0x1p53) ||
           value != static_cast<double>(static_cast<Index>(value))) {
         throw InputError(tensor.location, ", row ", row + at / columns, ": ", shortest_text(value),
@@ -57,7 +57,7 @@ struct Axis {
   Index length;
   Index stride;
 
-  Axis(const io::Shape& shape, io::Axes joined)
+  Axis(const Shape& shape, io::Axes joined)
       : axes(joined), length(axes.length(shape)), stride(axes.stride(shape)) {}
 
   Index position(Index element) const { return element / stride % length; }
@@ -128,7 +128,7 @@ GroupChoice GroupChoice::parse(const std::string& text) {
   return {Kind::block, word, side(0), side(1)};
 }
 
-LabelFile LabelFile::open(const io::Source& source) {
+LabelFile LabelFile::open(const Source& source) {
   LabelFile file{io::open_tensor(source)};
   const RowSource rows = file.tensor.open();
   const auto groups = std::make_shared<std::unordered_map<Index, std::int32_t>>();

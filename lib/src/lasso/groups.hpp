@@ -17,7 +17,7 @@ struct GroupChoice {
   std::string text = "columns";
   Index block_rows = 0;
   Index block_columns = 0;
-  std::optional<io::Source> labels;
+  std::optional<Source> labels;
 
   static GroupChoice parse(const std::string& text);
 };
@@ -31,7 +31,7 @@ struct LabelFile {
   std::vector<Index> labels;  ///< of the groups
   LabelReader read;           ///< gives positions in `labels`
 
-  static LabelFile open(const io::Source& source);
+  static LabelFile open(const Source& source);
 };
 
 /// A tensor's groups, in the order that its elements are stored in. The tensor is never turned:

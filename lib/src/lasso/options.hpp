@@ -12,7 +12,7 @@
 namespace gpudist {
 
 struct LassoOptions {
-  io::Source in;
+  Source in;
   TableOptions table;
   std::vector<std::string> select;
   std::vector<std::string> exclude;

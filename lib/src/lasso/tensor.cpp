@@ -10,7 +10,7 @@
 #include "gpudist/cpu/lasso.hpp"
 #include "gpudist/cuda/lasso.hpp"
 #include "io/models/weights.hpp"
-#include "io/scalars.hpp"
+#include "core/scalars.hpp"
 #include "lasso/report.hpp"
 
 namespace gpudist {
@@ -117,7 +117,7 @@ void TensorRun::note_shrinkage(Index first_row, Index rows) {
     using Bits = BitsOf<T>;
     const auto is_nonzero = [](Bits bits) { return static_cast<Bits>(bits << 1) != 0; };
     const auto at = [&](Buffer buffer, Index index) {
-      return io::load<Bits>(buffers_[buffer] + index * sizeof(T));
+      return load<Bits>(buffers_[buffer] + index * sizeof(T));
     };
     Index changed = 0;
     for (Index index = 0; index < count; ++index) {

@@ -15,7 +15,23 @@ void validate_row_bytes(const DescriptorFormat& format, Index row_bytes) {
                    counted(format.columns, "column"), " of ", name(format.type));
 }
 
+void validate_rows(BitRows query, BitRows train, Index results) {
+  for (const BitRows& side : {query, train}) {
+    if (side.rows < 0 || (side.rows > 0 && side.data == nullptr)) {
+      throw InputError("a descriptor matrix has a negative row count, or rows but no data");
+    }
+  }
+  if (results != query.rows) {
+    throw InputError("the result has room for ", results, " queries, but there are ", query.rows);
+  }
+}
+
 }  // namespace
+
+void validate(const HammingSearch& search, Index results) {
+  const DescriptorFormat bits{Metric::hamming, ScalarType::uint8, search.query.columns};
+  validate(DescriptorSearch{bits, search.query, search.train}, results);
+}
 
 void validate(const DescriptorFormat& format) {
   const bool is_bits = format.metric == Metric::hamming;
@@ -37,8 +53,8 @@ void validate(const DescriptorSearch& search, Index results) {
 }
 
 void validate_images(const DescriptorFormat& format, std::span<const Index> offsets,
-                     const RowSource& rows) {
-  validate_row_bytes(format, rows.row_bytes);
+                     DescriptorRows rows) {
+  validate_row_bytes(format, rows.columns);
   const auto is_no_image = [](Index first, Index end) {
     return end < first || end - first > std::numeric_limits<std::int32_t>::max();
   };

@@ -5,7 +5,7 @@
 #include <functional>
 #include <span>
 
-#include "gpudist/core/types.hpp"
+#include "core/pair_list.hpp"
 
 namespace gpudist {
 
@@ -44,6 +44,12 @@ struct DescriptorSearch {
   DescriptorRows train;
 };
 
+/// Asks for a search's neighbours to be merged into a result, with its training rows numbered from
+/// `first_row`.
+struct Merged {
+  Index first_row = 0;
+};
+
 /// Throws InputError unless rows of this format can be compared.
 void validate(const DescriptorFormat& format);
 
@@ -52,13 +58,7 @@ void validate(const DescriptorSearch& search, Index results);
 
 /// Throws InputError unless `offsets` cuts `rows` into images of this format, as `hold` needs.
 void validate_images(const DescriptorFormat& format, std::span<const Index> offsets,
-                     const RowSource& rows);
-
-/// Two of the images that a matcher holds; `a` has the queries. They may be the same image.
-struct ImagePair {
-  std::int32_t a = 0;
-  std::int32_t b = 0;
-};
+                     DescriptorRows rows);
 
 /// Throws InputError unless every pair is of two of `images` images.
 void validate_pairs(std::span<const ImagePair> pairs, Index images);
@@ -79,8 +79,9 @@ struct PairMatches {
 // the Timings to add to. It offers:
 //
 //   static Index bytes_per_row(format)  the memory that holding one descriptor takes
-//   void hold(std::span<const Index> offsets, const RowSource& rows)
-//       replaces the images held: image i is rows offsets[i] to offsets[i + 1] - 1, all finite
+//   void hold(std::span<const Index> offsets, DescriptorRows rows)
+//       replaces the images held: image i is rows offsets[i] to offsets[i + 1] - 1, all finite.
+//       The rows must stay where they are
 //   void match(std::span<const ImagePair> pairs, const PairSink& sink)
 //       calls `sink` on the calling thread, in the order of the pairs, while later ones are
 //       computed

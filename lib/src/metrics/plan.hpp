@@ -93,7 +93,8 @@ struct Plan {
   std::vector<Columns> logical_columns;  ///< stored ones, that hamming or a boolean metric takes
   std::vector<Index> latitudes;          ///< stored columns, each followed by its longitude
 
-  /// Of prepared rows: float32 where that holds them exactly, else float64.
+  /// Of prepared rows: float32 where that holds them exactly, else float64. A GPU's search for
+  /// neighbours also takes uint8, as packed bits.
   ScalarType type = ScalarType::float32;
   Index columns = 0;
   std::vector<double> weights;  ///< w of each prepared column; 1 where none is given

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "gpudist/core/error.hpp"
-#include "core/parallel.hpp"
+#include "runtime/rows.hpp"
 #include "metrics/measure.hpp"
 
 namespace gpudist::metrics {
@@ -120,18 +120,6 @@ void prepare_row(const Plan& plan, ConstValues stored, Values scratch, std::uint
   }
 }
 
-/// Hands over rows `first` to `end` - 1 about a mebibyte at a time.
-template <class Use>
-void read_in_steps(const RowSource& source, Index first, Index end, Use use) {
-  const Index step = std::min(end - first, divide_up(kMiB, source.row_bytes));
-  std::vector<std::uint8_t> block(step * source.row_bytes);
-  for (; first < end; first += step) {
-    const Index rows = std::min(step, end - first);
-    source.read(first, rows, block.data());
-    use(first, DescriptorRows{block.data(), rows, source.row_bytes});
-  }
-}
-
 bool keeps_rows(const Plan& plan) {
   const Segment& first = plan.segments[0];
   return plan.type == plan.stored_type && plan.segments.size() == 1 &&
@@ -144,7 +132,7 @@ bool keeps_rows(const Plan& plan) {
 void for_each_row(const Plan& plan, const RowSource& stored,
                   const std::function<void(Index row, ConstValues values)>& use) {
   std::vector<double> values(plan.stored_columns);
-  read_in_steps(stored, 0, stored.rows, [&](Index first, DescriptorRows block) {
+  for_each_step(stored, {0, stored.rows}, [&](Index first, DescriptorRows block) {
     for (Index i = 0; i < block.rows; ++i) {
       widen(plan.stored_type, block.row(i), values);
       use(first + i, values);
@@ -158,24 +146,20 @@ void check_values(const Plan& plan, const RowSource& stored, const std::string& 
                [&](Index row, ConstValues values) { check_row(plan, values, name, row); });
 }
 
-RowSource prepared(const Plan& plan, const RowSource& stored, const std::string& name,
-                   int threads) {
+RowSource prepared(const Plan& plan, const RowSource& stored, const std::string& name) {
   if (keeps_rows(plan)) return stored;
-  const auto read = [&plan, stored, name, threads](Index first, Index count, std::uint8_t* out) {
-    read_in_steps(stored, first, first + count, [&](Index first_row, DescriptorRows block) {
-      const Index task_rows = divide_up(32 * kKiB, plan.columns);
-      parallel_for(divide_up(block.rows, task_rows), threads, [&](Index task) {
-        std::vector<double> values(plan.stored_columns);
-        std::vector<double> scratch(plan.columns);
-        for (Index i = task * task_rows; i < std::min(block.rows, (task + 1) * task_rows); ++i) {
-          widen(plan.stored_type, block.row(i), values);
-          check_row(plan, values, name, first_row + i);
-          prepare_row(plan, values, scratch, out + (first_row - first + i) * plan.row_bytes());
-        }
-      });
+  const auto read = [&plan, stored, name](Index first, Index count, std::uint8_t* out) {
+    std::vector<double> values(plan.stored_columns);
+    std::vector<double> scratch(plan.columns);
+    for_each_step(stored, {first, count}, [&](Index start, RowBlock block) {
+      for (Index i = 0; i < block.rows; ++i) {
+        widen(plan.stored_type, block.row(i), values);
+        check_row(plan, values, name, start + i);
+        prepare_row(plan, values, scratch, out + (start - first + i) * plan.row_bytes());
+      }
     });
   };
-  return {stored.rows, plan.row_bytes(), read};
+  return stored.derived(stored.rows, plan.row_bytes(), read);
 }
 
 }  // namespace gpudist::metrics

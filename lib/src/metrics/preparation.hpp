@@ -23,7 +23,7 @@ void check_values(const Plan& plan, const RowSource& stored, const std::string& 
 
 /// The prepared rows of `stored`, whose values are finite. Reading refuses what check_values()
 /// does. It refers to `plan`, which must outlive it.
-RowSource prepared(const Plan& plan, const RowSource& stored, const std::string& name, int threads);
+RowSource prepared(const Plan& plan, const RowSource& stored, const std::string& name);
 
 /// Hands over each stored row as float64, in order.
 void for_each_row(const Plan& plan, const RowSource& stored,

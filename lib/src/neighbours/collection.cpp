@@ -50,9 +50,9 @@ Index total_rows(std::span<const RowSource> images, const std::vector<std::int32
   return rows;
 }
 
-class Driver {
+class Scheduler {
  public:
-  Driver(const MatcherCalls& matcher, const CollectionJob& job, const CollectionPlan& plan,
+  Scheduler(const MatcherCalls& matcher, const CollectionJob& job, const CollectionPlan& plan,
          const PairSink& sink, Timings& timings)
       : matcher_(matcher),
         job_(job),
@@ -96,7 +96,8 @@ class Driver {
         out += rows * row_bytes;
       }
     };
-    matcher_.hold(offsets, {offsets.back(), row_bytes, read});
+    matcher_.hold(offsets, {offsets.back(), row_bytes, read, std::ranges::all_of(images, [&](std::int32_t image) {
+ return job_.images[image].rows == 0 || job_.images[image].is_concurrent; })});
   }
 
   /// The images of `pairs` are held.
@@ -189,9 +190,9 @@ CollectionPlan plan_collection(const CollectionJob& job, Index bytes_per_row, In
   return plan;
 }
 
-void match_collection_with(const MatcherCalls& matcher, const CollectionJob& job,
+void match_collection(const MatcherCalls& matcher, const CollectionJob& job,
                            const CollectionPlan& plan, const PairSink& sink, Timings& timings) {
-  Driver(matcher, job, plan, sink, timings).run();
+  Scheduler(matcher, job, plan, sink, timings).run();
 }
 
 }  // namespace gpudist

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/stopwatch.hpp"
+#include "metrics/descriptors.hpp"
 #include "core/pair_list.hpp"
 
 namespace gpudist {
@@ -25,7 +26,7 @@ struct CollectionJob {
 /// `bytes_per_row` for a descriptor. Throws InputError if the images of some pair do not fit.
 CollectionPlan plan_collection(const CollectionJob& job, Index bytes_per_row, Index memory_limit);
 
-/// The two calls of a CollectionMatcher, which problems/descriptors.hpp describes.
+/// The two calls of a CollectionMatcher, but `hold` has yet to read the rows.
 struct MatcherCalls {
   std::function<void(std::span<const Index> offsets, const RowSource& rows)> hold;
   std::function<void(std::span<const ImagePair> pairs, const PairSink& sink)> match;
@@ -33,15 +34,7 @@ struct MatcherCalls {
 
 /// Hands the matches of every pair to `sink`, in the order of the pairs. Images that are in no
 /// pair are not read. The time spent on restoring the order counts as `timings.write`.
-void match_collection_with(const MatcherCalls& matcher, const CollectionJob& job,
+void match_collection(const MatcherCalls& matcher, const CollectionJob& job,
                            const CollectionPlan& plan, const PairSink& sink, Timings& timings);
-
-template <class Matcher>
-void match_collection(Matcher& matcher, const CollectionJob& job, const CollectionPlan& plan,
-                      const PairSink& sink, Timings& timings) {
-  const MatcherCalls calls{std::bind_front(&Matcher::hold, &matcher),
-                           std::bind_front(&Matcher::match, &matcher)};
-  match_collection_with(calls, job, plan, sink, timings);
-}
 
 }  // namespace gpudist

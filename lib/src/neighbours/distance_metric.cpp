@@ -7,33 +7,11 @@
 
 #include "io/matrices/weights.hpp"
 #include "metrics/builtin.hpp"
+#include "gpudist/gpudist.hpp"
 #include "metrics/expression.hpp"
-#include "option_values.hpp"
 
 namespace gpudist {
 namespace {
-
-std::string metric_help() {
-  constexpr std::size_t kWidth = 68;
-  std::vector<std::string> lines{
-      "euclidean (default), another metric, or an expression over them,",
-      "sum(E) and largest(E) of x, y, w, and column ranges [from:to]:", ""};
-  for (const metrics::Builtin& metric : metrics::builtins()) {
-    const std::string entry = concat(metric.name, metric.has_parameter ? "(p)" : "",
-                                     metric.alias.empty() ? "" : "|", metric.alias, " ");
-    if (lines.back().size() + entry.size() > kWidth) lines.emplace_back();
-    lines.back() += entry;
-  }
-  return join(lines, "\n");
-}
-
-/// Any other text may be an expression, which is compiled once the columns are known.
-std::string as_metric(const std::string& text) {
-  if (!text.empty()) return text;
-  std::vector<std::string> names;
-  for (const metrics::Builtin& metric : metrics::builtins()) names.emplace_back(metric.name);
-  throw UnknownWord(names);
-}
 
 std::string metric_for_stated(const std::string& stated) {
   if (stated == "angular") return "cosine";
@@ -50,7 +28,7 @@ bool is_one_name(const std::string& metric) {
   return std::ranges::all_of(trimmed(metric), [](unsigned char c) { return std::isalpha(c); });
 }
 
-std::vector<double> checked_weights(const io::Source& source, const io::MatrixSource& rows) {
+std::vector<double> checked_weights(const Source& source, const io::MatrixSource& rows) {
   std::vector<double> weights = io::read_weights(source, rows);
   try {
     metrics::validate_weights(weights, rows.columns);
@@ -116,29 +94,29 @@ void require_latitudes(const io::MatrixSource& set, const metrics::Plan& plan, b
 
 }  // namespace
 
-void MetricOptions::declare(Subcommand& subcommand) {
-  subcommand.heading("Metric")
-      .option("`metric`", "EXPR", into(text, as_metric), metric_help())
-      .option("`weights`", "SOURCE", into(weights, as_source), "One weight for each column")
-      .option("`packed`", "yes|no", into(packed, as_yes_or_no),
-              "Whether integers are packed bits, for hamming and the boolean metrics")
-      .flag("`degrees`", degrees, "Latitude and longitude are in degrees, for haversine");
+std::vector<std::pair<std::string, std::string>> metric_names() {
+  std::vector<std::pair<std::string, std::string>> names;
+  for (const metrics::Builtin& metric : metrics::builtins()) {
+    names.emplace_back(concat(metric.name, metric.has_parameter ? "(p)" : ""), metric.alias);
+  }
+  return names;
 }
 
-DistanceMetric::DistanceMetric(const MetricOptions& options, const io::DistanceSets& input)
-    : text(options.text          ? *options.text
-           : input.stated_metric ? metric_for_stated(*input.stated_metric)
-                                 : "euclidean"),
-      degrees(options.degrees) {
+DistanceMetric DistanceMetric::of(const MetricOptions& options, const io::DistanceSets& input) {
+  DistanceMetric metric{.text = options.text          ? *options.text
+                                : input.stated_metric ? metric_for_stated(*input.stated_metric)
+                                                      : "euclidean",
+                        .degrees = options.degrees};
+  auto& [text, rows, weights, packed, degrees, plan] = metric;
   const auto& [query, train] = input.sets;
-  const bool names_packed_bits = is_bits() || is_named(text, "tanimoto");
+  const bool names_packed_bits = metric.is_bits() || is_named(text, "tanimoto");
   if (names_packed_bits && options.packed == false) {
     throw InputError(text, " is for packed bits; leave out `packed = no`, or use ",
-                     is_bits() ? "hamming" : "jaccard");
+                     metric.is_bits() ? "hamming" : "jaccard");
   }
   // Booleans are one bit each as they are, and would gain padding.
   const bool are_booleans = query.type == ScalarType::boolean && train.type == ScalarType::boolean;
-  packed = options.packed == true && !are_booleans && !is_bits();
+  packed = options.packed == true && !are_booleans && !metric.is_bits();
   if (names_packed_bits || (packed && is_one_name(text))) {
     const auto [query_bytes, train_bytes, bits] = io::as_packed_bits(input.sets);
     rows = {query_bytes, train_bytes, {Metric::hamming, ScalarType::uint8, query_bytes.row_bytes}};
@@ -152,8 +130,7 @@ DistanceMetric::DistanceMetric(const MetricOptions& options, const io::DistanceS
   if (options.weights) weights = checked_weights(*options.weights, query);
 
   const auto compile = [&] {
-    return metrics::compile(text,
-                            {rows.format.type, rows.format.columns, weights, packed, degrees});
+    return metrics::compile(metric.text, {metric.rows.format.type, metric.rows.format.columns, metric.weights, metric.packed, metric.degrees});
   };
   plan = compile();
   if (packed && plan.logical_columns.empty()) {
@@ -172,11 +149,12 @@ DistanceMetric::DistanceMetric(const MetricOptions& options, const io::DistanceS
     if (!packed && !options.packed) refuse_if_maybe_packed(*set, plan);
     if (input.is_one_matrix) break;
   }
+  return metric;
 }
 
 bool DistanceMetric::is_bits() const { return is_named(text, "bits"); }
 
-void DistanceMetric::record(io::Hdf5Result& result) const {
+void DistanceMetric::record(io::ResultWriter& result) const {
   result.attribute("metric", text);
   if (packed) result.attribute("packed", true);
   if (degrees) result.attribute("degrees", true);

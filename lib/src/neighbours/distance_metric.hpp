@@ -6,29 +6,26 @@
 #include <string>
 #include <vector>
 
-#include "command_line.hpp"
-#include "io/matrices/descriptors.hpp"
-#include "io/results/hdf5_result.hpp"
+#include "io/matrices/matrix_sets.hpp"
+#include "io/results/result_writer.hpp"
 #include "metrics/plan.hpp"
 
 namespace gpudist {
 
 struct MetricOptions {
   std::optional<std::string> text;
-  std::optional<io::Source> weights;
+  std::optional<Source> weights;
   std::optional<bool> packed;
   bool degrees = false;
-
-  void declare(Subcommand& subcommand);
 };
 
 /// A checked metric, and the rows as it takes them.
 struct DistanceMetric {
   /// Refuses input that the metric could take in two ways, naming the option that tells.
-  DistanceMetric(const MetricOptions& options, const io::DistanceSets& input);
+  static DistanceMetric of(const MetricOptions& options, const io::DistanceSets& input);
 
   bool is_bits() const;
-  void record(io::Hdf5Result& result) const;
+  void record(io::ResultWriter& result) const;
   /// "weighted cosine, 19 x float32".
   std::string describe() const;
 

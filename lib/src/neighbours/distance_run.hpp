@@ -2,81 +2,55 @@
 
 // What pairwise and knn share.
 
-#include <optional>
-#include <string>
-#include <vector>
+#include <array>
+#include <atomic>
 
-#include "neighbours/distance_metric.hpp"
-#include "neighbours/distance_stream.hpp"
 #include "job/run.hpp"
-#include "progress_bar.hpp"
-#include "table_options.hpp"
+#include "neighbours/distance_metric.hpp"
 
 namespace gpudist {
 
-struct DistanceOptions {
-  MatrixOptions input;
-  MetricOptions metric;
-  std::optional<ScalarType> precision;
-  JobOptions job;
-
-  /// Ends under the heading "Output", to which the subcommand may add.
-  void declare(Subcommand& subcommand, const std::string& default_precision);
-};
-
-/// One run: the checked inputs and metric, and later the back end.
-class DistanceRun {
+/// One run: the checked inputs and metric, and their prepared rows.
+class DistanceRun : public Run {
  public:
-  enum class Kind { pairwise, knn };
+  /// For a Knn or a Pairwise.
+  template <class Job>
+  DistanceRun(const char* subcommand, Context& context, Job& job, const Output& output)
+      : Run(subcommand, context, output, {&job.in, &job.query, &job.train, &job.weights}) {
+    offer_table_fields(job.query, job.in);
+    offer_table_fields(job.train, job.in, "train.");
+    require_field(!job.precision || job.precision == ScalarType::float32 || job.precision == ScalarType::float64,
+                  "precision", "float32 or float64");
+    const PhaseTimer timer(timings().read);
+    input = io::open_distance_sets({job.in, job.query, job.train, job.transpose});
+    metric = DistanceMetric::of({job.metric, job.weights, job.packed, job.degrees}, input);
+  }
 
-  DistanceRun(Kind kind, const DistanceOptions& options);
+  /// Refuses `field` unless one matrix is both sides.
+  void require_one_matrix(const std::string& field) const;
 
-  Job& job() { return job_; }
-  const io::NumberRows& rows() const { return metric_.rows; }
-  bool is_bits() const { return metric_.is_bits(); }
-  bool has_float64_input() const;
-  /// Whether the metric depends on all the rows.
-  bool has_statistics() const;
-  /// Refuses `option` unless one matrix is both sides.
-  void require_one_matrix(const std::string& option) const;
+  /// Starts the output. This shard gives `done` of the `rows` rows that the whole job's datasets
+  /// have, which in CSV are `lines` lines of `columns` fields.
+  io::ResultWriter& open_result(Range done, Index rows, double lines, int columns);
 
-  /// Starts the output, and records the metric in it. CSV will have `lines` lines.
-  void open_output(const std::vector<std::string>& header, double lines);
+  /// Makes the passes that must precede the search, and chooses the back end for the whole job's
+  /// `pairs` pairs. The statistics of a `condensed` job count its one matrix once, as pdist's do.
+  /// `precision` is that of a Pairwise.
+  void start(double pairs, std::optional<ScalarType> precision, bool condensed = false);
 
-  /// Call after open_output(). This shard does `queries`, which give `done` of the `rows` rows that
-  /// the whole job's datasets have.
-  void take(Range queries, Range done, Index rows);
-  /// The row of this shard's datasets that is `row` in the whole job's.
-  Index own_row(Index row) const { return row - done_.first; }
+  /// The queries (0) or the training rows (1), prepared.
+  RowSource prepared(std::size_t side);
 
-  /// Chooses the back end for the whole job's `pairs` pairs, and makes the passes that must precede
-  /// the search. The statistics of a `condensed` job count its one matrix once, as pdist's do.
-  DistanceJob start(double pairs, bool condensed = false);
-  BackEnd& back_end() { return *back_end_; }
-  /// For PairwiseBlock and KnnBlock.
-  template <class Problem>
-  Solver<Problem> solver();
-
-  /// Call before writing a pass.
-  void wipe_progress() { bar_->wipe(); }
   void note_undefined(Index query, Index train);
-  void finish(const std::string& summary);
+  Result finish(const std::string& what);
+
+  io::DistanceSets input;
+  DistanceMetric metric;
 
  private:
-  template <class Problem>
-  Timings solve(const Problem& problem);
-  RowSource prepared(const RowSource& stored, const std::string& name);
-
-  Kind kind_;
-  const DistanceOptions& options_;
-  Job job_;
-  io::DistanceSets input_;
-  DistanceMetric metric_;
-  Range queries_, done_;
   double share_of_work_ = 1;
-  std::optional<ProgressBar> bar_;
-  std::optional<BackEnd> back_end_;
-  std::string undefined_;  ///< where the first NaN was seen
+  std::array<std::atomic<Index>, 2> undefined_rows_{INT64_MAX, INT64_MAX};  ///< the first of each side
+  std::string undefined_pair_;
 };
 
 }  // namespace gpudist

@@ -3,21 +3,48 @@
 #include <algorithm>
 #include <vector>
 
+#include "kernels/neighbours/descriptors.hpp"
+#include "neighbours/cpu/descriptors.hpp"
+#include "runtime/driver.hpp"
+
 namespace gpudist {
 namespace {
+
+/// Calls `use(first_query, nearest)` for each pass.
+template <class Nearest, class Use>
+void search(BackEnd& back_end, const MatchJob& job, const RowSource& query, Range queries, const RowSource& train, Use use) {
+  // A query's result in the back end and here, its match, and its share of a reverse search.
+  constexpr Index kBytesBesideQuery = 112;
+  // The mutual test takes a part for its own search, and one for its table.
+  Driver driver(back_end, {query, train, queries, kBytesBesideQuery, job.rule.mutual ? 3 : 1});
+  std::vector<Nearest> nearest;
+  driver.for_each_pass([&](Index first_query, RowBlock rows) {
+    nearest.assign(rows.rows, {});
+    change_on(back_end, std::as_writable_bytes(std::span(nearest)), [&](void* resident) {
+      const std::span found(static_cast<Nearest*>(resident), rows.rows);
+      driver.for_each_block(0, [&](Index first_row, RowBlock block) {
+        if constexpr (std::is_same_v<Nearest, TwoNearest>) {
+          back_end.compute(HammingSearch{rows, block}, Merged{first_row}, found);
+        } else {
+          back_end.compute(DescriptorSearch{job.format, rows, block}, Merged{first_row}, found);
+        }
+      });
+    });
+    use(first_query, std::span<const Nearest>(nearest));
+  });
+}
 
 /// Rejects the matches whose training row would pick another query, or none. Only rows that some
 /// query has matched are searched in reverse, which on real images is a small share.
 template <class Nearest>
 class MutualTest {
  public:
-  MutualTest(const Searcher<Nearest>& searcher, const MatchJob& job)
-      : searcher_(searcher), job_(job) {}
+  MutualTest(BackEnd& back_end, const MatchJob& job) : back_end_(back_end), job_(job) {}
 
   void apply(Index first_query, std::span<Index> match) {
     // The table covers all training rows if it can, so that no pass repeats an earlier one's
     // search. Otherwise it moves over them, and stops only where there are matches.
-    const Index table_rows = std::min(job_.train.rows, job_.plan.cache_bytes / kBytesOf<Index>);
+    const Index table_rows = std::min(job_.train.rows, std::clamp<Index>(back_end_.memory_limit() / 8 / kBytesOf<Index>, 1, 32 * kMiB));
     for (Index start = 0; start < job_.train.rows; start += table_rows) {
       const auto in_table = [&](Index row) { return row >= start && row < start + table_rows; };
       if (std::ranges::none_of(match, in_table)) continue;
@@ -46,13 +73,15 @@ class MutualTest {
   void search_in_reverse(std::vector<Index>& rows) {
     if (rows.empty()) return;
     std::ranges::sort(rows);
-    std::vector<Nearest> nearest(rows.size());
-    searcher_(chosen_rows(job_.train, rows, job_.plan.block_rows), job_.query, nearest);
-    for (std::size_t i = 0; i < rows.size(); ++i)
-      pick(rows[i]) = job_.rule.choose(nearest[i], job_.train.rows, job_.query.rows);
+    search<Nearest>(back_end_, job_, chosen_rows(job_.train, rows), {0, std::ssize(rows)}, job_.query,
+           [&](Index first, std::span<const Nearest> nearest) {
+             for (const Nearest& found : nearest) {
+               pick(rows[first++]) = job_.rule.choose(found, job_.train.rows, job_.query.rows);
+             }
+           });
   }
 
-  const Searcher<Nearest>& searcher_;
+  BackEnd& back_end_;
   const MatchJob& job_;
   Index start_ = -1;
   std::vector<Index> picks_;
@@ -61,29 +90,18 @@ class MutualTest {
 }  // namespace
 
 template <class Nearest>
-void match_with(const Searcher<Nearest>& searcher, const MatchJob& job,
-                const MatchSink<Nearest>& sink) {
-  MutualTest<Nearest> mutual(searcher, job);
-  std::vector<Nearest> nearest;
-  std::vector<Index> match;
-  const Range queries = job.queries.value_or(Range{0, job.query.rows});
-  Index first = queries.first;
-  do {
-    const Index count = std::min(job.plan.pass_queries, queries.end() - first);
-    nearest.resize(count);
-    match.resize(count);
-    searcher(row_range(job.query, first, count), job.train, nearest);
-    for (Index i = 0; i < count; ++i)
-      match[i] = job.rule.choose(nearest[i], job.query.rows, job.train.rows);
-    if (job.rule.mutual) mutual.apply(first, match);
-    sink({first, nearest, match});
-    first += count;
-  } while (first < queries.end());
+void match(BackEnd& back_end, const MatchJob& job, const std::function<void(const MatchedPass<Nearest>&)>& sink) {
+  MutualTest<Nearest> mutual(back_end, job);
+  std::vector<Index> matches;
+  search<Nearest>(back_end, job, job.query, job.queries, job.train, [&](Index first, std::span<const Nearest> nearest) {
+    matches.clear();
+    for (const Nearest& found : nearest) matches.push_back(job.rule.choose(found, job.query.rows, job.train.rows));
+    if (job.rule.mutual) mutual.apply(first, matches);
+    sink({first, nearest, matches});
+  });
 }
 
-template void match_with(const Searcher<TwoNearest>&, const MatchJob&,
-                         const MatchSink<TwoNearest>&);
-template void match_with(const Searcher<TwoMeasured>&, const MatchJob&,
-                         const MatchSink<TwoMeasured>&);
+template void match(BackEnd&, const MatchJob&, const std::function<void(const MatchedPass<TwoNearest>&)>&);
+template void match(BackEnd&, const MatchJob&, const std::function<void(const MatchedPass<TwoMeasured>&)>&);
 
 }  // namespace gpudist

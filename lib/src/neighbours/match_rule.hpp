@@ -88,7 +88,7 @@ constexpr MatchRule hloc_rule(MatchRule tests) {
 constexpr MatchRule colmap_rule(MatchRule tests) {
   tests.distance = Distance::colmap;
   tests.mutual = true;
-  tests.ratio = tests.ratio.value_or(UnitDecimal{UnitDecimal::kOne / 10 * 8});
+  tests.ratio = tests.ratio.value_or(UnitDecimal::of_units(UnitDecimal::kOne / 10 * 8));
   tests.max_distance = tests.max_distance.value_or(0.7);
   return tests;
 }

@@ -1,30 +1,13 @@
 #include "neighbours/match_tests.hpp"
 
 #include <algorithm>
-#include <array>
-#include <utility>
-#include <vector>
+#include <cmath>
 
-#include "option_values.hpp"
+#include "kernels/neighbours/descriptors.hpp"
+#include "neighbours/cpu/descriptors.hpp"
 
 namespace gpudist {
 namespace {
-
-UnitDecimal as_ratio(const std::string& text) {
-  const std::optional<UnitDecimal> ratio = UnitDecimal::parse(text);
-  if (!ratio || ratio->units == 0) {
-    throw InputError("expected a decimal above 0 and at most 1, such as 0.8");
-  }
-  return *ratio;
-}
-
-UnitDecimal as_ratio_of_confidence(const std::string& text) {
-  const std::optional<UnitDecimal> confidence = UnitDecimal::parse(text);
-  if (!confidence || confidence->units == UnitDecimal::kOne) {
-    throw InputError("expected a decimal from 0 to below 1, such as 0.2");
-  }
-  return confidence->complement();
-}
 
 std::vector<std::pair<std::string, double>> numeric_tests(const MatchRule& rule) {
   std::vector<std::pair<std::string, double>> tests;
@@ -48,29 +31,7 @@ bool could_be_sift(const io::MatrixSource& set) {
   return set.columns == 128 && (set.type == ScalarType::uint8 || !io::first_value(set, is_no_byte));
 }
 
-}  // namespace
-
-void MatchOptions::declare(Subcommand& subcommand) {
-  const auto as_metric = one_of<MatchMetric>(
-      {{"hamming", MatchMetric::hamming}, {"bits", MatchMetric::hamming}, {"l2", MatchMetric::l2}});
-  subcommand.heading("Matching (d1 is the best distance, d2 the second best)")
-      .option("`metric`", "NAME", into(metric, as_metric),
-              "l2 (default for floats and SIFT), or hamming or bits (for booleans and for\n"
-              "unsigned rows of 16, 32, 61 or 64 bytes)")
-      .option("`threshold`", "T", into(tests.threshold, as_number),
-              "Accept if d2 - d1 > T (5 for hamming, if no test is given)")
-      .option("`ratio`", "R", into(tests.ratio, as_ratio),
-              "Accept if d1 < R * d2 (0.8 for l2, if no test is given)")
-      .option("`confidence`", "C", into(tests.ratio, as_ratio_of_confidence),
-              "The same as `ratio` 1-C")
-      .option("`max_distance`", "D", into(tests.max_distance, as_non_negative), "Accept if d1 <= D")
-      .flag("`mutual`", tests.mutual, "Accept if the reverse search agrees, by the same tests")
-      .flag("`nearest`", nearest, "Apply no test unless one is given")
-      .excludes("`ratio`", {"`confidence`"});
-}
-
-MatchMetric MatchOptions::metric_for(std::span<const io::MatrixSource> sets) const {
-  if (metric) return *metric;
+MatchMetric metric_for(std::span<const io::MatrixSource> sets) {
   const auto any = [&](auto test) { return std::ranges::any_of(sets, test); };
   if (any([](const auto& set) { return is_float(set.type); })) return MatchMetric::l2;
   // Rows of unequal columns fit only as bits.
@@ -90,34 +51,52 @@ MatchMetric MatchOptions::metric_for(std::span<const io::MatrixSource> sets) con
                    ", which could be numbers or packed bits; add `metric = l2` or `metric = hamming`");
 }
 
-MatchRule MatchOptions::rule_for(MatchMetric chosen) const {
-  MatchRule rule = tests;
-  rule.distance = chosen == MatchMetric::hamming ? Distance::hamming : Distance::euclidean;
-  if (nearest || !numeric_tests(rule).empty()) return rule;
-  if (chosen == MatchMetric::hamming) {
+std::string metric_name(const MatchRule& rule) {
+  return std::array{"hamming", "l2", "hloc", "colmap"}.at(static_cast<std::size_t>(rule.distance));
+}
+
+}  // namespace
+
+MatchRule rule_of(const MatchTests& tests) {
+  require_field(std::isfinite(tests.threshold.value_or(0)), "threshold", "finite");
+  require_field(!tests.ratio || tests.ratio->units > 0, "ratio", "above 0");
+  require_field(tests.max_distance.value_or(0) >= 0, "max_distance", "0 or more");
+  return {tests.threshold, tests.ratio, tests.max_distance, tests.mutual};
+}
+
+MatchRule rule_for(std::optional<MatchMetric> metric, const MatchTests& tests, std::span<const io::MatrixSource> sets) {
+  MatchRule rule = rule_of(tests);
+  const bool are_bits = (metric ? *metric : metric_for(sets)) == MatchMetric::hamming;
+  if (are_bits) rule.distance = Distance::hamming;
+  if (tests.nearest || !numeric_tests(rule).empty()) return rule;
+  if (are_bits) {
     rule.threshold = 5;
   } else {
-    rule.ratio = as_ratio("0.8");
+    rule.ratio = 0.8;
   }
   return rule;
 }
 
-std::string name(MatchMetric metric) { return metric == MatchMetric::hamming ? "hamming" : "l2"; }
-
-std::string describe(const MatchRule& rule) {
-  std::vector<std::string> parts;
-  for (const auto& [test, value] : numeric_tests(rule)) {
-    parts.push_back(concat(test, " ", shortest_text(value)));
-  }
-  if (parts.empty()) parts.emplace_back("nearest");
+std::string describe(const MatchRule& rule, const std::string& layout) {
+  std::vector parts{(metric_of(rule.distance) == Metric::dot ? "rule " : "") + metric_name(rule), layout};
+  for (const auto& [test, value] : numeric_tests(rule)) parts.push_back(concat(test, " ", shortest_text(value)));
+  if (numeric_tests(rule).empty()) parts.emplace_back("nearest");
   if (rule.mutual) parts.emplace_back("mutual");
   return join(parts, ", ");
 }
 
-void record(MatchMetric metric, const MatchRule& rule, io::Hdf5Result& result) {
-  result.attribute("metric", name(metric));
+void record(const MatchRule& rule, io::ResultWriter& result) {
+  const bool has_rule = metric_of(rule.distance) == Metric::dot;
+  if (has_rule) result.attribute("metric", "dot");
+  result.attribute(has_rule ? "rule" : "metric", metric_name(rule));
   for (const auto& [test, value] : numeric_tests(rule)) result.attribute(test, value);
   result.attribute("mutual", rule.mutual);
+}
+
+Estimate estimate_of(double comparisons, Index rows, const DescriptorFormat& format) {
+  return {.cpu = comparisons / cpu::estimated_rate(format),
+          .gpu = comparisons / cuda::estimated_rate(format),
+          .uploaded_bytes = static_cast<double>(rows) * static_cast<double>(format.row_bytes())};
 }
 
 }  // namespace gpudist

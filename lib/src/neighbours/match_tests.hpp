@@ -1,39 +1,29 @@
 #pragma once
 
-#include <optional>
-#include <span>
-#include <string>
+// What match2nn and featmatch share.
 
-#include "command_line.hpp"
+#include "gpudist/gpudist.hpp"
 #include "io/matrices/matrix_source.hpp"
-#include "io/results/hdf5_result.hpp"
+#include "job/run.hpp"
 #include "neighbours/match_rule.hpp"
 
 namespace gpudist {
 
-enum class MatchMetric { hamming, l2 };
+/// The tests as they were given.
+MatchRule rule_of(const MatchTests& tests);
 
-/// The options that say which neighbours are matches.
-struct MatchOptions {
-  std::optional<MatchMetric> metric;
-  MatchRule tests;
-  bool nearest = false;
+/// The metric that was asked for, or else the one that the sets' types and widths show, with the
+/// tests that were asked for, or else its usual one. Refuses integers that could be either.
+MatchRule rule_for(std::optional<MatchMetric> metric, const MatchTests& tests,
+                   std::span<const io::MatrixSource> sets);
 
-  void declare(Subcommand& subcommand);
-
-  /// The metric that was asked for, or else the one that the sets' types and widths show. Refuses
-  /// integers that could be either.
-  MatchMetric metric_for(std::span<const io::MatrixSource> sets) const;
-  /// The tests that were asked for, or the metric's usual one.
-  MatchRule rule_for(MatchMetric chosen) const;
-};
-
-std::string name(MatchMetric metric);
-
-/// "threshold 5, mutual", for the summary.
-std::string describe(const MatchRule& rule);
+/// "hamming, 512 bits, threshold 5, mutual", for the summary.
+std::string describe(const MatchRule& rule, const std::string& layout);
 
 /// Stores the metric and the rule as attributes.
-void record(MatchMetric metric, const MatchRule& rule, io::Hdf5Result& result);
+void record(const MatchRule& rule, io::ResultWriter& result);
+
+/// For so many comparisons among `rows` rows in all.
+Estimate estimate_of(double comparisons, Index rows, const DescriptorFormat& format);
 
 }  // namespace gpudist

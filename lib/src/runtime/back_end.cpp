@@ -1,167 +1,187 @@
 #include "runtime/back_end.hpp"
 
 #include <algorithm>
-#include <iostream>
 
-#include "kernels/neighbours/descriptors.hpp"
-#include "gpudist/cuda/hamming.hpp"
-#include "log.hpp"
-#include "option_values.hpp"
+#include "core/stopwatch.hpp"
+#include "core/uninitialised.hpp"
+#include "gpudist/core/error.hpp"
+#include "kernels/runtime/compiler.hpp"
+#include "kernels/runtime/memory.hpp"
 
 namespace gpudist {
 namespace {
 
-using Kind = BackEndRequest::Kind;
+using Device = Context::Device;
 
 constexpr double kCudaStartSeconds = 0.3;  // to open an H100 and to close it again
 constexpr Index kLeastGpuBytes = 64 * kMiB;
 /// With less, a job's smallest tile may not fit, so `auto` does not try.
 constexpr Index kRoomyGpuBytes = 512 * kMiB;
+/// Kernels' code and the rounding of allocations come out of the free memory too.
+constexpr Index kReservedGpuBytes = 64 * kMiB;
 constexpr const char* kBuiltWithoutCuda = "this gpudist was built without the CUDA Toolkit";
 
-void parse_device(const std::string& text, BackEndRequest& request) {
-  const std::string word = lower_case(text);
-  const std::string numbered = "cuda:";
-  if (word.starts_with(numbered)) {
-    request.kind = Kind::cuda;
-    request.ordinal = parse_number<int>(word.substr(numbered.size())).value_or(-1);
-    if (request.ordinal < 0) throw InputError("expected a GPU's number, as in cuda:0");
-  } else {
-    request.kind =
-        one_of<Kind>({{"auto", Kind::automatic}, {"cpu", Kind::cpu}, {"cuda", Kind::cuda}})(word);
-  }
-}
-
-void parse_kernel(const std::string& text, BackEndRequest& request) {
-  std::vector<std::string> names;
-  for (const cuda::Kernel kernel : cuda::kKernels) {
-    if (names.emplace_back(name(kernel)) == text) request.gpu_kernel = kernel;
-  }
-  for (const cpu::InstructionSet set : cpu::kInstructionSets) {
-    if (names.emplace_back(name(set)) == text) request.instruction_set = set;
-  }
-  if (std::ranges::count(names, text) == 0) throw UnknownWord(names);
-}
-
-/// The request's device, once a forced kernel has had its say.
-Kind resolve(const BackEndRequest& request) {
-  if (!request.gpu_kernel && !request.instruction_set) return request.kind;
-  const Kind implied = request.gpu_kernel ? Kind::cuda : Kind::cpu;
-  if (request.kind != Kind::automatic && request.kind != implied) {
-    throw InputError("that `kernel` runs only with `device` ", request.gpu_kernel ? "cuda" : "cpu");
+/// The context's device, once a forced kernel has had its say.
+Device device_of(const Context& context) {
+  if (!context.kernel && !context.instruction_set) return context.device;
+  const Device implied = context.kernel ? Device::cuda : Device::cpu;
+  if (context.device != Device::automatic && context.device != implied) {
+    throw InputError("that `kernel` runs only with `device = ", context.kernel ? "cuda`" : "cpu`");
   }
   return implied;
 }
 
-/// `wanted_bytes` must be free there.
-void open_gpu(int ordinal, Index wanted_bytes, BackEnd& back_end) {
-  if constexpr (cuda::kBuilt) {
-    // Kernels' code and the rounding of allocations come out of the free memory too.
-    constexpr Index kReserve = 64 * kMiB;
-    const cuda::Context context(ordinal);
-    const Index free = context.free_memory();
-    const Index available = free - kReserve;
-    if (available < wanted_bytes) {
-      throw SystemError("the ", context.device().name, " is full: ", size_text(free),
-                        " is free, and the job wants ", size_text(wanted_bytes + kReserve));
-    }
-    back_end.memory_limit = std::min(back_end.memory_limit, available);
-    back_end.gpu = context;
-  } else {
-    throw SystemError(kBuiltWithoutCuda);
-  }
+cuda::Context new_gpu(int ordinal) {
+  if constexpr (cuda::kBuilt) return cuda::Context(ordinal);
+  throw SystemError(kBuiltWithoutCuda);
 }
 
-/// Most cards do float64 at 1/32 or 1/64 of their float32 rate, which shows only once CUDA runs.
-void require_faster_card(int ordinal, const Estimate& estimate) {
+std::string describe_gpu(int ordinal) {
+  const cuda::Context gpu = new_gpu(ordinal);
   if constexpr (cuda::kBuilt) {
-    if (estimate.float64_operations == 0) return;
-    const cuda::Device card = cuda::describe_device(ordinal);
-    log::detail("estimated ", estimate.on_card(card.float64_rate), " s on the ", card.name);
-    if (estimate.favours_card(card.float64_rate)) return;
-    throw SystemError("the ", card.name, " is slower at float64");
-  }
-}
-
-void print_gpus() {
-  if constexpr (cuda::kBuilt) {
-    for (int ordinal = 0; ordinal < cuda::device_count(); ++ordinal) {
-      try {
-        cuda::Context context(ordinal);
-        std::vector<std::string> kernels;
-        for (const cuda::Kernel kernel : cuda::kKernels) {
-          if (is_supported(context, kernel, 1) ||
-              is_supported(context, kernel, DescriptorFormat{.columns = 1})) {
-            kernels.emplace_back(name(kernel));
-          }
-        }
-        const cuda::Device& device = context.device();
-        std::cout << "cuda:" << ordinal << ": " << device.name << ", sm_" << device.capability
-                  << ", " << size_text(context.free_memory()) << " free of "
-                  << size_text(device.memory) << "; kernels " << join(kernels, ", ") << '\n';
-      } catch (const SystemError& error) {
-        std::cout << "cuda:" << ordinal << ": unavailable: " << error.what() << '\n';
-      }
+    const cuda::Device& device = gpu.device();
+    std::vector<std::string> kernels;
+    for (const cuda::Kernel kernel : cuda::kKernels) {
+      if (device.has(kernel)) kernels.emplace_back(name(kernel));
     }
-  } else {
-    throw SystemError(kBuiltWithoutCuda);
+    return concat(device.name, ", sm_", device.capability, ", ", size_text(gpu.free_memory()),
+                  " free of ", size_text(device.memory), "; kernels ", join(kernels, ", "));
   }
+  return "";
 }
 
 }  // namespace
 
-void BackEndRequest::declare(Subcommand& subcommand) {
-  subcommand.heading("Where it runs")
-      .option(
-          "`device`", "NAME", [this](const std::string& text) { parse_device(text, *this); },
-          "auto (default: whichever should end sooner), cpu, cuda or cuda:N")
-      .option("`threads`", "N", into(threads, as_count), "CPU threads (default: all usable CPUs)")
-      .option("`memory_limit`", "SIZE", into(memory_limit, as_size),
-              "Cap on working memory, such as 512M; larger jobs run in tiles")
-      .option(
-          "`kernel`", "NAME", [this](const std::string& text) { parse_kernel(text, *this); },
-          "Force one of the code paths that `info()` lists");
+BackEnd::BackEnd(Context& context, Timings& timings)
+    : context_(context),
+      timings_(timings),
+      device_(device_of(context)),
+      memory_limit_(context.memory_limit.value_or(usable_memory() / 2)),
+      cpu_options_{context.threads, context.instruction_set.value_or(cpu::best_instruction_set())},
+      gpu_options_{.kernel = context.kernel, .threads = context.threads} {
+  if (memory_limit_ < 1) throw InputError("`memory_limit` must be at least 1");
+  validate(cpu_options_);
+  describe(cpu_options_, timings);
+  if constexpr (cuda::kBuilt) {
+    if (context.gpu && context.gpu->device().ordinal != context.ordinal) context.gpu.reset();
+  }
+  if (must_use_gpu()) start_gpu();
 }
 
-BackEnd choose_back_end(const BackEndRequest& request, Estimate estimate) {
-  BackEnd back_end;
-  back_end.cpu_options.threads = request.threads;
-  if (request.instruction_set) back_end.cpu_options.instruction_set = *request.instruction_set;
-  back_end.gpu_options.kernel = request.gpu_kernel;
-  back_end.memory_limit = request.memory_limit.value_or(usable_memory() / 2);
+void BackEnd::start_gpu() {
+  if (device_ == Device::cpu || context_.gpu || starting_.valid()) return;
+  starting_ = std::async(std::launch::async, new_gpu, context_.ordinal);
+}
 
-  const Kind kind = resolve(request);
-  log::detail("estimated ", estimate.cpu, " s on the CPU, ", kCudaStartSeconds + estimate.gpu,
-              " s on a GPU");
-  if (kind == Kind::cuda ||
-      (kind == Kind::automatic && kCudaStartSeconds + estimate.gpu < estimate.cpu)) {
-    try {
-      if (kind == Kind::automatic) require_faster_card(request.ordinal, estimate);
-      open_gpu(request.ordinal,
-               kind == Kind::cuda ? kLeastGpuBytes : kRoomyGpuBytes + estimate.untiled_bytes,
-               back_end);
-    } catch (const SystemError& error) {
-      if (kind == Kind::cuda) {
-        throw SystemError("cannot use a GPU: ", error.what(), "; try `device = cpu`");
+const cuda::Context& BackEnd::open_gpu() {
+  if (!context_.gpu) context_.gpu = starting_.valid() ? starting_.get() : new_gpu(context_.ordinal);
+  return *context_.gpu;
+}
+
+void BackEnd::use_gpu(const Estimate& estimate) {
+  if constexpr (cuda::kBuilt) {
+    // Most cards do float64 at 1/32 or 1/64 of their float32 rate, which shows only once CUDA runs.
+    if (!must_use_gpu() && estimate.float64_operations > 0) {
+      const cuda::Device card = cuda::describe_device(context_.ordinal);
+      log(context_, LogLevel::detail, "estimated ", estimate.on_card(card.float64_rate), " s on the ", card.name);
+      if (!estimate.favours_card(card.float64_rate)) {
+        throw SystemError("the ", card.name, " is slower at float64");
       }
-      log::info("using the CPU, because ", error.what());
+    }
+    const Index free = open_gpu().free_memory();
+    const Index wanted = kReservedGpuBytes + (must_use_gpu() ? kLeastGpuBytes : kRoomyGpuBytes + estimate.untiled_bytes);
+    if (free < wanted) {
+      throw SystemError("the ", open_gpu().device().name, " is full: ", size_text(free),
+                        " is free, and the job wants ", size_text(wanted));
+    }
+    memory_limit_ = std::min(memory_limit_, free - kReservedGpuBytes);
+    gpu_ = &context_.gpu.value();
+    active_ = gpu_->activate();
+  } else {
+    throw SystemError(kBuiltWithoutCuda);
+  }
+}
+
+void BackEnd::choose(const Estimate& estimate, double work, const std::function<void()>& warm_up) {
+  const Stopwatch choosing;
+  const Timings before = timings_;
+  const double on_gpu = (context_.gpu ? 0 : kCudaStartSeconds) + estimate.whole_on_gpu();
+  log(context_, LogLevel::detail, "estimated ", estimate.whole_on_cpu(), " s on the CPU, ", on_gpu, " s on a GPU");
+  if (must_use_gpu() || (device_ == Device::automatic && on_gpu < estimate.whole_on_cpu())) {
+    try {
+      use_gpu(estimate);
+    } catch (const SystemError& error) {
+      if (must_use_gpu()) throw SystemError("cannot use a GPU: ", error.what(), "; try `device = cpu`");
+      log(context_, LogLevel::info, "using the CPU, because ", error.what());
     }
   }
-  return back_end;
+  try {
+    if (gpu_ != nullptr && warm_up) warm_up();
+  } catch (const cuda::CompileError& error) {
+    if (must_use_gpu()) throw;
+    log(context_, LogLevel::warning, "using the CPU, because ", error.what());
+    gpu_ = nullptr;
+  }
+  timings_ = before;
+  has_computed_ = false;
+  if constexpr (cuda::kBuilt) {
+    if (gpu_ != nullptr) std::tie(timings_.device, timings_.kernel) = std::pair(gpu_->device().name, "none");
+  }
+  timings_.setup += choosing.seconds();
+  limit_scratch(std::min(kGiB, memory_limit_));
+  if (!context_.progress) return;
+  cpu_options_.progress = gpu_options_.progress = [this, work, done = std::make_shared<double>()](double more) {
+    if ((*done += more) > 0) context_.progress(std::min(*done / work, 1.0));
+  };
 }
 
-void print_back_ends() {
+void BackEnd::advance(double work) const {
+  if (cpu_options_.progress) cpu_options_.progress(work);
+}
+
+void BackEnd::add(const Timings& part) {
+  // The first part is the largest; later ones are its remainder, or reverse searches.
+  if (!std::exchange(has_computed_, true)) {
+    timings_.device = part.device;
+    timings_.kernel = part.kernel;
+  }
+  timings_.setup += part.setup;
+  timings_.upload += part.upload;
+  timings_.compute += part.compute;
+  timings_.download += part.download;
+}
+
+std::shared_ptr<std::uint8_t> BackEnd::allocate(Index bytes) {
+  const PhaseTimer timer(timings_.setup);
+  if constexpr (cuda::kBuilt) {
+    if (gpu_ != nullptr) return cuda::allocate(*gpu_, bytes);
+  }
+  const auto memory = std::make_shared<Uninitialised<std::uint8_t>>(bytes);
+  return {memory, memory->data()};
+}
+
+std::vector<std::string> describe_back_ends() {
   std::vector<std::string> kernels;
   for (const cpu::InstructionSet set : cpu::kInstructionSets) {
     if (is_supported(set)) kernels.emplace_back(name(set));
   }
-  std::cout << "cpu: " << counted(usable_cpus(), "thread") << ", " << size_text(usable_memory())
-            << "; kernels " << join(kernels, ", ") << '\n';
+  std::vector lines{concat("cpu: ", counted(usable_cpus(), "thread"), ", ", size_text(usable_memory()),
+                           "; kernels ", join(kernels, ", "))};
+  int count = 0;
   try {
-    print_gpus();
+    if constexpr (cuda::kBuilt) count = cuda::device_count();
+    if (count == 0) throw SystemError(kBuiltWithoutCuda);
   } catch (const SystemError& error) {
-    std::cout << "cuda: unavailable: " << error.what() << '\n';
+    lines.push_back(concat("cuda: unavailable: ", error.what()));
   }
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    try {
+      lines.push_back(concat("cuda:", ordinal, ": ", describe_gpu(ordinal)));
+    } catch (const SystemError& error) {
+      lines.push_back(concat("cuda:", ordinal, ": unavailable: ", error.what()));
+    }
+  }
+  return lines;
 }
 
 }  // namespace gpudist

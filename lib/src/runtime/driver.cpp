@@ -1,71 +1,158 @@
 #include "runtime/driver.hpp"
 
 #include <algorithm>
-#include <future>
-#include <vector>
+#include <numeric>
 
+#include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
+#include "kernels/runtime/memory.hpp"
 
 namespace gpudist {
+namespace {
 
-RowSource rows_in_memory(Block rows) {
-  return {rows.rows, rows.columns, [rows](Index first, Index count, std::uint8_t* out) {
-            std::copy_n(rows.row(first), count * rows.columns, out);
-          }};
+/// Pinning takes time, and more than this is no faster.
+Index pinned_bytes(const BackEnd& back_end) { return std::min(back_end.memory_limit() / 16, 32 * kMiB); }
+
+/// Each thread may take another piece to convert its rows.
+int reading_threads(const BackEnd& back_end) {
+  return static_cast<int>(std::clamp<Index>(back_end.memory_limit() / 16 / kPieceBytes, 1, back_end.threads()));
 }
 
-RowSource row_range(const RowSource& source, Index first, Index count) {
-  return {count, source.row_bytes, [&source, first](Index offset, Index rows, std::uint8_t* out) {
-            source.read(first + offset, rows, out);
-          }};
+void copy(const BackEnd& back_end, void* to, const void* from, Index bytes, double& seconds) {
+  const PhaseTimer timer(seconds);
+  if constexpr (cuda::kBuilt) cuda::copy(*back_end.gpu(), to, from, bytes);
 }
 
-RowSource chosen_rows(const RowSource& source, std::span<const Index> chosen, Index block_rows) {
-  // Reading through a shorter gap is cheaper than a new request.
-  constexpr Index kLongestGap = 64 * kKiB;
-  const auto gather = [&source, chosen, block_rows](Index first, Index count, std::uint8_t* out) {
-    std::vector<std::uint8_t> run;
-    const Index end = first + count;
-    while (first < end) {
-      const Index start = chosen[first];
-      Index last = first;
-      while (last + 1 < end && chosen[last + 1] - start < block_rows &&
-             (chosen[last + 1] - chosen[last]) * source.row_bytes <= kLongestGap) {
-        ++last;
-      }
-      run.resize((chosen[last] - start + 1) * source.row_bytes);
-      source.read(start, chosen[last] - start + 1, run.data());
-      for (; first <= last; ++first) {
-        out = std::copy_n(&run[(chosen[first] - start) * source.row_bytes], source.row_bytes, out);
-      }
-    }
-  };
-  return {std::ssize(chosen), source.row_bytes, gather};
-}
+}  // namespace
 
-Index staging_bytes(const RowSource& source, Index block_rows) {
-  return std::min(source.rows, 2 * block_rows) * source.row_bytes;
-}
+BlockReader::BlockReader(BackEnd& back_end, RowSource source, Index block_rows)
+    : back_end_(back_end), source_(std::move(source)), block_rows_(block_rows) {}
 
-void for_each_block(const RowSource& source, Index block_rows, std::span<std::uint8_t> staging,
-                    double& read_seconds, const std::function<void(Block, Index first_row)>& use) {
-  if (source.rows == 0) return;
-  const auto read = [&](Index first) {
-    const PhaseTimer timer(read_seconds);
-    const Index count = std::min(block_rows, source.rows - first);
-    std::uint8_t* slot = &staging[first % (2 * block_rows) * source.row_bytes];
-    source.read(first, count, slot);
-    return Block{slot, count, source.row_bytes};
-  };
-  Block block = read(0);
-  for (Index first = 0; first < source.rows; first += block_rows) {
-    std::future<Block> next;
-    if (first + block_rows < source.rows) {
-      next = std::async(std::launch::async, read, first + block_rows);
-    }
-    use(block, first);
-    if (next.valid()) block = next.get();
+bool BlockReader::is_in_place() const { return source_.data != nullptr && source_.gpu == back_end_.gpu(); }
+
+void BlockReader::reserve(std::size_t slot) {
+  if (!slots_.at(slot)) slots_.at(slot) = back_end_.allocate(block_rows_ * source_.row_bytes);
+  if constexpr (cuda::kBuilt) {
+    if (back_end_.gpu() == nullptr) return;
+    const PhaseTimer timer(back_end_.timings().setup);
+    const Index room = std::min(pinned_bytes(back_end_), block_rows_ * source_.row_bytes);
+    piece_rows_ = std::max<Index>((source_.is_concurrent ? std::min(room, 2 * kPieceBytes) : room) / source_.row_bytes, 1);
+    ring_pieces_ = static_cast<int>(std::clamp<Index>(room / (piece_rows_ * source_.row_bytes), 1, source_.is_concurrent ? reading_threads(back_end_) : 1));
+    ring_ = pinned(*back_end_.gpu(), cuda::Direction::up, ring_pieces_ * piece_rows_ * source_.row_bytes);
   }
+}
+
+Timings BlockReader::fill(std::size_t slot, Range rows) const {
+  const Stopwatch reading;
+  std::uint8_t* to = slots_.at(slot).get();
+  if (back_end_.gpu() == nullptr) {
+    read_rows(source_, rows, to, reading_threads(back_end_));
+    return {.read = reading.seconds()};
+  }
+  const Index row_bytes = source_.row_bytes;
+  std::vector<double> uploads(ring_pieces_);
+  for_each_piece(rows, piece_rows_, ring_pieces_, [&](Range piece) {
+    std::uint8_t* own = ring_ + worker_number() * piece_rows_ * row_bytes;
+    source_.read(piece.first, piece.count, own);
+    copy(back_end_, to + (piece.first - rows.first) * row_bytes, own, piece.count * row_bytes, uploads[worker_number()]);
+  });
+  return {.read = reading.seconds(), .upload = std::ranges::max(uploads)};
+}
+
+void BlockReader::add(const Timings& filled) {
+  back_end_.timings().read += filled.read;
+  back_end_.timings().upload += filled.upload;
+}
+
+RowBlock BlockReader::load(Range rows) {
+  const Index row_bytes = source_.row_bytes;
+  if (is_in_place()) return {source_.data + rows.first * row_bytes, rows.count, row_bytes};
+  if (held_ != rows.first && rows.count > 0) {
+    reserve(0);
+    add(fill(0, rows));
+    held_ = rows.first;
+  }
+  return {slots_[0].get(), rows.count, row_bytes};
+}
+
+void BlockReader::for_each(Index start, const RowWatcher& use) {
+  const auto block_at = [&](Index first) { return Range{first, std::min(block_rows_, source_.rows - first)}; };
+  for (Index first = start - start % block_rows_; first < source_.rows; first += block_rows_) {
+    const RowBlock block = load(block_at(first));
+    const Range next = block_at(first + block_rows_);
+    std::future<Timings> filling;
+    if (next.count > 0 && !is_in_place()) {
+      reserve(1);
+      filling = std::async(std::launch::async, &BlockReader::fill, this, 1, next);
+    }
+    use(first, block);
+    if (!filling.valid()) continue;
+    add(filling.get());
+    std::swap(slots_[0], slots_[1]);
+    held_ = next.first;
+  }
+}
+
+Driver::Sizes Driver::plan(const BackEnd& back_end, const Job& job) {
+  // Larger passes are no faster, and they delay the first results. A GPU needs long blocks.
+  constexpr Index kLargestPass = 256 * kMiB;
+  const Index largest_block = back_end.gpu() != nullptr ? kGiB : 16 * kMiB;
+  const Index row_bytes = job.query.row_bytes;
+  const Index query_bytes = row_bytes + job.result_bytes;
+  // Besides two blocks, the ring and the readers' conversions take about a third.
+  const Index least = query_bytes + 3 * row_bytes;
+  const Index budget = back_end.memory_limit() / 4 * 3 / job.parts;
+  if (budget < least) {
+    throw InputError("a memory limit of ", size_text(back_end.memory_limit()),
+                     " is too small for one query and its results; allow at least ",
+                     divide_up((least + 1) * job.parts * 4 / 3 + 4, kKiB), "K");
+  }
+  const Index for_blocks = std::clamp(budget / 2, 3 * row_bytes, budget - query_bytes);
+  const Index pass = std::max<Index>(1, std::min({std::min(budget - for_blocks, kLargestPass) / query_bytes, job.queries.count, job.longest_pass}));
+  // Rows that every pass needs are read once if they fit.
+  const bool are_held = job.train.data != nullptr && job.train.gpu == back_end.gpu();
+  const Index block_bytes = are_held || (pass < job.queries.count && job.train.rows * row_bytes <= for_blocks / 3 * 2)
+                                ? for_blocks / 3 * 2 : std::min(for_blocks / 3, largest_block);
+  const Index blocks = std::max<Index>(1, divide_up(job.train.rows, std::max<Index>(block_bytes / row_bytes, 1)));
+  return {pass, std::max<Index>(1, divide_up(job.train.rows, blocks))};
+}
+
+Driver::Driver(BackEnd& back_end, const Job& job)
+    : queries_(job.queries),
+      sizes_(plan(back_end, job)),
+      query_(back_end, job.query, sizes_.pass_queries),
+      train_(back_end, job.train, sizes_.block_rows) {
+  back_end.limit_scratch(back_end.memory_limit() / 4);
+}
+
+void Driver::for_each_pass(const RowWatcher& use) {
+  for (Index first = queries_.first; first < queries_.end(); first += pass_queries()) {
+    use(first, query_.load({first, std::min(pass_queries(), queries_.end() - first)}));
+  }
+}
+
+void change_on(BackEnd& back_end, std::span<std::byte> values, const std::function<void(void*)>& change) {
+  if (back_end.gpu() == nullptr) return change(values.data());
+  const auto resident = back_end.allocate(std::ssize(values));
+  copy(back_end, resident.get(), values.data(), std::ssize(values), back_end.timings().upload);
+  change(resident.get());
+  copy(back_end, values.data(), resident.get(), std::ssize(values), back_end.timings().download);
+}
+
+Download downloader(BackEnd& back_end, Index rows, Index row_bytes) {
+  const Index step = std::max<Index>(1, std::min(rows, pinned_bytes(back_end) / 4 / std::max<Index>(row_bytes, 1)));
+  std::uint8_t* staging = nullptr;
+  if constexpr (cuda::kBuilt) {
+    const PhaseTimer timer(back_end.timings().setup);
+    if (back_end.gpu() != nullptr) staging = pinned(*back_end.gpu(), cuda::Direction::down, step * row_bytes);
+  }
+  return [&back_end, step, staging](RowBlock block, double& seconds, const RowWatcher& use) {
+    for (Index first = 0; first < block.rows; first += step) {
+      RowBlock piece = block.slice(first, std::min(step, block.rows - first));
+      if (staging != nullptr) copy(back_end, staging, std::exchange(piece.data, staging), piece.size(), seconds);
+      use(first, piece);
+    }
+  };
 }
 
 }  // namespace gpudist

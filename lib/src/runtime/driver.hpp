@@ -1,27 +1,80 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <span>
+// Brings rows to the back end, and results from it. To a GPU, many threads read pieces into a ring
+// of pinned memory and upload them, while the block before is computed.
 
-#include "gpudist/core/types.hpp"
+#include <array>
+
+#include "runtime/back_end.hpp"
+#include "runtime/rows.hpp"
 
 namespace gpudist {
 
-using Block = MatrixView<const std::uint8_t>;
+/// Hands over the rows of a source in blocks, in the back end's memory. The last stays there.
+class BlockReader {
+ public:
+  BlockReader(BackEnd& back_end, RowSource source, Index block_rows);
 
-// Each of these refers to its arguments, which must outlive it.
-RowSource rows_in_memory(Block rows);
-RowSource row_range(const RowSource& source, Index first, Index count);
-/// `chosen` is in ascending order. Neighbouring rows are read together, `block_rows` at most.
-RowSource chosen_rows(const RowSource& source, std::span<const Index> chosen, Index block_rows);
+  /// It lasts until the next call.
+  RowBlock load(Range rows);
+  /// Each block from the one that holds row `start`, while the next is read.
+  void for_each(Index start, const RowWatcher& use);
 
-/// The staging memory that for_each_block needs.
-Index staging_bytes(const RowSource& source, Index block_rows);
+ private:
+  bool is_in_place() const;
+  /// Any thread may call this, once reserve() has made the slot.
+  Timings fill(std::size_t slot, Range rows) const;
+  void reserve(std::size_t slot);
+  void add(const Timings& filled);
 
-/// Hands over the blocks of `source` in order, each while another thread reads the next. Adds the
-/// time spent reading to `read_seconds`.
-void for_each_block(const RowSource& source, Index block_rows, std::span<std::uint8_t> staging,
-                    double& read_seconds, const std::function<void(Block, Index first_row)>& use);
+  BackEnd& back_end_;
+  RowSource source_;
+  Index block_rows_;
+  std::array<std::shared_ptr<std::uint8_t>, 2> slots_;
+  std::optional<Index> held_;  ///< the first row in slot 0
+  std::uint8_t* ring_ = nullptr;
+  Index piece_rows_ = 0;
+  int ring_pieces_ = 0;
+};
+
+/// All pairs of two sets of rows. Queries are held a *pass* at a time, and in each pass the training
+/// rows stream by in *blocks*. A job that fits is one pass.
+class Driver {
+ public:
+  struct Job {
+    RowSource query, train;
+    Range queries;           ///< only these; they keep their numbers
+    Index result_bytes = 0;  ///< that each query of a pass takes besides its row
+    int parts = 1;           ///< the driver gets one of so many parts of the memory
+    Index longest_pass = INT64_MAX;
+  };
+
+  /// Leaves a quarter of the memory limit to the back end. Throws InputError if the rest is too
+  /// small for one query.
+  Driver(BackEnd& back_end, const Job& job);
+
+  Index pass_queries() const { return sizes_.pass_queries; }
+  void for_each_pass(const RowWatcher& use);
+  void for_each_block(Index start, const RowWatcher& use) { train_.for_each(start, use); }
+
+ private:
+  struct Sizes {
+    Index pass_queries, block_rows;
+  };
+  static Sizes plan(const BackEnd& back_end, const Job& job);
+
+  Range queries_;
+  Sizes sizes_;
+  BlockReader query_, train_;
+};
+
+/// Calls `change` with the bytes of `values` in the back end's memory, and fetches them back.
+void change_on(BackEnd& back_end, std::span<std::byte> values,
+               const std::function<void(void* resident)>& change);
+
+/// Hands over rows from the back end's memory in host memory, some at a time. It may run beside a
+/// computation, so it adds its time to `seconds`.
+using Download = std::function<void(RowBlock rows, double& seconds, const RowWatcher& use)>;
+Download downloader(BackEnd& back_end, Index rows, Index row_bytes);
 
 }  // namespace gpudist

@@ -16,6 +16,18 @@ struct Estimate {
   Index untiled_bytes = 0;        ///< what a GPU must hold whatever the memory limit
   double float64_operations = 0;  ///< that a GPU would do
 
+  double uploaded_bytes = 0;
+  double written_bytes = 0;  ///< that come from the back end, and are written while it computes
+
+  // Bytes a second.
+  static constexpr double kTransferRate = 2e10;
+  static constexpr double kWriteRate = 2e9;
+
+  double whole_on_cpu() const { return std::max(cpu, written_bytes / kWriteRate); }
+  double whole_on_gpu() const {
+    return std::max(gpu, written_bytes / kWriteRate) + (uploaded_bytes + written_bytes) / kTransferRate;
+  }
+
   /// The seconds on a card that does `float64_rate` such operations a second.
   double on_card(double float64_rate) const {
     return std::max(gpu, float64_operations / float64_rate);

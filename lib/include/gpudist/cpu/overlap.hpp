@@ -3,7 +3,6 @@
 #include <span>
 
 #include "gpudist/context.hpp"
-#include "runtime/estimate.hpp"
 #include "gpudist/problems/overlap.hpp"
 
 namespace gpudist::cpu {
@@ -15,9 +14,5 @@ Timings solve(const PosedOverlap& job, std::span<double> cost, std::span<double>
               const Options& options = {});
 
 Timings solve(const OverlapMatrix& job, std::span<double> cost, const Options& options = {});
-
-/// Guesses for choosing a back end.
-Estimate estimate(const PosedOverlap& job);
-Estimate estimate(const OverlapMatrix& job);
 
 }  // namespace gpudist::cpu

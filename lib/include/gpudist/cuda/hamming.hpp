@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "kernels/neighbours/scanner.hpp"
+#include "gpudist/context.hpp"
 #include "gpudist/problems/hamming.hpp"
 
 namespace gpudist::cuda {
@@ -14,7 +14,5 @@ Timings solve(Context& context, const HammingSearch& search, std::span<TwoNeares
 
 /// Whether this GPU can run `kernel` on descriptors of this width.
 bool is_supported(const Context& context, Kernel kernel, Index row_bytes);
-
-using HammingScanner = Scanner<HammingSearch, TwoNearest>;
 
 }  // namespace gpudist::cuda

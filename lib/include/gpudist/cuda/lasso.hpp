@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/stopwatch.hpp"
 #include "gpudist/context.hpp"
 #include "gpudist/problems/lasso.hpp"
 
@@ -13,7 +12,7 @@ Timings solve(Context& context, const GroupLasso& problem, LassoInput input,
 
 /// The same for a matrix that arrives in tiles, where the caller checks the penalty.
 Timings solve(Context& context, const GroupLasso& problem, const LassoTiles& tiles,
-              const LassoResult& result);
+              const LassoResult& result, const Options& options = {});
 
 /// Queues the work on `stream`, a cudaStream_t, and returns without waiting for it. Every array
 /// must be in device memory. A weight that is NaN or infinite makes the penalty so.

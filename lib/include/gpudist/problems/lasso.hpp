@@ -1,9 +1,6 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
 #include <limits>
-#include <optional>
 
 #include "gpudist/core/types.hpp"
 

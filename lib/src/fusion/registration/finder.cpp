@@ -53,16 +53,16 @@ Rotations spread_rotations(int count, int dimensions) {
   return rotations;
 }
 
-Trial trial_at(const Motion& pose, const SketchPair& quest) {
+Trial trial_at(const Motion& pose, const SketchPair& sides) {
   const Motion centred =
-      Motion::shifting(quest.a->centre).inverse() * pose * Motion::shifting(quest.b->centre);
-  return {centred.as<float>(1 / quest.a->radius)};
+      Motion::shifting(sides.a->centre).inverse() * pose * Motion::shifting(sides.b->centre);
+  return {centred.as<float>(1 / sides.a->radius)};
 }
 
-Candidate candidate_from(const Trial& trial, const SketchPair& quest, int dimensions) {
-  const Motion centred = trial.motion.as<double>(quest.a->radius);
-  return {Motion::shifting(quest.a->centre) * centred * Motion::shifting(quest.b->centre).inverse(),
-          trial.score / half_power(quest.a->fine.variance + quest.b->fine.variance, dimensions)};
+Candidate candidate_from(const Trial& trial, const SketchPair& sides, int dimensions) {
+  const Motion centred = trial.motion.as<double>(sides.a->radius);
+  return {Motion::shifting(sides.a->centre) * centred * Motion::shifting(sides.b->centre).inverse(),
+          trial.score / half_power(sides.a->fine.variance + sides.b->fine.variance, dimensions)};
 }
 
 }  // namespace
@@ -82,50 +82,50 @@ Index Finder::batch_size() const {
   return std::clamp<Index>(searcher_.scratch_bytes / 2 / bytes_per_quest, 1, searcher_.batch_pairs);
 }
 
-std::vector<std::vector<Candidate>> Finder::find(std::span<const SketchPair> quests, int most) const {
-  const Index count = std::ssize(quests);
+std::vector<std::vector<Candidate>> Finder::find(std::span<const SketchPair> sketch_pairs, int most) const {
+  const Index count = std::ssize(sketch_pairs);
   if (count == 0) return {};
 
-  const Stage coarse(quests, &Sketch::coarse, dimensions_);
+  const Stage coarse(sketch_pairs, &Sketch::coarse, dimensions_);
   Batch survey =
       coarse.batch(survey_trials_, tuning_for(dimensions_).survey_steps, kSurveyTolerance);
   survey.rotations = rotations_;
   std::vector<Trial> surveyed(count * survey_trials_);
   searcher_.run(survey, surveyed);
 
-  const Stage fine(quests, &Sketch::fine, dimensions_);
+  const Stage fine(sketch_pairs, &Sketch::fine, dimensions_);
   std::vector<Trial> climbed(count * fine_trials_);
-  const auto part = [](std::vector<Trial>& trials, Index quest, int each) {
-    return std::span(trials).subspan(quest * each, each);
+  const auto part = [](std::vector<Trial>& trials, Index number, int each) {
+    return std::span(trials).subspan(number * each, each);
   };
   parallel_for(count, searcher_.threads, [&](Index i) {
     const auto best = coarse.keep_distinct(i, part(surveyed, i, survey_trials_), fine_trials_);
     const std::span<Trial> starts = part(climbed, i, fine_trials_);
     std::ranges::fill(starts, best[0]);
     std::ranges::copy(best, starts.begin());
-    if (quests[i].hint) starts.back() = trial_at(*quests[i].hint, quests[i]);
+    if (sketch_pairs[i].hint) starts.back() = trial_at(*sketch_pairs[i].hint, sketch_pairs[i]);
   });
   searcher_.run(fine.batch(fine_trials_, kFineSteps, kFineTolerance), climbed);
 
   std::vector<std::vector<Candidate>> found(count);
   parallel_for(count, searcher_.threads, [&](Index i) {
     for (const Trial& trial : fine.keep_distinct(i, part(climbed, i, fine_trials_), most)) {
-      found[i].push_back(candidate_from(trial, quests[i], dimensions_));
+      found[i].push_back(candidate_from(trial, sketch_pairs[i], dimensions_));
     }
   });
   return found;
 }
 
-std::vector<Candidate> Finder::polish(std::span<const SketchPair> quests) const {
-  if (quests.empty()) return {};
+std::vector<Candidate> Finder::polish(std::span<const SketchPair> sketch_pairs) const {
+  if (sketch_pairs.empty()) return {};
   std::vector<Trial> trials;
-  for (const SketchPair& quest : quests)
-    trials.push_back(trial_at(quest.hint.value_or(Motion{}), quest));
-  const Stage fine(quests, &Sketch::fine, dimensions_);
+  for (const SketchPair& sides : sketch_pairs)
+    trials.push_back(trial_at(sides.hint.value_or(Motion{}), sides));
+  const Stage fine(sketch_pairs, &Sketch::fine, dimensions_);
   searcher_.run(fine.batch(1, kFineSteps, kFineTolerance), trials);
   std::vector<Candidate> found;
-  for (const SketchPair& quest : quests) {
-    found.push_back(candidate_from(trials[found.size()], quest, dimensions_));
+  for (const SketchPair& sides : sketch_pairs) {
+    found.push_back(candidate_from(trials[found.size()], sides, dimensions_));
   }
   return found;
 }

@@ -26,14 +26,14 @@ class Finder {
   /// Throws InputError for an effort out of range.
   Finder(int dimensions, double effort, const Searcher& searcher);
 
-  /// How many quests to hand over at a time.
+  /// How many pairs to hand over at a time.
   Index batch_size() const;
 
-  /// From 1 to `most` distinct peaks for each quest, the best first.
-  std::vector<std::vector<Candidate>> find(std::span<const SketchPair> quests, int most) const;
+  /// From 1 to `most` distinct peaks for each pair, the best first.
+  std::vector<std::vector<Candidate>> find(std::span<const SketchPair> sketch_pairs, int most) const;
 
-  /// The peak nearest to each quest's hint.
-  std::vector<Candidate> polish(std::span<const SketchPair> quests) const;
+  /// The peak nearest to each pair's hint.
+  std::vector<Candidate> polish(std::span<const SketchPair> sketch_pairs) const;
 
  private:
   int dimensions_;

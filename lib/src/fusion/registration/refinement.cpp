@@ -113,15 +113,15 @@ void align(std::span<Alignment> results, const Registration& job, const Finder& 
   constexpr double kLeastShareOfBest = 0.85;
   constexpr int kFinalists = 2 * kDimensions;
   const int finalists = static_cast<int>(std::ceil(kFinalists * job.effort));
-  std::vector<SketchPair> quests;
+  std::vector<SketchPair> sketch_pairs;
   std::vector<Index> owners;
   for (Index i = 0; i < std::ssize(results); ++i) {
-    const SketchPair quest{&sketches[results[i].pair.a], &sketches[results[i].pair.b]};
-    if (quest.a->empty() || quest.b->empty()) continue;
-    quests.push_back(quest);
+    const SketchPair sides{&sketches[results[i].pair.a], &sketches[results[i].pair.b]};
+    if (sides.a->empty() || sides.b->empty()) continue;
+    sketch_pairs.push_back(sides);
     owners.push_back(i);
   }
-  const std::vector<std::vector<Candidate>> found = finder.find(quests, finalists);
+  const std::vector<std::vector<Candidate>> found = finder.find(sketch_pairs, finalists);
   Ascent<kDimensions> ascent(results, sketches);
   for (std::size_t i = 0; i < found.size(); ++i) {
     for (const auto& [pose, score] : found[i]) {

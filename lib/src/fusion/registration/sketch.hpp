@@ -19,7 +19,7 @@ struct Cluster {
   double mass = 1;
 };
 
-/// Clumps at one resolution, the most important first.
+/// Clusters at one resolution, the most important first.
 struct Layer {
   std::vector<Cluster> clusters;
   double variance = 0;  ///< of a typical one

@@ -18,14 +18,14 @@ double cell_for(const Sketch& a, const Sketch& b, int dimensions) {
 
 }  // namespace
 
-Stage::Stage(std::span<const SketchPair> quests, Layer Sketch::*layer, int dimensions)
+Stage::Stage(std::span<const SketchPair> sketch_pairs, Layer Sketch::*layer, int dimensions)
     : layer_(layer), dimensions_(dimensions) {
-  meetings_.reserve(quests.size());
-  for (const SketchPair& quest : quests) meetings_.push_back(meeting_of(*quest.a, *quest.b));
+  pairs_.reserve(sketch_pairs.size());
+  for (const SketchPair& sides : sketch_pairs) pairs_.push_back(pack(*sides.a, *sides.b));
 }
 
-std::span<Trial> Stage::keep_distinct(Index quest, std::span<Trial> trials, int most) const {
-  const PackedPair& pair = meetings_[quest];
+std::span<Trial> Stage::keep_distinct(Index number, std::span<Trial> trials, int most) const {
+  const PackedPair& pair = pairs_[number];
   std::ranges::stable_sort(trials, std::greater(), &Trial::score);
   int kept = 0;
   for (const Trial& trial : trials) {
@@ -37,7 +37,7 @@ std::span<Trial> Stage::keep_distinct(Index quest, std::span<Trial> trials, int 
   return trials.first(kept);
 }
 
-PackedPair Stage::meeting_of(const Sketch& a, const Sketch& b) {
+PackedPair Stage::pack(const Sketch& a, const Sketch& b) {
   const double area = a.radius * a.radius;
   const double variance = (a.*layer_).variance + (b.*layer_).variance;
   const double cell = cell_for(a, b, dimensions_);

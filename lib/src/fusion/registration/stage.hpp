@@ -6,20 +6,20 @@
 
 namespace gpudist::registration {
 
-/// One layer of the sketches of some quests, as kernels read it.
+/// One layer of the sketches of some pairs, as kernels read it.
 class Stage {
  public:
-  Stage(std::span<const SketchPair> quests, Layer Sketch::*layer, int dimensions);
+  Stage(std::span<const SketchPair> sketch_pairs, Layer Sketch::*layer, int dimensions);
 
   Batch batch(int trials, int steps, float tolerance) const {
-    return {dimensions_, blobs_, meetings_, trials, {}, steps, tolerance};
+    return {dimensions_, blobs_, pairs_, trials, {}, steps, tolerance};
   }
 
-  /// The best `most` of a quest's trials that are not on the same peak: in place, the best first.
-  std::span<Trial> keep_distinct(Index quest, std::span<Trial> trials, int most) const;
+  /// The best `most` of a pair's trials that are not on the same peak: in place, the best first.
+  std::span<Trial> keep_distinct(Index number, std::span<Trial> trials, int most) const;
 
  private:
-  PackedPair meeting_of(const Sketch& a, const Sketch& b);
+  PackedPair pack(const Sketch& a, const Sketch& b);
   int first_blob(const Sketch& sketch);
   void add_blobs(const Sketch& sketch);
 
@@ -27,7 +27,7 @@ class Stage {
   int dimensions_;
   std::unordered_map<const Sketch*, int> firsts_;
   std::vector<Blob> blobs_;
-  std::vector<PackedPair> meetings_;
+  std::vector<PackedPair> pairs_;
 };
 
 }  // namespace gpudist::registration

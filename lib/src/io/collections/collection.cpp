@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "io/matrices/descriptors.hpp"
+#include "io/matrices/matrix_sets.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -14,6 +14,14 @@ Collection read_layout(const Source& source, std::optional<bool> transpose) {
   const InputFile file = open_input(source);
   if (file.kind == FileKind::hdf5) {
     return hdf5_collection(Hdf5Object(file).at(source.path), transpose);
+  }
+  if (file.kind == FileKind::memory) {
+    Collection collection{file.name, "one array per image"};
+    for (const Array& image : file.arrays) {
+      collection.add(image.name.empty() ? std::to_string(collection.images.size()) : image.name,
+                     memory_matrix(file, image, transpose.value_or(false)));
+    }
+    return collection;
   }
   if (file.description == kSqliteDescription) return colmap_collection(file);
   if (file.kind == FileKind::other) refuse_kind(file);

@@ -6,6 +6,7 @@
 #include "io/collections/collection.hpp"
 #include "io/hdf5/hdf5_dataset.hpp"
 #include "io/matrices/offsets.hpp"
+#include "runtime/rows.hpp"
 #include "io/results/stored_results.hpp"
 
 namespace gpudist::io {
@@ -51,19 +52,17 @@ std::vector<std::string> read_names(const Hdf5Object& group, Index images) {
 }
 
 Collection read_plain(const Hdf5Object& group, const Hdf5Object& dataset, bool transpose) {
-  const auto all = std::make_shared<const MatrixSource>(hdf5_matrix(dataset, transpose));
-  const std::vector<Index> offsets = image_offsets(group, *all);
+  const MatrixSource all = hdf5_matrix(dataset, transpose);
+  // Each image gets a copy, which must be small.
+  const RowSource shared = all.rows.derived(all.rows.rows, all.rows.row_bytes, [read = std::make_shared<RowSource::Read>(all.rows.read)](auto... part) { (*read)(part...); });
+  const std::vector<Index> offsets = image_offsets(group, all);
   std::vector<std::string> names = read_names(group, std::ssize(offsets) - 1);
   Collection collection{group.name(), "one matrix with offsets"};
   for (std::size_t image = 0; image < names.size(); ++image) {
-    const Index start = offsets[image];
-    const auto read = [all, start](Index first, Index count, std::uint8_t* out) {
-      all->rows.read(start + first, count, out);
-    };
     collection.add(std::move(names[image]),
-                   {.type = all->type,
-                    .columns = all->columns,
-                    .rows = {offsets[image + 1] - start, all->rows.row_bytes, read}});
+                   {.type = all.type,
+                    .columns = all.columns,
+                    .rows = row_range(shared, {offsets[image], offsets[image + 1] - offsets[image]})});
   }
   return collection;
 }
@@ -75,7 +74,7 @@ MatrixSource image_of(const Hdf5Object& dataset, bool transpose) {
   if (!info.type || info.shape.size() != 2) {
     throw InputError(dataset.name(), " is ", shape_and_type(info), ", not a matrix of ",
                      "descriptors; name a group that holds only images, as FILE:/group, or ask ",
-                     "'gpudist info ", dataset.file_name(), "' what can read the file");
+                     "`info()` what can read the file");
   }
   const Index columns = info.shape[transpose ? 0 : 1];
   const auto read = [dataset, transpose](Index first, Index count, std::uint8_t* out) {
@@ -83,7 +82,7 @@ MatrixSource image_of(const Hdf5Object& dataset, bool transpose) {
   };
   return {.type = *info.type,
           .columns = columns,
-          .rows = {info.shape[transpose ? 1 : 0], columns * bytes_of(*info.type), read}};
+          .rows = {info.shape[transpose ? 1 : 0], columns * bytes_of(*info.type), read, true}};
 }
 
 Datasets datasets_below(const Hdf5Object& group) {

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/csv/csv_writer.hpp"
-#include "io/results/hdf5_result.hpp"
+#include "io/results/result_writer.hpp"
 #include "metrics/distance.hpp"
 #include "core/pair_list.hpp"
 
@@ -30,18 +29,11 @@ struct MatchWriter {
   std::function<void()> commit = [] {};
 };
 
-inline std::vector<std::string> plain_match_header() {
-  return {"image_a", "image_b", "index_a", "index_b", "distance"};
-}
+MatchWriter plain_writer(const MatchSubject& subject, ResultWriter& result);
+/// It needs the pairs of PairList::square.
+MatchWriter correspondence_writer(const MatchSubject& subject, ResultWriter& result);
 
-MatchWriter plain_writer(const MatchSubject& subject, Hdf5Result& result);
-MatchWriter plain_writer(const MatchSubject& subject, CsvWriter& csv);
-
-// These two need the pairs of PairList::square.
-MatchWriter correspondence_writer(const MatchSubject& subject, Hdf5Result& result);
-MatchWriter correspondence_writer(const MatchSubject& subject, CsvWriter& csv);
-
-// These three refuse names that their layout cannot hold.
+// These three need names that their layout can hold.
 MatchWriter colmap_writer(const MatchSubject& subject, CsvWriter& words);
 // These two add to a file of their layout, unless the destination says to overwrite it.
 MatchWriter hloc_writer(const MatchSubject& subject, const Destination& destination);

@@ -117,12 +117,10 @@ MatchWriter writer_of(const MatchSubject& subject, const Destination& destinatio
 }  // namespace
 
 MatchWriter hloc_writer(const MatchSubject& subject, const Destination& destination) {
-  check_hloc_names(subject);
   return writer_of<HlocFile>(subject, destination);
 }
 
 MatchWriter imc_writer(const MatchSubject& subject, const Destination& destination) {
-  check_imc_names(subject);
   return writer_of<ImcFile>(subject, destination);
 }
 

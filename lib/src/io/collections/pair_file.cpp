@@ -1,6 +1,7 @@
 #include "io/collections/pair_file.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <unordered_map>
 #include <unordered_set>
@@ -15,7 +16,7 @@ namespace {
 class Directory {
  public:
   Directory(const Collection& collection, std::int32_t first_number, const char* noun)
-      : collection_(collection), noun_(noun) {
+      : collection_(collection), noun_(noun), first_(first_number) {
     for (const std::string& name : collection.names) {
       const auto [entry, is_new] = numbers_.emplace(name, first_number++);
       if (!is_new) entry->second = kAmbiguous;
@@ -37,6 +38,14 @@ class Directory {
                        "named '", name, "'; give each a name of its own");
     }
     return found->second;
+  }
+
+  /// Of the one at that place in its own collection.
+  std::int32_t number(double place) const {
+    if (!(place >= 0 && place < static_cast<double>(collection_.names.size())) || place != std::floor(place)) {
+      throw InputError(collection_.name, " has no ", noun_, " ", place);
+    }
+    return first_ + static_cast<std::int32_t>(place);
   }
 
   /// Whether `title` may be a slip for a name: img1 for img1.jpg, or for img01.jpg.
@@ -63,6 +72,7 @@ class Directory {
 
   const Collection& collection_;
   const char* noun_;
+  std::int32_t first_;
   std::unordered_map<std::string_view, std::int32_t> numbers_;
 };
 
@@ -135,8 +145,18 @@ CsvCells pair_in(std::string_view line, const std::optional<PairHeader>& header,
   return {names[header->places[0]], names[header->places[1]]};
 }
 
+PairList pairs_in(const Array& numbers, const Directory& first, const Directory& second) {
+  if (numbers.columns() != 2) throw InputError("`pairs` in memory are P x 2 numbers");
+  PairList pairs;
+  for (Index row = 0; row < numbers.rows(); ++row) {
+    pairs.add({first.number(numbers.at(row, 0)), second.number(numbers.at(row, 1))});
+  }
+  return pairs;
+}
+
 PairList pairs_in(const Source& source, const Directory& first, const Directory& second) {
   const InputFile file = open_input(source);
+  if (file.kind == FileKind::memory) return pairs_in(file.arrays[0], first, second);
   if (file.kind != FileKind::text) {
     throw InputError(file.name, " is ", file.description, ", but a list of pairs is text with two ",
                      first.noun(), " names on each line");
@@ -164,7 +184,7 @@ PairList pairs_in(const Source& source, const Directory& first, const Directory&
                      head.header->titles[1], "' name no ", first.noun(), "s, and are not a header ",
                      "with pairs below it; write two ", first.noun(), " names on each line");
   }
-  remark_left_out(file.name, head.left_out);
+  remark_left_out(file.policy, file.name, head.left_out);
   return pairs;
 }
 

@@ -8,17 +8,13 @@
 #include "io/compare/compare_tally.hpp"
 #include "io/hdf5/hdf5_dataset.hpp"
 #include "io/results/hdf5_result_group.hpp"
+#include "io/results/schema.hpp"
 #include "io/results/parameters.hpp"
 
 namespace gpudist::io {
 namespace {
 
 constexpr Index kBlockValues = Index{1} << 18;
-
-/// These stay exact if another program has stored them as floats.
-constexpr std::array<std::string_view, 10> kIndexDatasets{
-    "index",   "match",          "matches", "matches0", "pairs",
-    "offsets", "correspondence", "labels",  "mask",     "inlier"};
 
 bool is_result(const Hdf5Object& group) {
   return group.text_attribute("subcommand") || !read_parameters(group).empty();
@@ -46,14 +42,14 @@ struct Contents {
 
 void compare_attributes(const Hdf5Object& expected, const Hdf5Object& got,
                         const CompareOptions& options, Comparison& comparison) {
-  Parameters ours = read_attributes(expected);
-  Parameters theirs = read_attributes(got);
+  Attributes ours = read_attributes(expected);
+  Attributes theirs = read_attributes(got);
   if (!is_result(expected)) {
     // A reference that another program wrote need not state gpudist's parameters.
     std::erase_if(ours, [&](const auto& entry) { return !theirs.contains(entry.first); });
     std::erase_if(theirs, [&](const auto& entry) { return !ours.contains(entry.first); });
   } else if (options.ignore_extra) {
-    const Parameters deciding = read_parameters(got);
+    const Attributes deciding = read_parameters(got);
     std::erase_if(theirs, [&](const auto& entry) {
       return !ours.contains(entry.first) && !deciding.contains(entry.first);
     });
@@ -142,7 +138,7 @@ void compare_datasets(const Hdf5Object& expected, const Hdf5Object& got,
   }
   const std::string name = expected.path().substr(expected.path().rfind('/') + 1);
   const bool are_floats = first.type && is_float(*first.type) && is_float(*second.type);
-  const bool is_index = std::ranges::count(kIndexDatasets, name) > 0;
+  const bool is_index = kind_of_dataset(name) == Field::kIndex;
   const bool has_poses = name == "pose" && are_floats && !first.is_column_major &&
                          first.shape.size() == 2 && (first.shape[1] == 3 || first.shape[1] == 7);
   Tally tally(options, !are_floats || is_index);

@@ -33,7 +33,7 @@ void Tally::add_number(Index place, ExactNumber expected, ExactNumber got) {
   const ExactNumber error = are_finite ? std::abs(got - expected) : HUGE_VALL;
   largest_ = std::max(largest_, error);
   squares_ += error * error;
-  const bool is_near = error <= options_.absolute + options_.relative * std::abs(expected);
+  const bool is_near = error <= options_.atol + options_.rtol * std::abs(expected);
   if ((are_finite && !is_exact_ && is_near) || differing_++ > 0) return;
   first_place_ = place;
   first_values_ = concat("expected ", exact_text(expected), ", got ", exact_text(got));

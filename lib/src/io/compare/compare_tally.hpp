@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "io/compare/compare.hpp"
-#include "io/scalars.hpp"
+#include "core/scalars.hpp"
 
 namespace gpudist::io {
 

@@ -7,17 +7,11 @@
 #include "gpudist/core/text.hpp"
 #include "io/compare/compare_tally.hpp"
 #include "io/compare/result_table.hpp"
+#include "io/results/schema.hpp"
 #include "gpudist/core/types.hpp"
 
 namespace gpudist::io {
 namespace {
-
-// As column_key() spells them. A name may look like a number, and an index like a float.
-constexpr std::array<std::string_view, 7> kNameColumns{"imagea", "imageb", "name", "label",
-                                                       "tensor", "shape",  "type"};
-constexpr std::array<std::string_view, 14> kIndexColumns{
-    "query", "train", "rank",   "index",  "indexa",     "indexb",   "pose",
-    "set",   "group", "inlier", "groups", "zerogroups", "elements", "zeroelements"};
 
 struct ColumnPair {
   Index expected;
@@ -28,10 +22,7 @@ struct ColumnPair {
 
 /// A spreadsheet may have turned second_distance into "Second Distance".
 std::string column_key(const ResultTable& table, Index column) {
-  if (table.header().empty()) return std::to_string(column);
-  std::string key = lower_case(table.header()[column]);
-  std::erase_if(key, [](char letter) { return letter == ' ' || letter == '_'; });
-  return key;
+  return table.header().empty() ? std::to_string(column) : header_key(table.header()[column]);
 }
 
 std::string column_title(const ResultTable& table, Index column) {
@@ -76,10 +67,10 @@ std::vector<ColumnPair> pair_columns(const ResultTable& expected, const ResultTa
       continue;
     }
     const bool is_index =
-        std::ranges::count(kIndexColumns, key) > 0 || (has_sets && (key == "a" || key == "b"));
+        kind_of_column(key) == Field::kIndex && (has_sets || key.size() > 1);
     const bool has_integers = ours[column].integers || theirs[entry->second].integers;
     pairs.push_back({column, entry->second,
-                     !ours[column].numbers || std::ranges::count(kNameColumns, key) > 0,
+                     !ours[column].numbers || kind_of_column(key) == Field::kName,
                      Tally(options, has_integers || is_index)});
     unpaired.erase(entry);
   }

@@ -4,7 +4,7 @@
 #include <cctype>
 
 #include "gpudist/core/error.hpp"
-#include "io/reader_memory.hpp"
+#include "io/input_policy.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -29,7 +29,7 @@ bool holds_whole_numbers(const CsvTable& table, Index place) {
 
 bool are_known_distinct(const CsvTable& table, Index place) {
   if (table.columns()[place].rises) return true;
-  if (!reader_may_hold(static_cast<double>(table.rows()) * sizeof(ExactNumber))) return false;
+  if (!may_hold(table.policy(), static_cast<double>(table.rows()) * sizeof(ExactNumber))) return false;
   std::vector<ExactNumber> values;
   values.reserve(table.rows());
   table.for_each_row(
@@ -94,10 +94,10 @@ void refuse_doubtful(const CsvTable& table, const std::vector<Index>& places) {
     if (doubt == nullptr) continue;
     std::vector<Index> others = places;
     std::erase(others, places[at]);
-    const std::string option = table.choice().option("columns");
+    const std::string option = table.choice().field("columns");
     throw InputError(table.name(), ": ", title_of(table, places[at]), " ", doubt,
                      ", so it could be labels or data; ",
-                     table.choice().option_prefix.empty()
+                     !table.choice().field_prefix
                          ? "remove it, or name the columns in a header"
                          : concat("add ", option, " ", as_slices(others), " to leave it out, or ",
                                   option, " ", as_slices(places), " to keep it"));

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "gpudist/core/error.hpp"
-#include "io/reader_memory.hpp"
+#include "io/input_policy.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -27,10 +27,10 @@ std::string_view CsvCursor::lines_of(std::size_t least) {
     buffer_.erase(0, std::exchange(start_, 0));
     searched = std::max(least, buffer_.size());
     if (buffer_.size() > kMostLineBytes) {
-      throw InputError(reader_.name(), ", line ", line_, " is longer than ",
+      throw InputError(reader_.file().name, ", line ", line_, " is longer than ",
                        size_text(kMostLineBytes), "; save the data as HDF5 or .npy");
     }
-    require_room_for_line(reader_.name(), line_, 4 * std::ssize(buffer_));
+    require_room_for_line(reader_.file(), line_, 4 * std::ssize(buffer_));
     if (!reader_.append_block(buffer_)) return buffer_;
   }
 }
@@ -49,9 +49,9 @@ CsvRecord* CsvCursor::next() {
   return &record_;
 }
 
-void require_room_for_line(const std::string& file, Index line, Index bytes) {
-  if (reader_may_hold(static_cast<double>(bytes))) return;
-  throw InputError(file, ", line ", line,
+void require_room_for_line(const InputFile& file, Index line, Index bytes) {
+  if (may_hold(file.policy, static_cast<double>(bytes))) return;
+  throw InputError(file.name, ", line ", line,
                    " is too long to read within `memory_limit`; raise that, ",
                    "or save the data as HDF5 or .npy");
 }

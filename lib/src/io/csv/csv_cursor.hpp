@@ -40,6 +40,6 @@ class CsvCursor {
 };
 
 /// Refuses a line that takes `bytes` to read, if the memory limit has no room for them.
-void require_room_for_line(const std::string& file, Index line, Index bytes);
+void require_room_for_line(const InputFile& file, Index line, Index bytes);
 
 }  // namespace gpudist::io

@@ -84,10 +84,10 @@ bool may_be_names(std::span<const SampleRow> rows) {
 }
 
 void refuse_first_row(const InputFile& file, const SampleRow& row) {
-  const std::string option = file.table.option("header");
+  const std::string option = file.table.field("header");
   throw InputError(file.name, ", line ", row.line, ": ", shown(join(row.cells, ",")),
                    " could be column names or data; ",
-                   file.table.option_prefix.empty()
+                   !file.table.field_prefix
                        ? "remove the line, or put a row of names above it"
                        : concat("add ", option, " yes or ", option, " no"));
 }
@@ -103,11 +103,11 @@ void refuse_summary_row(const InputFile& file, const SampleRow& row, std::string
   if (std::ranges::count(kLabels, lower_case(cell.substr(0, cell.find_first_of(" :(.")))) == 0) {
     return;
   }
-  const std::string option = file.table.option("rows");
+  const std::string option = file.table.field("rows");
   throw InputError(
       file.name, ", line ", row.line, ": the row ", shown(cell),
       " could sum up the others or be data; ",
-      file.table.option_prefix.empty()
+      !file.table.field_prefix
           ? "remove it, or give it another label"
           : concat("add ", option, " ", others, " to leave it out, or ", option, " 0: to keep it"));
 }

@@ -24,7 +24,7 @@ CsvSample sample_with(const InputFile& file, char delimiter, bool is_stated = fa
     const CsvRecord* record = cursor.next();
     if (record == nullptr) break;
     if ((is_stated && record->line == 1) || filled_width(record->cells) == 0) continue;
-    require_room_for_line(file.name, record->line, std::ssize(record->cells) * kBytesPerColumn);
+    require_room_for_line(file, record->line, std::ssize(record->cells) * kBytesPerColumn);
     if (!record->is_hashed()) {
       sample.rows.emplace_back(*record);
       has_numbers = has_numbers || sample.rows.back().has_numbers();

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "io/files/text_reader.hpp"
-#include "io/scalars.hpp"
+#include "core/scalars.hpp"
 
 namespace gpudist::io {
 

@@ -147,21 +147,21 @@ void CsvTable::for_each_row(const std::function<void(const CsvRecord&)>& visit) 
 
 /// The option that leaves out a faulty row, if one does.
 std::string CsvTable::how_to_skip(const CsvRecord& row) const {
-  if (choice().option_prefix.empty()) return "";
+  if (!choice().field_prefix) return "";
   const bool may_be_header = row.line == first_line_ && !choice().header &&
                              (layout_.header.empty() || layout_.columns < std::ssize(row.cells));
-  if (may_be_header) return concat(", or add ", choice().option("header"), " yes or no");
-  return concat(", or leave it out with ", choice().option("rows"));
+  if (may_be_header) return concat(", or add ", choice().field("header"), " yes or no");
+  return concat(", or leave it out with ", choice().field("rows"));
 }
 
 CsvNumber CsvTable::number_in(const CsvRecord& row, Index column) const {
   const std::string_view cell = row.cells[column];
   if (const std::optional<CsvNumber> number = parse_cell(cell)) return *number;
-  const bool has_option = !choice().option_prefix.empty();
+  const bool has_option = choice().field_prefix.has_value();
   throw InputError(name(), ", line ", row.line, ", cell ", column + 1, ": ",
                    cell.empty() ? "an empty cell" : shown(cell), " is not a number; correct it",
                    how_to_skip(row),
-                   has_option ? " (" + choice().option("columns") + " leaves out its column)" : "");
+                   has_option ? " (" + choice().field("columns") + " leaves out its column)" : "");
 }
 
 std::vector<std::string> CsvTable::texts(Index column) const {
@@ -213,8 +213,8 @@ void CsvTable::check_decimal_marks(const std::vector<Index>& places) const {
   }
 }
 
-void remark_left_out(const std::string& file, const std::vector<std::string>& parts) {
-  if (!parts.empty()) input_policy().remark(concat("left out of ", file, ": ", listed(parts)));
+void remark_left_out(const InputPolicy& policy, const std::string& file, const std::vector<std::string>& parts) {
+  if (!parts.empty()) policy.remark(concat("left out of ", file, ": ", listed(parts)));
 }
 
 }  // namespace gpudist::io

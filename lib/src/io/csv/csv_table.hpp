@@ -42,6 +42,7 @@ class CsvTable {
   explicit CsvTable(const InputFile& file);
 
   const std::string& name() const { return file_.name; }
+  const InputPolicy& policy() const { return file_.policy; }
   const TableChoice& choice() const { return file_.table; }
   const CsvLayout& layout() const { return layout_; }
   const std::vector<CsvColumn>& columns() const { return columns_; }
@@ -76,6 +77,6 @@ class CsvTable {
 };
 
 /// Says in the summary line what was left out of a file, if anything was.
-void remark_left_out(const std::string& file, const std::vector<std::string>& parts);
+void remark_left_out(const InputPolicy& policy, const std::string& file, const std::vector<std::string>& parts);
 
 }  // namespace gpudist::io

@@ -27,7 +27,7 @@ std::string csv_text(std::string_view text, char separator) {
   return needs_quotes ? '"' + field + '"' : field;
 }
 
-CsvWriter::CsvWriter(const Destination& destination, const std::vector<std::string>& header)
+CsvWriter::CsvWriter(const Destination& destination)
     : name_(destination.target.file), separator_(separator_of(destination.format)) {
   if (destination.target.is_standard_stream()) {
     stream_.emplace(dup(STDOUT_FILENO), "standard output");
@@ -37,8 +37,11 @@ CsvWriter::CsvWriter(const Destination& destination, const std::vector<std::stri
     file_.emplace(name_);
     require_text(name_);
   }
-  for (const std::string& title : header) field(title);
-  if (!header.empty()) end_row();
+}
+
+void CsvWriter::header(const std::vector<std::string>& titles) {
+  for (const std::string& title : titles) field(title);
+  if (!titles.empty()) end_row();
 }
 
 template <class T>

@@ -20,8 +20,10 @@ std::string csv_text(std::string_view text, char separator);
 /// fills, so that an early failure leaves it empty.
 class CsvWriter {
  public:
-  /// An empty `header` writes no header row.
-  CsvWriter(const Destination& destination, const std::vector<std::string>& header);
+  explicit CsvWriter(const Destination& destination);
+
+  /// No titles make no row.
+  void header(const std::vector<std::string>& titles);
 
   template <class... Fields>
   void row(const Fields&... fields) {

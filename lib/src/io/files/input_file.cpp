@@ -11,6 +11,7 @@
 
 #include "gpudist/core/error.hpp"
 #include "core/scratch_file.hpp"
+#include "io/shape.hpp"
 #include "io/records/mat4_header.hpp"
 
 namespace gpudist::io {
@@ -105,7 +106,18 @@ std::string InputFile::bytes(Index offset, Index count) const {
 
 InputFile open_input(const Source& source) {
   InputFile file{.name = source.is_standard_stream() ? "standard input" : source.file,
-                 .table = source.table};
+                 .table = source.table, .policy = source.policy, .arrays = source.arrays};
+  if (!source.arrays.empty()) {
+    file.name = source.text();
+    file.kind = FileKind::memory;
+    file.description = "memory";
+    for (const Array& array : source.arrays) {
+      if (element_count(array.shape, file.name) > 0 && array.data == nullptr) {
+        throw InputError(file.name, " has a shape but no data");
+      }
+    }
+    return file;
+  }
   bool is_pipe = source.is_standard_stream();
   if (is_pipe && std::feof(stdin) != 0) refuse_shared_pipe(source, source);
   if (!is_pipe) {

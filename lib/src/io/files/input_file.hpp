@@ -6,11 +6,11 @@
 #include <string_view>
 
 #include "gpudist/core/types.hpp"
-#include "gpudist/source.hpp"
+#include "io/files/table_choice.hpp"
 
 namespace gpudist::io {
 
-enum class FileKind { hdf5, npy, safetensors, text, other };
+enum class FileKind { hdf5, npy, safetensors, text, memory, other };
 
 inline constexpr std::string_view kSqliteDescription = "an SQLite database";
 
@@ -23,8 +23,10 @@ struct InputFile {
   std::string_view description;  ///< "an HDF5 file"
   std::string_view remedy;       ///< how to turn a file of kind `other` into a readable one
   TableChoice table;             ///< that of its source
+  InputPolicy policy;
+  std::vector<Array> arrays;  ///< of the kind `memory`, which has no stream
 
-  int descriptor() const { return fileno(stream.get()); }
+  int descriptor() const { return stream ? fileno(stream.get()) : -1; }
   /// Up to `count` bytes: fewer at the end of the file.
   std::string bytes(Index offset, Index count) const;
 };

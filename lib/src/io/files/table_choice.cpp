@@ -4,7 +4,7 @@
 
 #include "gpudist/core/error.hpp"
 
-namespace gpudist::io {
+namespace gpudist {
 
 std::optional<Slice> Slice::parse(std::string_view text) {
   const std::size_t colon = text.find(':');
@@ -34,7 +34,7 @@ std::vector<Index> TableChoice::columns_of(const std::string& table, Index count
   std::ranges::transform(names, keys.begin(), header_key);
   std::vector<Index> places;
   for (const std::string& item : columns) {
-    const std::string start = concat(option("columns"), " ", item, ": ", table);
+    const std::string start = concat(field("columns"), " ", item, ": ", table);
     const auto named = std::ranges::find(keys, header_key(item));
     std::optional<Slice> slice = Slice::parse(item);
     if (const auto place = parse_number<Index>(item); place && *place >= -count && *place < count) {
@@ -61,13 +61,13 @@ std::vector<Index> TableChoice::columns_of(const std::string& table, Index count
 Range TableChoice::rows_of(const std::string& table, Index count) const {
   const Range range = rows.value_or(Slice{}).of(count);
   if (range.count > 0 || count == 0) return range;
-  throw InputError(option("rows"), " ", rows->text(), " leaves none of the ", counted(count, "row"),
+  throw InputError(field("rows"), " ", rows->text(), " leaves none of the ", counted(count, "row"),
                    " of ", table);
 }
 
 void TableChoice::refuse_for(const std::string& input) const {
   if (!is_given()) return;
-  throw InputError(given_option(), " is for text tables, and ", input, " is none; leave it out");
+  throw InputError(given_field(), " is for text tables, and ", input, " is none; leave it out");
 }
 
 std::string header_key(std::string_view name) {
@@ -85,4 +85,4 @@ std::string listed(const std::vector<std::string>& names) {
   return count <= kMost ? text : concat(text, " and ", count - kMost, " more");
 }
 
-}  // namespace gpudist::io
+}  // namespace gpudist

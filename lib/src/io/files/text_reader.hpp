@@ -14,7 +14,7 @@ class TextReader {
 
   /// False at the end of the file.
   bool append_block(std::string& text);
-  const std::string& name() const { return file_.name; }
+  const InputFile& file() const { return file_; }
 
  private:
   InputFile file_;

@@ -7,7 +7,8 @@
 #include "io/hdf5/hdf5_handle.hpp"
 #include "io/hdf5/hdf5_limits.hpp"
 #include "io/hdf5/hdf5_types.hpp"
-#include "io/reader_memory.hpp"
+#include "io/hdf5/hdf5_chunks.hpp"
+#include "io/input_policy.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -165,25 +166,35 @@ DatasetReader::DatasetReader(Hdf5Object dataset, std::size_t axis)
     chunk_bytes_ = band.bytes / static_cast<double>(band.chunks);
     band_bytes_ = band.bytes;
   }
-  if (!reader_may_hold(band.bytes)) band = {};
+  if (!may_hold(object_.policy(), band.bytes)) band = {};
   const Handle access = band_access(band);
   // Only a dataset's first opening sets its cache.
   handle.close();
   dataset_ =
       std::make_shared<Handle>(H5Dopen2(object_.file().id(), object_.path().c_str(), access.id()));
   if (!*dataset_) object_.refuse_damaged();
+  if (needs_no_conversion()) chunks_ = hdf5::ChunkReader::of(object_, dataset_, info_);
 }
 
-void DatasetReader::read(const Slab& part, const Handle& type, void* out) const {
-  if (element_count(part.count, object_.name()) == 0) return;
+bool DatasetReader::needs_no_conversion() const {
+  const Handle type(H5Dget_type(dataset_->id()));
+  return info_.type && H5Tequal(type.id(), hdf5::reading_type(type, *info_.type).id()) > 0;
+}
+
+void DatasetReader::require_room(const Slab& part) const {
   // Without a cache for its band, every part would decode all of that again.
   const double needed = 2 * chunk_bytes_ + (part.count == info_.stored_shape() ? 0 : band_bytes_);
-  if (!reader_may_hold(needed)) {
+  if (!may_hold(object_.policy(), needed)) {
     throw InputError(object_.name(), " is compressed in chunks that take ",
                      size_text(static_cast<Index>(std::min(needed, 0x1p62))),
                      " to read; allow `memory_limit` ", divide_up(limit_for_reader(needed), kMiB),
                      "M, or store it in smaller chunks of whole rows with h5repack");
   }
+}
+
+void DatasetReader::read(const Slab& part, const Handle& type, void* out) const {
+  if (element_count(part.count, object_.name()) == 0) return;
+  require_room(part);
   Lengths first{};
   Lengths count{};
   std::ranges::copy(part.first, first.begin());
@@ -199,20 +210,26 @@ void DatasetReader::read(const Slab& part, const Handle& type, void* out) const 
 }
 
 void DatasetReader::read_numbers(const Slab& part, std::uint8_t* out) const {
-  hdf5::prepare();
+  if (chunks_ && element_count(part.count, object_.name()) > 0) {
+    require_room(part);
+    int threads = object_.policy().threads;
+    while (threads > 1 && !may_hold(object_.policy(), 2 * threads * chunk_bytes_ + band_bytes_)) --threads;
+    return chunks_->read(part, out, threads);
+  }
+  const hdf5::Call call;
   if (!info_.type) throw InputError(object_.name(), " holds ", info_.type_name, ", not numbers");
   read(part, hdf5::reading_type(Handle(H5Dget_type(dataset_->id())), *info_.type), out);
 }
 
 void DatasetReader::read_column(const Slab& part, const std::string& column, double* out) const {
-  hdf5::prepare();
+  const hdf5::Call call;
   const Handle type(H5Tcreate(H5T_COMPOUND, sizeof(double)));
   H5Tinsert(type.id(), column.c_str(), 0, H5T_NATIVE_DOUBLE);
   read(part, type, out);
 }
 
 std::vector<std::string> DatasetReader::read_strings(const Slab& part) const {
-  hdf5::prepare();
+  const hdf5::Call call;
   if (!info_.is_text) throw InputError(object_.name(), " holds ", info_.type_name, ", not text");
   const Handle type(H5Dget_type(dataset_->id()));
   return hdf5::read_strings(type, element_count(part.count, object_.name()),
@@ -220,18 +237,16 @@ std::vector<std::string> DatasetReader::read_strings(const Slab& part) const {
 }
 
 std::optional<DatasetReader::Place> DatasetReader::plain_place() const {
-  hdf5::prepare();
-  if (!info_.type) return std::nullopt;
-  const Handle type(H5Dget_type(dataset_->id()));
+  const hdf5::Call call;
+  if (!needs_no_conversion()) return std::nullopt;
   const Handle creation(H5Dget_create_plist(dataset_->id()));
   const Handle file(H5Iget_file_id(dataset_->id()));
   const Handle access(H5Fget_access_plist(file.id()));
-  const hsize_t bytes = element_count(info_.shape, object_.name()) * bytes_of(*info_.type);
+  const hsize_t bytes = element_count(info_.shape, object_.name()) * bytes_of(info_.type.value());
   void* descriptor = nullptr;
   const bool is_plain = H5Pget_layout(creation.id()) == H5D_CONTIGUOUS &&
                         H5Pget_external_count(creation.id()) == 0 &&
                         H5Dget_storage_size(dataset_->id()) == bytes &&
-                        H5Tequal(type.id(), hdf5::reading_type(type, *info_.type).id()) > 0 &&
                         H5Pget_driver(access.id()) == H5FD_SEC2 &&
                         H5Fget_vfd_handle(file.id(), H5P_DEFAULT, &descriptor) >= 0;
   const auto offset = static_cast<Index>(H5Dget_offset(dataset_->id()));

@@ -11,6 +11,9 @@
 #include "io/shape.hpp"
 
 namespace gpudist::io {
+namespace hdf5 {
+class ChunkReader;
+}
 
 struct DatasetInfo {
   Shape shape;                     ///< of a MATLAB variable, as MATLAB shows it
@@ -62,11 +65,14 @@ class DatasetReader {
   std::optional<Place> plain_place() const;
 
  private:
+  void require_room(const Slab& part) const;
+  bool needs_no_conversion() const;
   void read(const Slab& part, const hdf5::Handle& type, void* out) const;
 
   Hdf5Object object_;
   DatasetInfo info_;
   std::shared_ptr<const hdf5::Handle> dataset_;
+  std::shared_ptr<hdf5::ChunkReader> chunks_;
   /// What a compressed dataset's chunks take once decoded: one, and a band of them.
   double chunk_bytes_ = 0;
   double band_bytes_ = 0;

@@ -36,15 +36,29 @@ std::size_t decode_lzf(unsigned flags, std::size_t value_count, const unsigned* 
 
 }  // namespace
 
-void prepare() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    // The library's own clean-up crashes on a file that a full disk kept it from closing.
-    H5dont_atexit();
+std::unique_lock<std::recursive_mutex> take_turn() {
+  static std::recursive_mutex mutex;
+  return std::unique_lock(mutex);
+}
+
+Quiet::Quiet() {
+  const auto turn = take_turn();
+  // The library's own clean-up crashes on a file that a full disk kept it from closing.
+  H5dont_atexit();
+  H5E_auto2_t handler = nullptr;
+  H5Eget_auto2(H5E_DEFAULT, &handler, &data_);
+  handler_ = reinterpret_cast<void (*)()>(handler);
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  // h5py's LZF filter, unless the host program has one that can also compress.
+  if (unsigned abilities = 0; H5Zget_filter_info(kLzfFilter, &abilities) < 0) {
     const H5Z_class2_t lzf{H5Z_CLASS_T_VERS, kLzfFilter, 0, 1, "lzf", nullptr, nullptr, decode_lzf};
     H5Zregister(&lzf);
-  });
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  }
+}
+
+Quiet::~Quiet() {
+  const auto turn = take_turn();
+  H5Eset_auto2(H5E_DEFAULT, reinterpret_cast<H5E_auto2_t>(handler_), data_);
 }
 
 void keep_metadata_cache_small(const Handle& access) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "gpudist/core/types.hpp"
+#include "io/hdf5/hdf5_scope.hpp"
 
 namespace gpudist::io::hdf5 {
 
@@ -27,14 +28,15 @@ class Handle {
   explicit operator bool() const { return id_ >= 0; }
 
   /// False if closing failed, as it does for a file that could not be flushed.
-  bool close() { return id_ < 0 || H5Idec_ref(std::exchange(id_, H5I_INVALID_HID)) >= 0; }
+  bool close() {
+    if (id_ < 0) return true;
+    const auto turn = take_turn();
+    return H5Idec_ref(std::exchange(id_, H5I_INVALID_HID)) >= 0;
+  }
 
  private:
   hid_t id_ = H5I_INVALID_HID;
 };
-
-/// Readies the library for the calling thread: no printed error stacks, and h5py's LZF filter.
-void prepare();
 
 /// Opening many datasets once each would let the cache of metadata grow to over 100 MB of memory,
 /// and gain nothing. It still grows to hold a large group's list of names.

@@ -49,8 +49,8 @@ void require_written(const Handle& dataset, const std::string& name, double byte
 
 }  // namespace
 
-Handle open_within_policy(const Handle& file, const std::string& path, const std::string& name) {
-  if (input_policy().follows_external) return Handle(H5Oopen(file.id(), path.c_str(), H5P_DEFAULT));
+Handle open_within_policy(const InputPolicy& policy, const Handle& file, const std::string& path, const std::string& name) {
+  if (policy.follow_external) return Handle(H5Oopen(file.id(), path.c_str(), H5P_DEFAULT));
   // A soft link may lead through an external one, so the link's own type does not tell.
   const auto stop = [](auto, auto, auto, auto, auto, auto, void* has_left) -> herr_t {
     *static_cast<bool*>(has_left) = true;
@@ -84,7 +84,7 @@ void refuse_unwritten(const std::string& name, const std::string& what) {
 }
 
 void SizeCheck::require(const Handle& dataset, const std::string& name) {
-  for_each_stored_source(dataset, name,
+  for_each_stored_source(dataset, name, policy_.trust_sizes,
                          [this](const Handle& source, const std::string& source_name) {
                            require_stored(source, source_name);
                          });
@@ -93,7 +93,7 @@ void SizeCheck::require(const Handle& dataset, const std::string& name) {
 void SizeCheck::require_stored(const Handle& dataset, const std::string& name) {
   const Handle creation(H5Dget_create_plist(dataset.id()));
   const Handle space(H5Dget_space(dataset.id()));
-  if (input_policy().trusts_sizes || H5Sget_simple_extent_npoints(space.id()) == 0) return;
+  if (policy_.trust_sizes || H5Sget_simple_extent_npoints(space.id()) == 0) return;
   std::array<hsize_t, H5S_MAX_RANK> lengths{};
   const int rank = std::max(0, H5Sget_simple_extent_dims(space.id(), lengths.data(), nullptr));
   const Shape shape(lengths.begin(), lengths.begin() + rank);
@@ -115,10 +115,7 @@ void SizeCheck::require_stored(const Handle& dataset, const std::string& name) {
   require_written(dataset, name, bytes, chunk_axes > 0 ? chunks : 0, stored);
   if (is_backed(bytes, stored, is_compressed) || (is_compressed && admit_written(name, bytes)))
     return;
-  throw InputError(
-      name, " declares ", size_text(static_cast<Index>(std::min(bytes, 0x1p62))),
-      " but stores only ", size_text(stored),
-      "; write it again if it is damaged, or add `trust_sizes` if it is nearly constant");
+  refuse_unbacked(name, bytes, stored);
 }
 
 }  // namespace gpudist::io::hdf5

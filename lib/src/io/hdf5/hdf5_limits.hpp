@@ -18,7 +18,7 @@ struct ExternalDataError : InputError {
 
 /// Opens the object at `path`; empty if that fails. Unless the policy allows it, refuses one that
 /// lies in another file or keeps its values there, without opening that file: ExternalDataError.
-Handle open_within_policy(const Handle& file, const std::string& path, const std::string& name);
+Handle open_within_policy(const InputPolicy& policy, const Handle& file, const std::string& path, const std::string& name);
 
 /// Throws the InputError for a dataset with values that are stored nowhere.
 [[noreturn]] void refuse_unwritten(const std::string& name, const std::string& what);
@@ -27,6 +27,9 @@ Handle open_within_policy(const Handle& file, const std::string& path, const std
 /// store. They share its free bytes.
 class SizeCheck {
  public:
+  explicit SizeCheck(InputPolicy policy) : policy_(std::move(policy)) {}
+
+  const InputPolicy& policy() const { return policy_; }
   /// Any thread may call this.
   void require(const Handle& dataset, const std::string& name);
 
@@ -34,6 +37,7 @@ class SizeCheck {
   void require_stored(const Handle& dataset, const std::string& name);
   bool admit_written(const std::string& name, double bytes);
 
+  InputPolicy policy_;
   std::mutex mutex_;
   std::set<std::string> written_;
   double written_bytes_ = 0;

@@ -41,7 +41,6 @@ std::set<std::string> names_from(Iterate iterate, hid_t object) {
 }  // namespace
 
 Handle open_target(const Source& target, const std::string& remedy) {
-  prepare();
   if (is_open_for_writing(target.file)) {
     throw InputError("cannot write ", target.text(), ": another program has ", target.file,
                      " open for writing; close it there");

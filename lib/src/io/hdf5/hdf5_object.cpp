@@ -37,7 +37,6 @@ using hdf5::Handle;
 }
 
 Handle open_file(const InputFile& file) {
-  hdf5::prepare();
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
   hdf5::keep_metadata_cache_small(access);
 #if H5_VERSION_GE(1, 10, 7)
@@ -81,11 +80,12 @@ struct Hdf5Object::Walk {
 
 Hdf5Object::Hdf5Object(const InputFile& file)
     : file_(std::make_shared<Handle>(open_file(file))),
-      size_check_(std::make_shared<hdf5::SizeCheck>()),
+      size_check_(std::make_shared<hdf5::SizeCheck>(file.policy)),
       file_name_(file.name) {}
 
+const InputPolicy& Hdf5Object::policy() const { return size_check_->policy(); }
+
 Handle Hdf5Object::open() const {
-  hdf5::prepare();
   Handle object(H5Oopen(file_->id(), path_.empty() ? "/" : path_.c_str(), H5P_DEFAULT));
   if (!object) refuse_damaged();
   return object;
@@ -113,7 +113,7 @@ std::optional<Hdf5Object> Hdf5Object::follow(const std::string& link) const {
   }
   H5L_info_t info{};
   if (H5Lget_info(file_->id(), child.path_.c_str(), &info, H5P_DEFAULT) < 0) refuse_damaged();
-  const Handle object = hdf5::open_within_policy(*file_, child.path_, child.name());
+  const Handle object = hdf5::open_within_policy(policy(), *file_, child.path_, child.name());
   if (!object && info.type == H5L_TYPE_HARD) child.refuse_damaged();
   if (!object && info.type == H5L_TYPE_EXTERNAL) {
     throw hdf5::ExternalDataError(child.name(), " is a link to a file or dataset that is missing; ",
@@ -206,7 +206,7 @@ std::vector<Hdf5Object> Hdf5Object::matlab_cells() const {
         links.contains(address) ? store.follow(links[address]) : std::nullopt;
     if (!cell) throw InputError(name(), " refers to data that is not there; save the file again");
     // MATLAB shares only its empty array among cells.
-    if (!seen.insert(address).second && !input_policy().trusts_sizes &&
+    if (!seen.insert(address).second && !policy().trust_sizes &&
         !cell->integer_attribute("MATLAB_empty")) {
       throw InputError(name(), " has many cells that refer to the same data; save the file again, ",
                        "or add `trust_sizes`");
@@ -238,7 +238,7 @@ std::string external_text(const Hdf5Object& group, const std::vector<std::string
                     ? concat(" and ", paths.size() - 1, " more lead to other files, and are")
                     : " leads to another file, and is",
                 " passed over ",
-                input_policy().follows_external ? "as missing" : "without `follow_external`");
+                group.policy().follow_external ? "as missing" : "without `follow_external`");
 }
 
 std::string contents_text(const Hdf5Object& group) {

@@ -48,6 +48,7 @@ class Hdf5Object {
   std::optional<Index> integer_attribute(const char* attribute) const;
 
   // For the readers in io/.
+  const InputPolicy& policy() const;
   const hdf5::Handle& file() const { return *file_; }
   hdf5::Handle open() const;
   hdf5::SizeCheck& size_check() const { return *size_check_; }

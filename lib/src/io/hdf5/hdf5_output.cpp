@@ -67,7 +67,6 @@ Handle without_timestamps(hid_t list_class) {
 }
 
 Output::Output(const std::string& name, Start start) : name_(name), output_(name) {
-  prepare();
   const char* path = output_.temporary_path().c_str();
   const Handle access = access_list();
   if (start == Start::for_many_objects) {
@@ -80,7 +79,6 @@ Output::Output(const std::string& name, Start start) : name_(name), output_(name
 }
 
 Output::Output(const std::string& name, const InputFile& original) : name_(name), output_(name) {
-  prepare();
   output_.copy_from(original);
   file_ =
       Handle(check(H5Fopen(output_.temporary_path().c_str(), H5F_ACC_RDWR, access_list().id())));
@@ -195,7 +193,7 @@ void Output::read_rows(hid_t dataset, Index first_row, std::span<std::byte> byte
   check(H5Dread(dataset, type.id(), memory.id(), stored.id(), H5P_DEFAULT, bytes.data()));
 }
 
-void Output::attribute(hid_t object, const std::string& name, const AttributeValue& value) const {
+void Output::attribute(hid_t object, const std::string& name, const Attribute& value) const {
   const auto store = [&](const Handle& type, const void* data) {
     const Handle scalar(H5Screate(H5S_SCALAR));
     const Handle created(

@@ -5,15 +5,13 @@
 #include <cstddef>
 #include <span>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "io/files/output_file.hpp"
+#include "gpudist/result.hpp"
 #include "io/hdf5/hdf5_handle.hpp"
 
 namespace gpudist::io::hdf5 {
-
-using AttributeValue = std::variant<Index, double, std::string>;
 
 /// The settings with which the output side opens any file.
 Handle access_list();
@@ -50,7 +48,7 @@ class Output {
   void convert_rows(hid_t dataset, ScalarType type, Index first_row,
                     std::span<const std::byte> bytes) const;
   void read_rows(hid_t dataset, Index first_row, std::span<std::byte> bytes) const;
-  void attribute(hid_t object, const std::string& name, const AttributeValue& value) const;
+  void attribute(hid_t object, const std::string& name, const Attribute& value) const;
   /// Every handle into the file must be closed by now.
   void commit();
   /// The same, unless the target has changed since `lock` was taken. It may be tried again.

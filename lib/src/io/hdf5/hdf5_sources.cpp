@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "io/hdf5/hdf5_limits.hpp"
-#include "io/input_policy.hpp"
 
 namespace gpudist::io::hdf5 {
 namespace {
@@ -20,10 +19,6 @@ std::string text_from(Get get, Arguments... arguments) {
   std::array<char, 4 * kKiB> text{};
   get(arguments..., text.data(), text.size() - 1);
   return text.data();
-}
-
-void refuse_gap(const std::string& name, const std::string& what) {
-  if (!input_policy().trusts_sizes) refuse_unwritten(name, what);
 }
 
 void check_external_files(const Handle& dataset, const Handle& creation, const std::string& name) {
@@ -40,8 +35,8 @@ void check_external_files(const Handle& dataset, const Handle& creation, const s
     left -= bytes;
     std::error_code error;
     if (fs::file_size(prefix / file.data(), error) < offset + bytes || error) {
-      refuse_gap(name,
-                 concat("keeps its values in ", file.data(), ", which is missing or cut short"));
+      refuse_unwritten(name,
+ concat("keeps its values in ", file.data(), ", which is missing or cut short"));
     }
   }
 }
@@ -87,12 +82,12 @@ std::string source_name(decltype(&H5Pget_virtual_filename) get, const Handle& cr
 
 class SourceWalk {
  public:
-  explicit SourceWalk(const SourceVisitor& visit) : visit_(visit) {}
+  SourceWalk(bool allows_gaps, const SourceVisitor& visit) : allows_gaps_(allows_gaps), visit_(visit) {}
 
   void follow(const Handle& dataset, const std::string& name, int depth) {
     const Handle creation(H5Dget_create_plist(dataset.id()));
     if (H5Pget_external_count(creation.id()) > 0)
-      return check_external_files(dataset, creation, name);
+      return allows_gaps_ ? void() : check_external_files(dataset, creation, name);
     if (H5Pget_layout(creation.id()) != H5D_VIRTUAL) return visit_(dataset, name);
     H5G_stat_t place{};
     H5Gget_objinfo(dataset.id(), ".", true, &place);
@@ -107,6 +102,10 @@ class SourceWalk {
   }
 
  private:
+  void refuse_gap(const std::string& name, const std::string& what) const {
+    if (!allows_gaps_) refuse_unwritten(name, what);
+  }
+
   void follow_mappings(const Handle& dataset, const Handle& creation, const std::string& name,
                        int depth) {
     std::size_t mappings = 0;
@@ -132,15 +131,15 @@ class SourceWalk {
     if (unmapped > 0) refuse_gap(name, "is a virtual dataset with parts that have no source");
   }
 
+  bool allows_gaps_;
   const SourceVisitor& visit_;
   std::map<std::array<unsigned long, 4>, bool> is_done_;  ///< false while on the way down
 };
 
 }  // namespace
 
-void for_each_stored_source(const Handle& dataset, const std::string& name,
-                            const SourceVisitor& visit) {
-  SourceWalk(visit).follow(dataset, name, 0);
+void for_each_stored_source(const Handle& dataset, const std::string& name, bool allows_gaps, const SourceVisitor& visit) {
+  SourceWalk(allows_gaps, visit).follow(dataset, name, 0);
 }
 
 }  // namespace gpudist::io::hdf5

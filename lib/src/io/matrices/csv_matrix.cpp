@@ -9,7 +9,7 @@
 #include "core/scratch_file.hpp"
 #include "io/csv/csv_columns.hpp"
 #include "io/matrices/stored_matrix.hpp"
-#include "io/reader_memory.hpp"
+#include "io/input_policy.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -45,7 +45,7 @@ ByteReader parse_numbers(const CsvTable& table, const std::vector<Index>& places
   const Index size = bytes_of(type);
   const Index total = table.rows() * std::ssize(places) * size;
   const auto bytes = std::make_shared<std::vector<std::byte>>();
-  const auto scratch = reader_may_hold(static_cast<double>(total))
+  const auto scratch = may_hold(table.policy(), static_cast<double>(total))
                            ? nullptr
                            : std::make_shared<ScratchFile>("the numbers of " + table.name());
   if (!scratch) bytes->reserve(total);
@@ -90,7 +90,7 @@ MatrixSource csv_matrix(const CsvTable& table, const DataColumns& data, bool tra
   if (!transpose) matrix.header = column_names(table, data.places);
   matrix.header.are_chosen = !table.choice().columns.empty();
   matrix.left_out = data.left_out;
-  remark_left_out(table.name(), data.left_out);
+  remark_left_out(table.policy(), table.name(), data.left_out);
   return matrix;
 }
 

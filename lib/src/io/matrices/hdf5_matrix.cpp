@@ -3,6 +3,7 @@
 
 #include "io/hdf5/hdf5_dataset.hpp"
 #include "io/matrices/stored_matrix.hpp"
+#include "io/hdf5/hdf5_scope.hpp"
 #include "io/results/stored_results.hpp"
 
 namespace gpudist::io {
@@ -15,6 +16,7 @@ Hdf5Object only_dataset(const Hdf5Object& object) {
 }
 
 MatrixSource hdf5_matrix(const Hdf5Object& object, bool transpose) {
+  const hdf5::Call call;
   const Hdf5Object dataset = only_dataset(object);
   const DatasetInfo info = describe(dataset);
   if (!info.type) {

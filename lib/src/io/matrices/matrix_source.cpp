@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "io/matrices/converted_rows.hpp"
+#include "runtime/rows.hpp"
 #include "io/records/record.hpp"
 
 namespace gpudist::io {
@@ -21,7 +21,19 @@ MatrixSource open_matrix(const InputFile& file, bool transpose) {
   if (file.kind == FileKind::hdf5) return hdf5_matrix(Hdf5Object(file), transpose);
   if (file.kind == FileKind::npy) return npy_matrix(file, read_npy_header(file), transpose);
   if (file.kind == FileKind::text) return csv_matrix(file, transpose);
-  refuse_kind(file);
+  if (file.kind != FileKind::memory) refuse_kind(file);
+  if (file.arrays.size() > 1) throw InputError(file.name, " has several arrays; give one");
+  return memory_matrix(file, file.arrays[0], transpose);
+}
+
+MatrixSource memory_matrix(const InputFile& file, const Array& array, bool transpose) {
+  const auto* data = static_cast<const std::uint8_t*>(array.data);
+  const cuda::Context* gpu = array.is_on_device ? file.policy.gpu : nullptr;
+  StoredMatrix stored{array.name.empty() ? file.name : array.name, array.type, array.shape};
+  read_from_bytes(stored, rows_in_memory({data, array.rows() * array.row_bytes(), 1}, gpu).read);
+  MatrixSource matrix = as_rows(std::move(stored), transpose);
+  if (!transpose) matrix.rows = rows_in_memory({data, array.rows(), array.row_bytes()}, gpu);
+  return matrix;
 }
 
 MatrixSource with_columns(const MatrixSource& matrix, const std::vector<Index>& places) {
@@ -48,14 +60,10 @@ MatrixSource chosen_part(MatrixSource matrix, const TableChoice& choice, bool is
   if (matrix.is_text || !choice.is_given()) return matrix;
   if (choice.header) choice.refuse_for(matrix.name);
   if (is_transposed) {
-    throw InputError(choice.given_option(),
+    throw InputError(choice.given_field(),
                      " goes with `transpose` only for a text table; leave one out");
   }
-  const Range rows = choice.rows_of(matrix.name, matrix.rows.rows);
-  matrix.rows = {rows.count, matrix.rows.row_bytes,
-                 [rows, read = matrix.rows.read](Index first, Index count, std::uint8_t* out) {
-                   read(rows.first + first, count, out);
-                 }};
+  matrix.rows = row_range(matrix.rows, choice.rows_of(matrix.name, matrix.rows.rows));
   if (choice.columns.empty()) return matrix;
   matrix.header.are_chosen = true;
   return with_columns(matrix, choice.columns_of(matrix.name, matrix.columns, matrix.header.names));
@@ -68,7 +76,7 @@ std::optional<double> first_value(const MatrixSource& matrix,
   for (Index first = 0; first < matrix.rows.rows; first += step) {
     const Index rows = std::min(step, matrix.rows.rows - first);
     matrix.rows.read(first, rows, block.data());
-    const std::vector<double> values = as_doubles(matrix.type, block.data(), rows * matrix.columns);
+    const auto values = as_doubles(matrix.type, block.data(), rows * matrix.columns);
     for (Index at = 0; at < std::ssize(values); ++at) {
       if (is_sought(at % matrix.columns, values[at])) return values[at];
     }

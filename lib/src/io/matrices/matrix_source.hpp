@@ -15,18 +15,6 @@ namespace gpudist::io {
 class CsvTable;
 struct DataColumns;
 
-/// A matrix of numbers in a file of any kind. It keeps its file open.
-struct MatrixSource {
-  std::string name;  ///< FILE:/path, for messages
-  ScalarType type = ScalarType::uint8;
-  Index columns = 0;
-  RowSource rows;          ///< in this machine's byte order
-  bool is_vector = false;  ///< stored with one axis, and read as one column
-  bool is_text = false;    ///< then `type` is only the narrowest that holds the numbers
-  ColumnNames header;
-  std::vector<std::string> left_out;  ///< of a table: "the header"
-};
-
 /// A dataset itself, or the one that a group holds.
 Hdf5Object only_dataset(const Hdf5Object& object);
 
@@ -38,6 +26,7 @@ MatrixSource open_matrix(const InputFile& file, const std::string& path, bool tr
 MatrixSource open_matrix(const InputFile& file, bool transpose);
 MatrixSource hdf5_matrix(const Hdf5Object& object, bool transpose);
 MatrixSource npy_matrix(const InputFile& file, const NpyHeader& header, bool transpose);
+MatrixSource memory_matrix(const InputFile& file, const Array& array, bool transpose);
 MatrixSource csv_matrix(const InputFile& file, bool transpose);
 MatrixSource csv_matrix(const CsvTable& table, const DataColumns& data, bool transpose);
 

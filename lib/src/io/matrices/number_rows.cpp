@@ -4,9 +4,10 @@
 #include <cstring>
 #include <iomanip>
 
-#include "io/matrices/converted_rows.hpp"
-#include "io/matrices/descriptors.hpp"
-#include "io/scalars.hpp"
+#include "runtime/rows.hpp"
+#include "io/matrices/matrix_sets.hpp"
+#include "kernels/runtime/memory.hpp"
+#include "core/scalars.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -36,20 +37,30 @@ Index first_above(Bits largest, const std::uint8_t* floats, Index count) {
   return first;
 }
 
-Index first_unusable(ScalarType type, const std::uint8_t* floats, Index count) {
-  if (type == ScalarType::float16) return first_above<std::uint16_t>(0x7BFF, floats, count);
-  if (type == ScalarType::float32) return first_above<std::uint32_t>(0x7F7FFFFF, floats, count);
-  return first_above(std::bit_cast<std::uint64_t>(kMaxDescriptorMagnitude), floats, count);
+/// The bits of the largest value that has a distance.
+std::uint64_t largest_bits(ScalarType type) {
+  if (type == ScalarType::float64) return std::bit_cast<std::uint64_t>(kMaxDescriptorMagnitude);
+  return type == ScalarType::float32 ? 0x7F7FFFFF : type == ScalarType::float16 ? 0x7BFF : 0x7F7F;
 }
 
 RowSource finite_rows(const MatrixSource& set) {
   if (!is_float(set.type)) return set.rows;
-  return {set.rows.rows, set.rows.row_bytes, [set](Index first, Index count, std::uint8_t* out) {
-            set.rows.read(first, count, out);
-            const Index at = first_unusable(set.type, out, count * set.columns);
-            if (at == count * set.columns) return;
-            refuse_value(set.name, first + at / set.columns, value_at(set.type, out, at));
-          }};
+  const std::uint64_t largest = largest_bits(set.type);
+  const Index size = bytes_of(set.type);
+  RowSource checked = watched(set.rows, [=, name = set.name, type = set.type](Index first, RowBlock rows) {
+    const Index count = rows.size() / size;
+    const Index at = size == 2   ? first_above<std::uint16_t>(largest, rows.data, count)
+                     : size == 4 ? first_above<std::uint32_t>(largest, rows.data, count)
+                                 : first_above(largest, rows.data, count);
+    if (at < count) refuse_value(name, first + at * size / rows.columns, value_at(type, rows.data, at));
+  });
+  if constexpr (cuda::kBuilt) {
+    const Index count = set.rows.rows * set.columns;
+    if (set.rows.gpu != nullptr && cuda::first_above(*set.rows.gpu, largest, set.rows.data, size, count) == count) {
+      return set.rows;
+    }
+  }
+  return checked;
 }
 
 template <class Wide>
@@ -74,7 +85,7 @@ RowSource widened(const MatrixSource& set) {
 ScalarType common_descriptor_type(ScalarType first, ScalarType second) {
   if (first == ScalarType::boolean) first = ScalarType::uint8;
   if (second == ScalarType::boolean) second = ScalarType::uint8;
-  if (first == second && is_descriptor_type(first)) return first;
+  if (first == second && is_descriptor_type(first) && first != ScalarType::bfloat16) return first;
   const auto fits_float32 = [](ScalarType type) {
     return bytes_of(type) <= 2 || type == ScalarType::float32;
   };

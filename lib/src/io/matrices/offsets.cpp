@@ -10,7 +10,7 @@ std::vector<Index> read_offsets(const Record& list, Index rows, std::string_view
       concat(are_totals ? "; it needs one running total for each set, rising"
                         : "; offsets are sets + 1 row numbers that rise from 0",
              " to the number of ", noun, "s, ", rows);
-  const std::vector<double> values = list.read();
+  const Numbers values = list.read();
   if (values.empty() || !list.is_vector()) {
     throw InputError(list.name, " has the shape ", shape_text(list.shape), rule);
   }

@@ -3,9 +3,9 @@
 #include <cstring>
 #include <iomanip>
 
-#include "io/matrices/converted_rows.hpp"
-#include "io/matrices/descriptors.hpp"
-#include "io/scalars.hpp"
+#include "runtime/rows.hpp"
+#include "io/matrices/matrix_sets.hpp"
+#include "core/scalars.hpp"
 
 namespace gpudist::io {
 namespace {

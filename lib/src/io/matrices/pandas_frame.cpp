@@ -6,7 +6,7 @@
 
 #include "io/csv/csv_table.hpp"
 #include "io/hdf5/hdf5_dataset.hpp"
-#include "io/matrices/descriptors.hpp"
+#include "io/matrices/matrix_sets.hpp"
 #include "io/records/record.hpp"
 
 namespace gpudist::io {
@@ -101,7 +101,7 @@ MatrixSource frame_matrix(const Hdf5Object& frame, const TableChoice& choice, bo
     }
     if (!header.are_chosen && names_identifiers(names[column]) && !is_float(found->second.second)) {
       throw InputError(frame.name(), ": the column '", names[column], "' could be labels or data; ",
-                       "name the data with ", choice.option("columns"), ", or make it the index");
+                       "name the data with ", choice.field("columns"), ", or make it the index");
     }
     places.push_back(found->second.first);
     header.names.push_back(names[column]);
@@ -111,8 +111,8 @@ MatrixSource frame_matrix(const Hdf5Object& frame, const TableChoice& choice, bo
   MatrixSource matrix = with_columns(side_by_side(blocks), places);
   matrix.name = frame.name();
   if (!are_positions(header.names)) matrix.header = header;
-  remark_left_out(frame.name(), left_out);
-  return chosen_part(matrix, {choice.header, {}, choice.rows, choice.option_prefix}, false);
+  remark_left_out(frame.policy(), frame.name(), left_out);
+  return chosen_part(matrix, {choice.header, {}, choice.rows, choice.field_prefix}, false);
 }
 
 }  // namespace gpudist::io

@@ -89,6 +89,7 @@ void read_columns(const StoredMatrix& stored, Index first, Index count, std::uin
 void read_from_bytes(StoredMatrix& matrix, ByteReader read) {
   const Index size = bytes_of(matrix.type);
   const Index width = matrix.shape.size() == 2 ? matrix.shape[1] : 1;
+  matrix.is_concurrent = true;
   matrix.read = [size, width, bytes = std::move(read)](const Rectangle& part, std::uint8_t* out) {
     const Index start = (part.first_row * width + part.first_column) * size;
     const Index length = part.columns * size;
@@ -113,7 +114,7 @@ MatrixSource as_rows(StoredMatrix stored, bool transpose) {
                      shape_text(stored.shape), "; check the step that wrote it");
   }
   MatrixSource matrix{
-      stored.name, stored.type, columns, {rows, columns * bytes_of(stored.type)}, is_vector};
+      stored.name, stored.type, columns, {rows, columns * bytes_of(stored.type), {}, stored.is_concurrent}, is_vector};
   matrix.rows.read = [by_columns, columns, array = std::move(stored)](Index first, Index count,
                                                                       std::uint8_t* out) {
     if (count == 0 || columns == 0) return;

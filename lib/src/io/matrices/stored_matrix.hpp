@@ -24,12 +24,13 @@ struct StoredMatrix {
   Shape shape;
   /// Fills `out` densely, in this machine's byte order. A vector counts as one column.
   std::function<void(const Rectangle& part, std::uint8_t* out)> read;
+  bool is_concurrent = false;
 };
 
 /// Fills `out` with `count` bytes from `offset` on, counted from an array's first element.
 using ByteReader = std::function<void(Index offset, Index count, std::uint8_t* out)>;
 
-/// Makes `matrix` read from elements that lie one after another.
+/// Makes `matrix` read from elements that lie one after another. Any thread may call `read`.
 void read_from_bytes(StoredMatrix& matrix, ByteReader read);
 
 /// Refuses anything but one or two axes.

@@ -47,10 +47,10 @@ std::vector<double> read_weights(Source source, const MatrixSource& rows) {
   }
   std::vector<std::uint8_t> bytes(count * bytes_of(matrix.type));
   matrix.rows.read(0, matrix.rows.rows, bytes.data());
-  std::vector<double> stored = as_doubles(matrix.type, bytes.data(), count);
+  const Numbers stored = as_doubles(matrix.type, bytes.data(), count);
   const auto order = match_by_name(rows.header, rows.name, matrix.header, matrix.name,
                                    "name the weights after the columns, or give them no names");
-  if (!order) return stored;
+  if (!order) return {stored.begin(), stored.end()};
   std::vector<double> weights;
   for (const Index place : *order) weights.push_back(stored[place]);
   return weights;

@@ -9,7 +9,7 @@ namespace {
 using Names = std::vector<std::string>;
 
 Names blob_names(const Module& layer) {
-  const std::vector<Parameter>& blobs = layer.parameters;
+  const std::vector<Attribute>& blobs = layer.parameters;
   if (blobs[0].tensor->shape.size() >= 2) {
     if (blobs.size() > 2) return {"weight_ih", "bias", "weight_hh"};
     return {"weight", "bias"};

@@ -67,9 +67,9 @@ Names variable_names(const Module& layer, const std::vector<Tensor*>& variables)
 
 void name_variables(Module& layer, Network& network) {
   std::ranges::sort(layer.parameters, {},
-                    [](const Parameter& variable) { return variable.word->numbers; });
+                    [](const Attribute& variable) { return variable.word->numbers; });
   std::vector<Tensor*> variables;
-  for (const Parameter& variable : layer.parameters) variables.push_back(variable.tensor);
+  for (const Attribute& variable : layer.parameters) variables.push_back(variable.tensor);
   const Names names = variable_names(layer, variables);
   for (std::size_t at = 0; at < std::min(names.size(), variables.size()); ++at) {
     layer.parameters[at].word = &network.words[names[at]];
@@ -79,7 +79,7 @@ void name_variables(Module& layer, Network& network) {
 /// A separable convolution is two layers.
 void split_separable(Module& layer, Network& network) {
   const auto named = [&](const char* text) {
-    return std::ranges::find(layer.parameters, &network.words[text], &Parameter::word);
+    return std::ranges::find(layer.parameters, &network.words[text], &Attribute::word);
   };
   const auto depthwise = named("depthwise_kernel");
   const auto pointwise = named("pointwise_kernel");

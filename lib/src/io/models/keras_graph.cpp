@@ -50,7 +50,7 @@ const Json& layers_of(const Json& model) {
 }
 
 bool has_matrix(const Module* module) {
-  return std::ranges::any_of(module->parameters, [](const Parameter& parameter) {
+  return std::ranges::any_of(module->parameters, [](const Attribute& parameter) {
     return parameter.tensor->shape.size() >= 2;
   });
 }

@@ -14,7 +14,7 @@
 #include "io/models/weights.hpp"
 #include "io/records/record.hpp"
 #include "io/results/stored_results.hpp"
-#include "io/scalars.hpp"
+#include "core/scalars.hpp"
 
 namespace gpudist::io {
 namespace {

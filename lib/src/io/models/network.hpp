@@ -17,7 +17,7 @@ inline constexpr Index kMostImageChannels = 4;
 
 using Path = std::vector<const Word*>;
 
-struct Parameter {
+struct Attribute {
   const Word* word;
   Tensor* tensor;
 };
@@ -32,7 +32,7 @@ struct Module {
   Path label;                  ///< its name, where the path is only its class and a count
   const Word* kind = nullptr;  ///< its class, if the file tells
   Index position = -1;         ///< in the model's list of its layers, if it has one
-  std::vector<Parameter> parameters;
+  std::vector<Attribute> parameters;
 
   Tensor* weight = nullptr;  ///< of a linear or convolution layer
   bool outputs_last = false;

@@ -4,7 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "io/scalars.hpp"
+#include "core/scalars.hpp"
 
 namespace gpudist::io {
 namespace {

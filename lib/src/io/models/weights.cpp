@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "core/floats.hpp"
-#include "io/scalars.hpp"
+#include "core/scalars.hpp"
 
 namespace gpudist::io {
 namespace {

@@ -74,21 +74,20 @@ void replay_part(const Part& part, const MatchSubject& subject, PartReading read
 
 }  // namespace
 
-MatchWriter part_writer(const MatchSubject& subject, Hdf5Result& result) {
+MatchWriter part_writer(const MatchSubject& subject, ResultWriter& result) {
   result.attribute("shard_distance",
                    std::string(kDistances.at(static_cast<std::size_t>(subject.distance))));
   result.attribute("shard_bits", subject.bits);
   result.attribute("shard_first_train", subject.first_train);
-  result.create("shard_rows", ScalarType::int64, {std::ssize(subject.rows)});
-  result.write<Index>("shard_rows", 0, subject.rows);
+  result.store({Array::of("shard_rows", subject.rows)});
   // A distance is rounded, so hloc's scores could not be had from it.
-  result.create_growing("shard_measure", ScalarType::float64, {});
+  result.create("shard_measure", ScalarType::float64, {kGrowing});
   return {[&result, plain = plain_writer(subject, result), measures = std::vector<double>()](
               ImagePair pair, std::span<const Match> matches) mutable {
     plain.write(pair, matches);
     measures.resize(matches.size());
     std::ranges::transform(matches, measures.begin(), &Match::measure);
-    result.append<double>("shard_measure", measures);
+    result.write({0, {Array::of("shard_measure", measures)}});
   }};
 }
 

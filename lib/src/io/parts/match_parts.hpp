@@ -8,7 +8,7 @@
 namespace gpudist::io {
 
 /// Takes the pairs of one part. `subject` is that of the whole job.
-MatchWriter part_writer(const MatchSubject& subject, Hdf5Result& result);
+MatchWriter part_writer(const MatchSubject& subject, ResultWriter& result);
 
 /// The subject of the whole job.
 MatchSubject read_subject(const Parts& parts, PartReading reading);

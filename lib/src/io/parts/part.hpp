@@ -8,12 +8,10 @@
 #include "io/hdf5/hdf5_dataset.hpp"
 #include "io/results/hdf5_result.hpp"
 #include "io/results/parameters.hpp"
+#include "io/results/schema.hpp"
 #include "gpudist/core/types.hpp"
 
 namespace gpudist::io {
-
-/// Starts the name of every attribute and dataset that a part has and a whole result has not.
-inline constexpr std::string_view kPartPrefix = "shard_";
 
 /// Makes `result` the part that holds `done`, of a job with `items` items.
 void mark_part(Hdf5Result& result, Shard shard, Range done, Index items,
@@ -27,7 +25,7 @@ struct Part {
   Source source;
   Shard shard;
   Range range;
-  Parameters attributes;  ///< those that all parts of a job share
+  Attributes attributes;  ///< those that all parts of a job share
   std::map<std::string, DatasetInfo> datasets;
   Timings timings;
   std::string version;  ///< of gpudist

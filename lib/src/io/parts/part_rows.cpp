@@ -36,61 +36,38 @@ PartRows& PartRows::next(Index rows) {
   return *this;
 }
 
-std::span<const std::byte> PartRows::bytes() const {
-  return std::span(buffer_).subspan((window_.first - held_.first) * row_bytes(),
-                                    window_.count * row_bytes());
-}
-
-template <class T>
-std::span<const T> PartRows::values() const {
-  const std::span<const std::byte> window = bytes();
-  return {reinterpret_cast<const T*>(window.data()), window.size() / sizeof(T)};
+Array PartRows::window() const {
+  Shape shape = reader_.info().shape;
+  shape[0] = window_.count;
+  return {name_, type_, shape, buffer_.data() + (window_.first - held_.first) * row_bytes()};
 }
 
 std::span<const Index> PartRows::indices(Index columns) const {
   require(type_ == ScalarType::int64 && columns_ == columns);
-  return values<Index>();
+  return window().values<Index>();
 }
 
 std::span<const double> PartRows::doubles(Index columns) const {
   require(type_ == ScalarType::float64 && columns_ == columns);
-  return values<double>();
-}
-
-void PartRows::print(Index row, Index column, CsvWriter& csv) const {
-  require(column < columns_);
-  const Index at = row * columns_ + column;
-  if (type_ == ScalarType::int32) return csv.field(values<std::int32_t>()[at]);
-  if (type_ == ScalarType::int64) return csv.field(values<Index>()[at]);
-  if (type_ == ScalarType::float32) return csv.field(values<float>()[at]);
-  csv.field(doubles(columns_)[at]);
-}
-
-void PartRows::print(Index row, CsvWriter& csv) const {
-  for (Index column = 0; column < columns_; ++column) print(row, column, csv);
-}
-
-const PartRows& PartBlock::at(const std::string& name) const {
-  part.dataset(name);
-  return datasets.at(name);
+  return window().values<double>();
 }
 
 void for_each_block(const Parts& parts, PartReading reading,
-                    const std::function<void(const PartBlock&)>& use) {
+                    const std::function<void(const Part&, const Block&)>& use) {
   for (const Part& part : parts) {
     const Hdf5Object group = part.open();
-    PartBlock block{part};
+    std::vector<PartRows> datasets;
     Index item_bytes = 1;
     for (const auto& [name, info] : part.datasets) {
-      const auto entry =
-          block.datasets.try_emplace(name, part, group, name, part.range.count, reading).first;
-      item_bytes = std::max(item_bytes, entry->second.row_bytes());
+      item_bytes = std::max(item_bytes, datasets.emplace_back(part, group, name, part.range.count, reading).row_bytes());
     }
     const Index block_items = std::max<Index>(reading.buffer_bytes / item_bytes, 1);
     for (Index first = part.range.first; first < part.range.end(); first += block_items) {
-      block.items = {first, std::min(block_items, part.range.end() - first)};
-      for (auto& [name, rows] : block.datasets) rows.next(block.items.count);
-      use(block);
+      Block block{first};
+      for (PartRows& rows : datasets) {
+        block.datasets.push_back(rows.next(std::min(block_items, part.range.end() - first)).window());
+      }
+      use(part, block);
     }
   }
 }

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "io/csv/csv_writer.hpp"
 #include "io/parts/parts.hpp"
 
 namespace gpudist::io {
@@ -26,24 +25,16 @@ class PartRows {
   PartRows(const Part& part, const Hdf5Object& group, const std::string& name, Index rows,
            PartReading reading);
 
-  /// The values in a row.
-  Index columns() const { return columns_; }
   Index row_bytes() const { return columns_ * bytes_of(type_); }
 
   /// Moves the window to the `rows` rows after it.
   PartRows& next(Index rows);
 
-  std::span<const std::byte> bytes() const;
+  Array window() const;
   std::span<const Index> indices(Index columns) const;
   std::span<const double> doubles(Index columns) const;
 
-  // These add fields to a row of CSV. `row` counts from the start of the window.
-  void print(Index row, Index column, CsvWriter& csv) const;
-  void print(Index row, CsvWriter& csv) const;
-
  private:
-  template <class T>
-  std::span<const T> values() const;
   void require(bool is_sound) const;
 
   const Part& part_;
@@ -57,17 +48,8 @@ class PartRows {
   Range window_;
 };
 
-/// Some consecutive items of a job whose datasets all have a row for each item.
-struct PartBlock {
-  const Part& part;
-  Range items;
-  std::map<std::string, PartRows> datasets;
-
-  const PartRows& at(const std::string& name) const;
-};
-
-/// Hands over all items of the job, in order.
+/// Hands over all items of a job whose datasets have a row for each, in order.
 void for_each_block(const Parts& parts, PartReading reading,
-                    const std::function<void(const PartBlock&)>& use);
+                    const std::function<void(const Part&, const Block&)>& use);
 
 }  // namespace gpudist::io

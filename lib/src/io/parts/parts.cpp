@@ -115,11 +115,4 @@ Parts open_parts(const std::vector<Source>& sources) {
   return parts;
 }
 
-void copy_parameters(const Parts& parts, Hdf5Result& result) {
-  for (const auto& entry : parts[0].attributes) {
-    if (entry.first.starts_with(kPartPrefix)) continue;
-    std::visit([&](const auto& value) { result.attribute(entry.first, value); }, entry.second);
-  }
-}
-
 }  // namespace gpudist::io

@@ -13,7 +13,4 @@ using Parts = std::vector<Part>;
 /// Takes them in any order. Throws InputError for a missing, repeated, foreign or changed part.
 Parts open_parts(const std::vector<Source>& sources);
 
-/// Gives `result` the attributes of the unsharded job.
-void copy_parameters(const Parts& parts, Hdf5Result& result);
-
 }  // namespace gpudist::io

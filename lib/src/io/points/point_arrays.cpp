@@ -9,29 +9,28 @@ namespace gpudist::io {
 namespace {
 
 /// Some columns of a row-major array that is `width` wide.
-std::vector<PointColumn> pick(const std::vector<double>& values, Index width,
+std::vector<PointColumn> pick(const std::shared_ptr<const Numbers>& values, Index width,
                               const std::vector<Index>& chosen, const std::string& unit) {
-  std::vector<PointColumn> columns;
-  for (const Index first : chosen) {
-    PointColumn& column = columns.emplace_back(PointColumn{.unit = unit_symbol(unit)});
-    for (Index at = first; at < std::ssize(values); at += width) {
-      column.values.push_back(values[at]);
-    }
-  }
+  std::vector<PointColumn> columns(chosen.size());
+  std::ranges::transform(chosen, columns.begin(), [&](Index first) {
+    return PointColumn{values, std::ssize(*values) / width, first, width, unit_symbol(unit)};
+  });
   return columns;
 }
+
+std::shared_ptr<const Numbers> shared(const Record& array) { return std::make_shared<Numbers>(array.read()); }
 
 std::vector<PointColumn> all_columns(const Record& array, Index width, const std::string& unit) {
   std::vector<Index> chosen(width);
   std::iota(chosen.begin(), chosen.end(), 0);
-  return pick(array.read(), width, chosen, unit);
+  return pick(shared(array), width, chosen, unit);
 }
 
-StoredPoints coordinates(const Record& array, const std::string& unit) {
+StoredPoints coordinates(const Record& array, const std::string& unit, const InputPolicy& policy) {
   StoredPoints points{.name = array.name};
   const Shape& shape = array.shape;
   if (shape.size() == 2 && (shape[1] == 2 || shape[1] == 3)) {
-    require_room_for_points(array.name, shape[0] * kLeastBytesPerPoint);
+    require_room_for_points(policy, array.name, shape[0] * kLeastBytesPerPoint);
     points.axes = all_columns(array, shape[1], array.unit.empty() ? unit : array.unit);
   } else if (!array.numbers || array.size() > 0) {
     const bool seems_turned = shape.size() == 2 && (shape[0] == 2 || shape[0] == 3);
@@ -56,13 +55,13 @@ std::vector<PointColumn> uncertainty_columns(const Record& array, Index count, I
                      shape_text({count, dimensions, dimensions}));
   }
   if (shape == Shape{count, dimensions}) return all_columns(array, dimensions, array.unit);
-  if (shape == Shape{count, 2}) return pick(array.read(), 2, {0, 0, 1}, array.unit);
+  if (shape == Shape{count, 2}) return pick(shared(array), 2, {0, 0, 1}, array.unit);
   if (shape.empty()) {
     return {static_cast<std::size_t>(dimensions),
-            {std::vector(count, array.read()[0]), unit_symbol(array.unit)}};
+            PointColumn::constant(array.read()[0], count, unit_symbol(array.unit))};
   }
   if (array.is_vector() && array.size() == count) {
-    return pick(array.read(), 1, std::vector<Index>(dimensions, 0), array.unit);
+    return pick(shared(array), 1, std::vector<Index>(dimensions, 0), array.unit);
   }
   throw InputError(array.name, " has the shape ", shape_text(shape), ", but there are ",
                    counted(count, "point"), "; give one value for each point, or for each axis of ",
@@ -85,7 +84,7 @@ Record find_uncertainty(const Record& record) {
 
 StoredPoints one_set(const Record& record, const PointReading& reading, bool sigma_is_squared) {
   const Record array = record.find("points").value_or(record);
-  StoredPoints points = coordinates(array, record.unit);
+  StoredPoints points = coordinates(array, record.unit, reading.policy);
   points.name = record.name;
   points.notes = {array.title.empty() ? "an array of points" : "'" + array.title + "'"};
   points.place = [name = record.name, row_text = array.row_text](Index row) {
@@ -111,7 +110,7 @@ StoredPoints coords_set(const Record& coords, const PointReading& reading) {
     throw InputError(coords.name, " has the shape ", shape_text(coords.shape), ", but it needs ",
                      "x, y, z in columns 1 to 3 and the uncertainties in columns 5 and 10");
   }
-  const std::vector<double> values = coords.read();
+  const auto values = shared(coords);
   StoredPoints points{.notes = {"columns 1 to 3 of 'coords'"},
                       .axes = pick(values, coords.shape[1], {0, 1, 2}, "")};
   if (reads_uncertainty(reading)) {
@@ -121,10 +120,10 @@ StoredPoints coords_set(const Record& coords, const PointReading& reading) {
   return points;
 }
 
-void append(const std::vector<PointColumn>& more, std::vector<PointColumn>& columns) {
+void append(const std::vector<PointColumn>& more, std::vector<Numbers>& columns) {
   columns.resize(more.size());
   for (std::size_t index = 0; index < more.size(); ++index) {
-    std::ranges::copy(more[index].values, std::back_inserter(columns[index].values));
+    for (Index row = 0; row < more[index].count; ++row) columns[index].push_back(more[index][row]);
   }
 }
 
@@ -146,6 +145,8 @@ StoredPoints particle_points(const Record& particles, const PointReading& readin
   if (reading.group_by) throw InputError(particles.name, " has its own sets; drop `group_by`");
   StoredPoints all{.name = particles.name, .offsets = {0}};
   std::vector<std::string> names;
+  std::vector<Numbers> axes;
+  std::vector<Numbers> uncertainties;
   for (const Record& particle :
        particles.elements ? particles.elements() : std::vector{particles}) {
     const std::optional<Record> coords = particle.find("coords");
@@ -153,18 +154,20 @@ StoredPoints particle_points(const Record& particles, const PointReading& readin
                                  ? coords_set(*coords, reading)
                                  : one_set(particle, reading, particles.title == "subParticles");
     if (set.count() > 0) {
-      if (all.count() > 0 && (set.notes != all.notes || set.axes.size() != all.axes.size())) {
+      if (!axes.empty() && (set.notes != all.notes || set.axes.size() != axes.size())) {
         throw InputError(particle.name, " differs from the particles before it in its fields or ",
                          "dimensions; save all particles in one way");
       }
       all.notes = set.notes;
       all.is_squared = set.is_squared;
-      append(set.axes, all.axes);
-      append(set.uncertainties, all.uncertainties);
+      append(set.axes, axes);
+      append(set.uncertainties, uncertainties);
     }
     names.push_back(particle.name);
-    all.offsets.push_back(all.count());
+    all.offsets.push_back(all.offsets.back() + set.count());
   }
+  for (Numbers& axis : axes) all.axes.push_back(PointColumn::of(std::move(axis), ""));
+  for (Numbers& each : uncertainties) all.uncertainties.push_back(PointColumn::of(std::move(each), ""));
   all.place = [names, offsets = all.offsets](Index row) {
     const Index set = std::ranges::upper_bound(offsets, row) - offsets.begin() - 1;
     return concat(names[set], ", ", row_from_one(row - offsets[set]));

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <iterator>
 #include <span>
 
 #include "io/points/stored_points.hpp"
-#include "io/reader_memory.hpp"
+#include "io/input_policy.hpp"
+#include "core/parallel.hpp"
 #include "core/principal_axes.hpp"
 
 namespace gpudist::io {
@@ -14,14 +16,13 @@ namespace {
 /// Keeps the sign, so that a negative sigma stays wrong.
 double squared(double sigma) { return sigma * std::abs(sigma); }
 
-void settle_variances(StoredPoints& stored, const PointReading& reading) {
+/// Puts the options' sigmas in place of the input's.
+void replace_uncertainties(StoredPoints& stored, const PointReading& reading) {
   std::vector<PointColumn>& columns = stored.uncertainties;
-  for (PointColumn& column : columns) {
-    if (!stored.is_squared) std::ranges::transform(column.values, column.values.begin(), squared);
-  }
-  const auto constant = [&](double sigma, const char* option) {
-    stored.notes.push_back(concat(option, " ", shortest_text(sigma)));
-    return PointColumn{std::vector(stored.count(), squared(sigma))};
+  if (reading.sigma) stored.is_squared = true;
+  const auto constant = [&](double sigma, const char* field) {
+    stored.notes.push_back(concat(field, " ", shortest_text(sigma)));
+    return PointColumn::constant(stored.is_squared ? squared(sigma) : sigma, stored.count(), "");
   };
   if (reading.sigma) columns.assign(stored.axes.size(), constant(*reading.sigma, "`sigma`"));
   if (!reading.sigma_z || columns.empty() || stored.axes.size() < 3) return;
@@ -35,10 +36,13 @@ void settle_variances(StoredPoints& stored, const PointReading& reading) {
 Spread settle_spread(StoredPoints& stored) {
   if (stored.has_covariances()) return Spread::full;
   std::vector<PointColumn>& columns = stored.uncertainties;
-  const auto is_like_first = [&](const PointColumn& other) {
-    return other.values == columns[0].values;
-  };
-  if (!std::ranges::all_of(columns, is_like_first)) return Spread::per_axis;
+  for (const PointColumn& other : columns) {
+    const PointColumn& first = columns[0];
+    if (other.array == first.array && other.first == first.first && other.factor == first.factor) continue;
+    for (Index row = 0; row < first.count; ++row) {
+      if (other[row] != first[row]) return Spread::per_axis;
+    }
+  }
   columns.resize(std::min<std::size_t>(columns.size(), 1));
   return Spread::isotropic;
 }
@@ -47,8 +51,8 @@ Spread settle_spread(StoredPoints& stored) {
 struct Limits {
   double least = 0;
   double most = HUGE_VAL;
-  Index raised = 0;
-  Index dropped = 0;
+  std::atomic<Index> raised = 0;
+  std::atomic<Index> dropped = 0;
 
   /// False if the point is to be dropped.
   bool apply(std::span<double> variances, Spread spread, int dimensions) {
@@ -73,7 +77,7 @@ struct Limits {
         variances[axis] = least;
       }
     }
-    raised += is_raised ? 1 : 0;
+    if (is_raised) ++raised;
     return true;
   }
 
@@ -101,23 +105,44 @@ struct Limits {
   throw InputError(place, " ", fault, "; ", remedy);
 }
 
-void add_point(const StoredPoints& stored, Index row, bool keeps_variances, Limits& limits,
-               PointCollection& collection) {
+/// Puts a stored row at the place `at`. False if it is dropped.
+bool place_point(const StoredPoints& stored, Index row, Index at, Limits& limits, PointCollection& collection) {
   std::array<double, 3> position{};
   std::array<double, 9> entries{};
-  const auto value = [row](const PointColumn& column) { return column.values[row]; };
-  std::ranges::transform(stored.axes, position.begin(), value);
-  std::ranges::transform(stored.uncertainties, entries.begin(), value);
+  std::ranges::transform(stored.axes, position.begin(), [row](const PointColumn& axis) { return axis[row]; });
+  std::ranges::transform(stored.uncertainties, entries.begin(), [&](const PointColumn& column) {
+    return stored.is_squared ? column[row] : squared(column[row]);
+  });
   const std::span variances(entries.data(), stored.uncertainties.size());
-  if (!limits.apply(variances, collection.spread, collection.dimensions)) return;
+  if (!limits.apply(variances, collection.spread, collection.dimensions)) return false;
 
+  const bool keeps_variances = !collection.variances.empty();
   const PointSets point{collection.dimensions, 1, position.data(),
                         keeps_variances ? entries.data() : nullptr, collection.spread};
   if (const std::string fault = fault_of_point(point, 0); !fault.empty()) {
     refuse_point(stored.place(row), fault, variances, point);
   }
-  std::ranges::copy_n(position.begin(), point.dimensions, std::back_inserter(collection.points));
-  if (keeps_variances) std::ranges::copy(variances, std::back_inserter(collection.variances));
+  std::copy_n(position.begin(), point.dimensions, &collection.points[at * point.dimensions]);
+  if (keeps_variances) std::ranges::copy(variances, &collection.variances[at * variances.size()]);
+  return true;
+}
+
+/// Keeps the points that are marked, in their order.
+void close_gaps(const std::vector<std::uint8_t>& is_kept, PointCollection& collection) {
+  for (Uninitialised<double>* values : {&collection.points, &collection.variances}) {
+    const std::size_t width = values->size() / is_kept.size();
+    std::size_t end = 0;
+    for (std::size_t at = 0; at < values->size(); ++at) {
+      if (is_kept[at / width] != 0) (*values)[end++] = (*values)[at];
+    }
+    values->resize(end);
+  }
+  Index first = 0;
+  Index kept = 0;
+  for (Index& offset : collection.offsets) {
+    kept += std::count(is_kept.begin() + std::exchange(first, offset), is_kept.begin() + offset, 1);
+    offset = kept;
+  }
 }
 
 std::string describe(const PointCollection& collection, std::vector<std::string> notes,
@@ -134,30 +159,34 @@ std::string describe(const PointCollection& collection, std::vector<std::string>
 
 }  // namespace
 
-void require_room_for_points(const std::string& name, Index bytes) {
-  const std::optional<Index> limit = input_policy().memory_limit;
+void require_room_for_points(const InputPolicy& policy, const std::string& name, Index bytes) {
+  const std::optional<Index> limit = policy.memory_limit;
   if (!limit || bytes <= *limit + kFreeReaderBytes) return;
   throw InputError("the points of ", name, " are held whole, and take at least ", size_text(bytes),
                    "; raise `memory_limit`");
 }
 
 PointCollection settle(StoredPoints stored, const PointReading& reading) {
-  settle_variances(stored, reading);
+  replace_uncertainties(stored, reading);
   PointCollection collection{.name = stored.name,
                              .unit = stored.axes[0].unit,
                              .dimensions = static_cast<int>(stored.axes.size()),
                              .spread = settle_spread(stored),
-                             .offsets = {0},
+                             .offsets = stored.offsets,
                              .names = std::move(stored.names)};
   Limits limits{squared(reading.min_sigma.value_or(0)),
                 squared(reading.max_sigma.value_or(HUGE_VAL))};
-  for (std::size_t set = 0; set + 1 < stored.offsets.size(); ++set) {
-    for (Index at = stored.offsets[set]; at < stored.offsets[set + 1]; ++at) {
-      const Index row = stored.order.empty() ? at : stored.order[at];
-      add_point(stored, row, reading.needs_uncertainty, limits, collection);
+  const Index count = collection.count();
+  collection.points.resize(count * collection.dimensions);
+  if (reading.needs_uncertainty) collection.variances.resize(count * stored.uncertainties.size());
+  std::vector<std::uint8_t> is_kept(reading.max_sigma ? count : 0);
+  for_each_piece({0, count}, 64 * kKiB, reading.policy.threads, [&](Range piece) {
+    for (Index at = piece.first; at < piece.end(); ++at) {
+      const bool is_placed = place_point(stored, stored.order.empty() ? at : stored.order[at], at, limits, collection);
+      if (is_placed && reading.max_sigma) is_kept[at] = 1;
     }
-    collection.offsets.push_back(std::ssize(collection.points) / collection.dimensions);
-  }
+  });
+  if (limits.dropped > 0) close_gaps(is_kept, collection);
   if (limits.dropped > 0 && collection.count() == 0) {
     throw InputError("`max_sigma` ", shortest_text(*reading.max_sigma), " drops every point of ",
                      stored.name, "; raise it, and give it in the points' own unit",

@@ -1,29 +1,18 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "io/files/input_file.hpp"
-#include "gpudist/source.hpp"
-#include "gpudist/problems/overlap.hpp"
+#include "gpudist/gpudist.hpp"
+#include "core/uninitialised.hpp"
 
 namespace gpudist::io {
 
-/// The options `in`, `a` and `b`.
 struct PointSources {
   std::optional<Source> in, a, b;
 };
 
-/// How to read points. Sigmas are standard deviations, in the unit that the points end up in.
-struct PointReading {
-  std::optional<double> sigma;    ///< replaces the file's uncertainties
-  std::optional<double> sigma_z;  ///< replaces the axial ones
-  std::optional<double> min_sigma, max_sigma;
-  std::optional<double> pixel_size;  ///< in nm
-  std::optional<std::string> group_by;
-  bool ignore_z = false;
+struct PointReading : PointOptions {
   bool needs_uncertainty = true;
+  InputPolicy policy;
 };
 
 /// One or more point sets in memory, in which every point is sound.
@@ -33,8 +22,8 @@ struct PointCollection {
   std::string unit;         ///< "nm", "um", "px", ...; empty if the file names none
   int dimensions = 2;
   Spread spread = Spread::isotropic;
-  std::vector<double> points;
-  std::vector<double> variances;   ///< sigma squared; empty if no uncertainty is needed
+  Uninitialised<double> points;
+  Uninitialised<double> variances;   ///< sigma squared; empty if no uncertainty is needed
   std::vector<Index> offsets;      ///< sets + 1
   std::vector<std::string> names;  ///< the label of each set, if a column of labels made them
 
@@ -54,12 +43,7 @@ std::vector<PointCollection> read_points(const InputFile& file, const std::strin
                                          const PointReading& reading);
 
 /// Points are held whole, so this refuses those that take more `bytes` than the user allows.
-void require_room_for_points(const std::string& name, Index bytes);
-
-/// The names of a pose's columns, with commas between them.
-inline std::string pose_header(int dimensions) {
-  return dimensions == 2 ? "angle,tx,ty" : "qw,qx,qy,qz,tx,ty,tz";
-}
+void require_room_for_points(const InputPolicy& policy, const std::string& name, Index bytes);
 
 /// Reads at least one pose that suits `moved`.
 std::vector<Pose> read_poses(const Source& source, const PointCollection& moved);

@@ -10,10 +10,10 @@ namespace gpudist::io {
 namespace {
 
 /// Makes one set for each label, in rising order. Rows keep their order within a set.
-template <class Label>
-void gather(const std::vector<Label>& labels, const std::string& title, StoredPoints& points) {
+template <class Labels>
+void gather(const Labels& labels, const std::string& title, StoredPoints& points) {
   constexpr Index kMostListed = 8;
-  std::map<Label, std::vector<Index>> sets;
+  std::map<typename Labels::value_type, std::vector<Index>> sets;
   for (Index row = 0; row < std::ssize(labels); ++row) sets[labels[row]].push_back(row);
   std::vector<std::string> listed;
   points.offsets = {0};
@@ -46,7 +46,7 @@ void split_by_labels(const Record& labels, StoredPoints& points) {
     require(texts, [](const std::string& text) { return text.empty(); });
     return gather(texts, labels.title, points);
   }
-  const std::vector<double> numbers = labels.read();
+  const Numbers numbers = labels.read();
   require(numbers, [](double number) { return !std::isfinite(number); });
   gather(numbers, labels.title, points);
 }

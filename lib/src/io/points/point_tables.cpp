@@ -63,7 +63,7 @@ struct ColumnTaker {
     }
     if (!takes_variances) refuse_squared_unit(column);
     titles.push_back("'" + column.title + "'");
-    return {column.read(), column.unit.empty() ? usual_unit : unit_symbol(column.unit)};
+    return PointColumn::of(column.read(), column.unit.empty() ? usual_unit : unit_symbol(column.unit));
   }
 };
 
@@ -93,8 +93,8 @@ std::vector<PointColumn> take_uncertainties(ColumnTaker& taker, const Dialect& d
 /// Programs that fit in 2D may still write a z of zero, with no uncertainty for it.
 bool has_idle_z(const Record& table, const Dialect& dialect, const PointColumn& z) {
   const auto is_zero = [](double value) { return value == 0; };
-  return !dialect.may_be_isotropic && !z.values.empty() && !table.find(dialect.sigma_z) &&
-         std::ranges::all_of(z.values, is_zero);
+  return !dialect.may_be_isotropic && !z.array->empty() && !table.find(dialect.sigma_z) &&
+         std::ranges::all_of(*z.array, is_zero);
 }
 
 }  // namespace
@@ -110,7 +110,7 @@ std::optional<StoredPoints> table_points(const Record& table, const PointReading
   points.place = [name = table.name, row_text = x->row_text](Index row) {
     return concat(name, ", ", row_text(row));
   };
-  require_room_for_points(table.name, x->size() * kLeastBytesPerPoint);
+  require_room_for_points(reading.policy, table.name, x->size() * kLeastBytesPerPoint);
   ColumnTaker taker{table, x->size()};
   points.axes.push_back(taker.take("x" + suffix, dialect.lateral_unit));
   points.axes.push_back(taker.take("y" + suffix, dialect.lateral_unit));

@@ -62,7 +62,7 @@ void convert_to_nanometres(StoredPoints& points, const std::string& units) {
   const auto convert = [&](PointColumn& column, bool is_squared) {
     if (column.unit.empty() || column.unit == "nm") return;
     const double factor = nanometres_per(column.unit, points, units);
-    for (double& value : column.values) value *= is_squared ? factor * factor : factor;
+    column.factor = is_squared ? factor * factor : factor;
     if (converted.insert(column.unit).second) {
       points.notes.push_back(concat("1 ", column.unit, " = ", factor, " nm",
                                     column.unit == "px" ? " by " + points.pixel_size.origin : ""));

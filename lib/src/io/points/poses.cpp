@@ -1,6 +1,7 @@
 #include <numbers>
 #include <span>
 
+#include "io/results/schema.hpp"
 #include "io/points/stored_points.hpp"
 
 namespace gpudist::io {
@@ -8,11 +9,11 @@ namespace {
 
 /// Poses as a row-major array, with the record that numbers its rows.
 struct PoseRows {
-  std::vector<double> values;
+  Numbers values;
   Record numbering;
 };
 
-std::string layout_text(const PointCollection& moved) { return pose_header(moved.dimensions); }
+std::string layout_text(const PointCollection& moved) { return std::string(moved.dimensions == 2 ? kPose2d : kPose3d); }
 
 /// What brings a column's values to radians. A shift must be in the points' unit already.
 double factor_of(const Record& column, const std::string& name, const PointCollection& moved) {
@@ -37,8 +38,8 @@ PoseRows by_name(const Record& table, const PointCollection& moved) {
                        "; poses in ", moved.dimensions, "D are the columns ", layout_text(moved),
                        ", or a dataset 'pose' of them");
     }
-    const std::vector<double> values = column->read();
-    if (index == 0) rows = {std::vector<double>(values.size() * names.size()), *column};
+    const Numbers values = column->read();
+    if (index == 0) rows = {Numbers(values.size() * names.size()), *column};
     if (values.size() * names.size() != rows.values.size()) {
       throw InputError(column->name, " and ", rows.numbering.name, " have unequal lengths");
     }

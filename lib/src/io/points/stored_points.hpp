@@ -12,9 +12,23 @@
 
 namespace gpudist::io {
 
+/// A column of an array that others may share, with what is still to be done to its values.
 struct PointColumn {
-  std::vector<double> values;
+  std::shared_ptr<const Numbers> array = std::make_shared<Numbers>();
+  Index count = 0;
+  Index first = 0;
+  Index stride = 1;
   std::string unit;  ///< as unit_symbol() spells it
+  double factor = 1;
+
+  static PointColumn of(Numbers values, std::string unit) {
+    const Index count = std::ssize(values);
+    return {std::make_shared<Numbers>(std::move(values)), count, 0, 1, std::move(unit)};
+  }
+  static PointColumn constant(double value, Index count, std::string unit) {
+    return {std::make_shared<Numbers>(1, value), count, 0, 0, std::move(unit)};
+  }
+  double operator[](Index row) const { return (*array)[first + row * stride] * factor; }
 };
 
 struct PixelSize {
@@ -36,7 +50,7 @@ struct StoredPoints {
   PixelSize pixel_size;
   std::function<std::string(Index row)> place;  ///< "a.csv, line 7"
 
-  Index count() const { return axes.empty() ? 0 : std::ssize(axes[0].values); }
+  Index count() const { return axes.empty() ? 0 : axes[0].count; }
   bool has_covariances() const { return uncertainties.size() > axes.size(); }
 };
 

@@ -19,7 +19,7 @@ Record array_record(const Table& table, const Places& places) {
   Record record{.name = table->name(), .shape = {table->rows(), std::ssize(places)}};
   record.row_text = [table](Index row) { return concat("line ", table->line_of(row)); };
   record.numbers = [table, places] {
-    std::vector<double> values;
+    Numbers values;
     values.reserve(table->rows() * places.size());
     table->for_each_row([&](const CsvRecord& row) {
       for (const Index place : places) {
@@ -66,7 +66,7 @@ Record csv_record(const InputFile& file) {
                        are_positions(std::span(header).subspan(header[0].empty() ? 1 : 0));
   if (is_bare && !has_known_names) {
     const DataColumns data = data_columns(*table);
-    remark_left_out(file.name, data.left_out);
+    remark_left_out(file.policy, file.name, data.left_out);
     Record array = array_record(table, data.places);
     if (!header.empty() && !data.places.empty()) array.unit = layout.unit_of(data.places[0]);
     return array;
@@ -75,7 +75,7 @@ Record csv_record(const InputFile& file) {
   Places numeric = places;
   std::erase_if(numeric, [&](Index place) { return table->columns()[place].is_text(); });
   table->check_decimal_marks(numeric);
-  remark_left_out(file.name, table->left_out());
+  remark_left_out(file.policy, file.name, table->left_out());
   return {.name = file.name,
           .member = [table,
                      places](const std::string& name) { return find_column(table, places, name); },

@@ -11,13 +11,14 @@ namespace {
 
 Slab whole(const DatasetInfo& info) { return {Shape(info.shape.size(), 0), info.stored_shape()}; }
 
-std::vector<double> read_array(const Hdf5Object& dataset, ScalarType type) {
-  const DatasetReader reader(dataset);
-  const DatasetInfo& info = reader.info();
+Numbers read_array(const Hdf5Object& dataset, ScalarType type) {
+  const DatasetInfo info = describe(dataset);
   const Index count = element_count(info.shape, dataset.name());
+  if (count > 64 * kKiB && info.shape.size() <= 2) return as_doubles(hdf5_matrix(dataset, false), dataset.policy().threads);
+  const DatasetReader reader(dataset);
   std::vector<std::uint8_t> bytes(count * bytes_of(type));
   reader.read_numbers(whole(info), bytes.data());
-  std::vector<double> values = as_doubles(type, bytes.data(), count);
+  Numbers values = as_doubles(type, bytes.data(), count);
   if (info.is_column_major) return from_column_major(values, info.shape);
   return values;
 }
@@ -41,7 +42,7 @@ std::vector<std::string> column_names(const Hdf5Object& dataset) {
 Record column_record(const Hdf5Object& table, const Shape& shape, const std::string& column) {
   const auto read = [table, column] {
     const DatasetReader reader(table);
-    std::vector<double> values(element_count(reader.info().shape, table.name()));
+    Numbers values(element_count(reader.info().shape, table.name()));
     reader.read_column(whole(reader.info()), column, values.data());
     return values;
   };

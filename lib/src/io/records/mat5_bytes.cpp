@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "gpudist/core/error.hpp"
-#include "io/reader_memory.hpp"
+#include "io/input_policy.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -68,7 +68,7 @@ void MatBytes::inflate_all() const {
   if (head_.size() < 8) refuse_damaged_mat5(file_.name);
   const Index most = std::min(round_up(8 + word_at(4), 8), stored_ * kMostDeflateRatio);
   held_.clear();
-  if (reader_may_hold(static_cast<double>(most))) {
+  if (may_hold(file_.policy, static_cast<double>(most))) {
     held_.reserve(most);
   } else {
     spilled_.emplace(file_.name);

@@ -21,6 +21,7 @@ class MatBytes {
   MatBytes(InputFile file, Index start, Index stored, bool is_big_endian, bool is_deflated);
 
   bool is_big_endian() const { return is_big_endian_; }
+  const InputPolicy& policy() const { return file_.policy; }
   Index stored() const { return stored_; }
 
   /// Refuses the file if the stretch ends sooner.

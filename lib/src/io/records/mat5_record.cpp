@@ -5,7 +5,7 @@
 
 #include "io/records/mat5_structure.hpp"
 #include "io/records/record.hpp"
-#include "io/scalars.hpp"
+#include "core/scalars.hpp"
 
 namespace gpudist::io {
 namespace {

@@ -4,21 +4,38 @@
 
 #include "io/matrices/matrix_source.hpp"
 #include "io/results/stored_results.hpp"
-#include "io/scalars.hpp"
+#include "runtime/rows.hpp"
+#include "core/scalars.hpp"
 
 namespace gpudist::io {
 namespace {
 
+/// `matrix` holds the values of an array of any shape.
+Record array_record(const MatrixSource& matrix, const Shape& shape, int threads) {
+  return {.name = matrix.name, .shape = shape, .numbers = [=] { return as_doubles(matrix, threads); },
+          .row_text = row_from_zero};
+}
+
 Record npy_record(const InputFile& file) {
   const MatrixSource matrix = open_matrix(file, false);
-  Record record{.name = file.name, .shape = {matrix.rows.rows}, .row_text = row_from_zero};
-  if (!matrix.is_vector) record.shape.push_back(matrix.columns);
-  record.numbers = [matrix] {
-    std::vector<std::uint8_t> bytes(matrix.rows.rows * matrix.rows.row_bytes);
-    matrix.rows.read(0, matrix.rows.rows, bytes.data());
-    return as_doubles(matrix.type, bytes.data(), matrix.rows.rows * matrix.columns);
-  };
+  return array_record(matrix, matrix.is_vector ? Shape{matrix.rows.rows} : Shape{matrix.rows.rows, matrix.columns},
+                      file.policy.threads);
+}
+
+Record memory_record(const InputFile& file, Array array) {
+  const Shape shape = std::exchange(array.shape, {array.rows(), array.columns()});
+  Record record = array_record(memory_matrix(file, array, false), shape, file.policy.threads);
+  record.title = array.name;
   return record;
+}
+
+Record memory_record(const InputFile& file) {
+  if (file.arrays.size() == 1) return memory_record(file, file.arrays[0]);
+  const auto member = [file](const std::string& name) {
+    const auto array = std::ranges::find(file.arrays, name, &Array::name);
+    return array != file.arrays.end() ? std::optional(memory_record(file, *array)) : std::nullopt;
+  };
+  return {.name = file.name, .member = member};
 }
 
 Record open_hdf5(const InputFile& file, const std::string& path) {
@@ -39,7 +56,7 @@ Record Record::at(const std::string& key) const {
   throw InputError(name, " has no '", key, "'; ", contents_or_shape());
 }
 
-std::vector<double> Record::read() const {
+Numbers Record::read() const {
   if (!numbers) throw InputError(name, " is not an array of real numbers; save it as one");
   return numbers();
 }
@@ -58,6 +75,7 @@ Record open_record(const Source& source) { return open_record(open_input(source)
 Record open_record(const InputFile& file, const std::string& path) {
   if (file.kind == FileKind::text) return csv_record(file);
   if (file.kind == FileKind::npy) return npy_record(file);
+  if (file.kind == FileKind::memory) return memory_record(file);
   if (file.kind == FileKind::hdf5) return open_hdf5(file, path);
   if (!is_mat5(file)) refuse_kind(file);
   Record record = mat5_record(file);
@@ -70,8 +88,8 @@ Record open_record(const InputFile& file, const std::string& path) {
 std::string row_from_zero(Index row) { return concat("row ", row, " (from 0)"); }
 std::string row_from_one(Index row) { return concat("row ", row + 1, " (from 1)"); }
 
-std::vector<double> from_column_major(const std::vector<double>& values, const Shape& shape) {
-  std::vector<double> turned(values.size());
+Numbers from_column_major(const Numbers& values, const Shape& shape) {
+  Numbers turned(values.size());
   for (Index stored = 0; stored < std::ssize(values); ++stored) {
     Index rest = stored;
     Index place = 0;
@@ -84,11 +102,23 @@ std::vector<double> from_column_major(const std::vector<double>& values, const S
   return turned;
 }
 
-std::vector<double> as_doubles(ScalarType type, const void* values, Index count) {
-  std::vector<double> doubles(count);
+Numbers as_doubles(ScalarType type, const void* values, Index count) {
+  Numbers doubles(count);
   for (Index i = 0; i < count; ++i) {
     doubles[i] = static_cast<double>(value_at(type, static_cast<const std::uint8_t*>(values), i));
   }
+  return doubles;
+}
+
+Numbers as_doubles(const MatrixSource& matrix, int threads) {
+  const auto widen = [&](Index /*row*/, const std::uint8_t* in, std::uint8_t* out) {
+    for (Index i = 0; i < matrix.columns; ++i) {
+      reinterpret_cast<double*>(out)[i] = static_cast<double>(value_at(matrix.type, in, i));
+    }
+  };
+  Numbers doubles(matrix.rows.rows * matrix.columns);
+  read_rows(matrix.type == ScalarType::float64 ? matrix.rows : converted(matrix.rows, matrix.columns * kBytesOf<double>, widen),
+            {0, matrix.rows.rows}, reinterpret_cast<std::uint8_t*>(doubles.data()), threads);
   return doubles;
 }
 

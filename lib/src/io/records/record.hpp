@@ -11,9 +11,12 @@
 #include "io/files/input_file.hpp"
 #include "io/hdf5/hdf5_object.hpp"
 #include "io/matrices/stored_matrix.hpp"
+#include "core/uninitialised.hpp"
 #include "io/shape.hpp"
 
 namespace gpudist::io {
+
+using Numbers = Uninitialised<double>;
 
 /// An array, or something with named members: a group, a struct, a table. It keeps its file open,
 /// and reads values only when they are asked for. A function that does not apply is empty.
@@ -23,7 +26,7 @@ struct Record {
   std::string unit;   ///< as the file spells it; empty if it names none
   Shape shape;        ///< of `numbers`; in a MATLAB file, as MATLAB shows it
 
-  std::function<std::vector<double>()> numbers;     ///< row-major
+  std::function<Numbers()> numbers;     ///< row-major
   std::function<std::vector<std::string>()> texts;  ///< the cells of a CSV column
   std::function<std::vector<Record>()> elements;    ///< of a MATLAB cell array or struct array
   std::function<std::optional<Record>(const std::string& name)> member;
@@ -41,7 +44,7 @@ struct Record {
   /// Refuses a missing member, listing what there is.
   Record at(const std::string& key) const;
   /// Refuses anything but numbers.
-  std::vector<double> read() const;
+  Numbers read() const;
   /// Whether the shape is N, N x 1 or 1 x N, or has at most one element.
   bool is_vector() const;
   Index size() const { return element_count(shape, name); }
@@ -63,7 +66,8 @@ MatrixSource mat5_matrix(const Record& record, bool transpose);
 // For those functions.
 std::string row_from_zero(Index row);
 std::string row_from_one(Index row);
-std::vector<double> from_column_major(const std::vector<double>& values, const Shape& shape);
-std::vector<double> as_doubles(ScalarType type, const void* values, Index count);
+Numbers from_column_major(const Numbers& values, const Shape& shape);
+Numbers as_doubles(ScalarType type, const void* values, Index count);
+Numbers as_doubles(const MatrixSource& matrix, int threads);
 
 }  // namespace gpudist::io

@@ -18,7 +18,7 @@ void refuse_overwriting(const Destination& destination, const std::vector<Source
                         std::string_view subcommand);
 
 /// Empty unless `file` is a regular file with bytes in it, so that a pipe stays unread.
-std::optional<InputFile> open_stored(const std::string& file);
+std::optional<InputFile> open_stored(const std::string& file, const InputPolicy& policy = {});
 
 // These refuse a stored file of another kind.
 void require_text(const std::string& file);

@@ -23,6 +23,7 @@ struct Hdf5Result::State {
     ScalarType type;
     std::vector<Index> shape;
     bool is_growing = false;
+    Index written = 0;  ///< rows of one that is not
     std::vector<std::byte> pending{};  ///< appended, and not written yet
 
     Index rows() const { return shape.empty() ? 1 : shape[0]; }
@@ -38,7 +39,7 @@ struct Hdf5Result::State {
   Output output;  ///< becomes the target, or is copied into its group
   std::map<std::string, Dataset> datasets;
   std::map<std::string, std::vector<std::string>> strings;
-  std::map<std::string, hdf5::AttributeValue> attributes;
+  std::map<std::string, Attribute> attributes;
   hdf5::GroupNames names{.members = {hdf5::kTimingsGroup}};
   hdf5::GroupNames foreign;
   bool has_checksum = false;
@@ -60,12 +61,6 @@ struct Hdf5Result::State {
       recent[name] = Handle(output.check(H5Dopen2(output.root(), name.c_str(), H5P_DEFAULT)));
     }
     return recent[name].id();
-  }
-
-  void add_attribute(const std::string& name, hdf5::AttributeValue value) {
-    names.attributes.insert(name);
-    hdf5::refuse_collisions(target, foreign, names);
-    attributes[name] = std::move(value);
   }
 
   void add_member(const std::string& name) {
@@ -147,48 +142,38 @@ struct Hdf5Result::State {
   }
 };
 
-Hdf5Result::Hdf5Result(const Destination& destination, const std::string& subcommand)
-    : state_(std::make_unique<State>(destination)) {
+Hdf5Result::Hdf5Result(const Destination& destination) : state_(std::make_unique<State>(destination)) {
   state_->look_at_target();
-  attribute("format_version", kFormatVersion);
-  attribute("subcommand", subcommand);
 }
 
 Hdf5Result::~Hdf5Result() = default;
 
-void Hdf5Result::attribute(const std::string& name, Index value) {
-  state_->add_attribute(name, value);
+void Hdf5Result::attribute(const std::string& name, const Attribute& value) {
+  state_->names.attributes.insert(name);
+  hdf5::refuse_collisions(state_->target, state_->foreign, state_->names);
+  state_->attributes[name] = value;
 }
 
-void Hdf5Result::attribute(const std::string& name, double value) {
-  state_->add_attribute(name, value);
-}
-
-void Hdf5Result::attribute(const std::string& name, const std::string& value) {
-  state_->add_attribute(name, value);
-}
-
-void Hdf5Result::create(const std::string& name, ScalarType type, const std::vector<Index>& shape) {
+void Hdf5Result::create(const std::string& name, ScalarType type, const Shape& shape) {
   state_->add_member(name);
-  state_->output.dataset(state_->output.root(), name, type, shape);
-  state_->datasets[name] = {Handle(), type, shape};
+  State::Dataset& dataset = state_->datasets[name] = {Handle(), type, shape};
+  dataset.is_growing = dataset.rows() == kGrowing;
+  if (dataset.is_growing) {
+    dataset.shape[0] = 0;
+  } else {
+    state_->output.dataset(state_->output.root(), name, type, shape);
+  }
 }
 
-void Hdf5Result::write_bytes(const std::string& name, Index first_row,
-                             std::span<const std::byte> bytes) {
-  state_->output.write_rows(state_->opened(name), first_row, bytes);
-}
-
-void Hdf5Result::create_growing(const std::string& name, ScalarType type,
-                                const std::vector<Index>& row_shape) {
-  state_->add_member(name);
-  std::vector<Index> shape(row_shape.size() + 1, 0);
-  std::ranges::copy(row_shape, shape.begin() + 1);
-  state_->datasets[name] = {Handle(), type, shape, true};
-}
-
-void Hdf5Result::append_bytes(const std::string& name, std::span<const std::byte> bytes) {
+void Hdf5Result::append(const std::string& name, std::span<const std::byte> bytes) {
+  if (bytes.empty()) return;
   State::Dataset& dataset = state_->datasets.at(name);
+  if (!dataset.is_growing) {
+    const hdf5::Call call;
+    state_->output.write_rows(state_->opened(name), dataset.written, bytes);
+    dataset.written += std::ssize(bytes) / dataset.row_bytes();
+    return;
+  }
   const std::size_t chunk_bytes = dataset.chunk_rows() * dataset.row_bytes();
   while (!bytes.empty()) {
     const auto part = bytes.first(std::min(bytes.size(), chunk_bytes - dataset.pending.size()));

@@ -27,8 +27,8 @@ Address address_of(const Hdf5Object& object) {
 }
 
 /// Empty for any other kind of file.
-std::optional<Hdf5Object> hdf5_root(const std::string& file) {
-  const std::optional<InputFile> input = open_stored(file);
+std::optional<Hdf5Object> hdf5_root(const std::string& file, const InputPolicy& policy = {}) {
+  const std::optional<InputFile> input = open_stored(file, policy);
   return input && input->kind == FileKind::hdf5 ? std::optional(Hdf5Object(*input)) : std::nullopt;
 }
 
@@ -85,11 +85,12 @@ class InputGuard {
   }
 
   void check(const Source& input) {
+    policy_ = input.policy;
     if (!target_.path.empty() && replaced_.empty()) return;
     check_file(input.is_standard_stream() ? "/dev/stdin" : input.file, "also an input");
     if (input.is_standard_stream()) return;
     check_file(fs::path(input.file).replace_extension(".yaml"), "the metadata of " + input.file);
-    if (is_target(input.file) || input_policy().follows_external) check_contents(input);
+    if (is_target(input.file) || policy_.follow_external) check_contents(input);
   }
 
  private:
@@ -108,7 +109,7 @@ class InputGuard {
 
   void check_contents(const Source& source) {
     if (!visited_.insert(source.text()).second) return;
-    const std::optional<Hdf5Object> root = hdf5_root(source.file);
+    const std::optional<Hdf5Object> root = hdf5_root(source.file, policy_);
     const std::optional<Hdf5Object> start = root ? root->find(source.path) : std::nullopt;
     if (!start) return;
     for (const Hdf5Object& dataset : without_results(*start, datasets_within_policy(*start))) {
@@ -182,7 +183,7 @@ class InputGuard {
     for (const std::string& place : places_of(name, holder, "HDF5_VDS_PREFIX")) {
       check_file(place, role);
       check_contents({place, source.path});
-      const std::optional<Hdf5Object> root = hdf5_root(place);
+      const std::optional<Hdf5Object> root = hdf5_root(place, policy_);
       exists = exists || (root && root->find(source.path));
     }
     return exists;
@@ -191,6 +192,7 @@ class InputGuard {
   const Destination& destination_;
   const Source& target_;
   std::string_view subcommand_;
+  InputPolicy policy_;  ///< of the input at hand
   std::set<Address> replaced_;  ///< the datasets of the earlier result in the target's group
   std::set<std::string> visited_;
 };

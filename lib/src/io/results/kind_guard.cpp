@@ -27,12 +27,14 @@ std::vector<std::string> dataset_paths(const InputFile& file) {
 
 }  // namespace
 
-std::optional<InputFile> open_stored(const std::string& file) {
+std::optional<InputFile> open_stored(const std::string& file, const InputPolicy& policy) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(file, ignored) || std::filesystem::is_empty(file)) {
     return std::nullopt;
   }
-  return open_input({file, ""});
+  Source source(file, "");
+  source.policy = policy;
+  return open_input(source);
 }
 
 void require_text(const std::string& file) {
@@ -55,7 +57,7 @@ void require_picture(const std::string& file) {
 void require_model_like(const Source& model, const std::string& file) {
   const std::optional<InputFile> old = open_stored(file);
   if (!old) return;
-  const std::optional<InputFile> original = open_stored(model.file);
+  const std::optional<InputFile> original = open_stored(model.file, model.policy);
   const bool is_hdf5 = original && original->kind == FileKind::hdf5;
   if (old->kind != (is_hdf5 ? FileKind::hdf5 : FileKind::safetensors) ||
       (is_hdf5 && !std::ranges::includes(dataset_paths(*original), dataset_paths(*old)))) {

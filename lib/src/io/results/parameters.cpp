@@ -12,7 +12,7 @@
 namespace gpudist::io {
 namespace {
 
-Parameter read_parameter(const Hdf5Object& group, const std::string& name) {
+Attribute read_parameter(const Hdf5Object& group, const std::string& name) {
   if (std::optional<std::string> text = group.text_attribute(name.c_str())) return *text;
   const std::optional<Index> integer = group.integer_attribute(name.c_str());
   if (!integer) return "neither one number nor one text";
@@ -23,13 +23,13 @@ Parameter read_parameter(const Hdf5Object& group, const std::string& name) {
   return number;
 }
 
-Parameters read_named(const Hdf5Object& group, const std::set<std::string>& names) {
-  Parameters parameters;
+Attributes read_named(const Hdf5Object& group, const std::set<std::string>& names) {
+  Attributes parameters;
   for (const std::string& name : names) parameters[name] = read_parameter(group, name);
   return parameters;
 }
 
-std::vector<std::string> metric_tokens(const Parameters& parameters) {
+std::vector<std::string> metric_tokens(const Attributes& parameters) {
   std::vector<std::string> words;
   const std::string metric = parameter_text(parameters, "metric");
   for (metrics::Tokens tokens(metric); !tokens.current().empty(); tokens.next()) {
@@ -49,7 +49,7 @@ std::string usual_spelling(const std::string& token) {
 }
 
 /// Empty for a parameter that is absent and has no default.
-std::optional<std::string> value_text(const Parameters& parameters, const std::string& name) {
+std::optional<std::string> value_text(const Attributes& parameters, const std::string& name) {
   const auto entry = parameters.find(name);
   if (entry == parameters.end()) {
     if (name == "degrees") return "0";
@@ -62,21 +62,21 @@ std::optional<std::string> value_text(const Parameters& parameters, const std::s
 
 }  // namespace
 
-Parameters read_parameters(const Hdf5Object& group) {
+Attributes read_parameters(const Hdf5Object& group) {
   return read_named(group, hdf5::earlier_result(group.open().id()).attributes);
 }
 
-Parameters read_attributes(const Hdf5Object& object) {
+Attributes read_attributes(const Hdf5Object& object) {
   return read_named(object, hdf5::attribute_names(object.open().id()));
 }
 
-std::string parameter_text(const Parameters& parameters, const std::string& name) {
+std::string parameter_text(const Attributes& parameters, const std::string& name) {
   return value_text(parameters, name).value_or("none");
 }
 
-std::vector<std::string> differing_parameters(const Parameters& first, const Parameters& second) {
+std::vector<std::string> differing_parameters(const Attributes& first, const Attributes& second) {
   std::set<std::string> names{"packed"};  // which a metric may imply
-  for (const Parameters* side : {&first, &second}) {
+  for (const Attributes* side : {&first, &second}) {
     for (const auto& [name, value] : *side) names.insert(name);
   }
   std::erase_if(names, [&](const std::string& name) {

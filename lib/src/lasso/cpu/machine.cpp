@@ -167,7 +167,7 @@ class Machine {
 
   const Options& options_;
   Timings& timings_;
-  std::vector<UninitialisedBytes> memory_;
+  std::vector<Uninitialised<std::uint8_t>> memory_;
 };
 
 }  // namespace

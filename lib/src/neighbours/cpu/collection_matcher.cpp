@@ -159,19 +159,14 @@ Index CollectionMatcher::bytes_per_row(const DescriptorFormat& format) {
   return format.row_bytes() + TrainingSet::bytes_per_row(format);
 }
 
-void CollectionMatcher::hold(std::span<const Index> offsets, const RowSource& rows) {
+void CollectionMatcher::hold(std::span<const Index> offsets, DescriptorRows rows) {
   validate_images(format_, offsets, rows);
   // The old images go first, so that both never take memory at once.
   training_.reset();
   offsets_ = {0};
-  rows_ = std::vector<std::uint8_t>();
-  const Index count = offsets.back() - offsets.front();
-  timed(timings_.read, [&] {
-    rows_.resize(count * rows.row_bytes);
-    if (count > 0) rows.read(offsets.front(), count, rows_.data());
-  });
   const PhaseTimer timer(timings_.compute);
-  const DescriptorRows all{rows_.data(), count, rows.row_bytes};
+  const DescriptorRows all = rows.slice(offsets.front(), offsets.back() - offsets.front());
+  rows_ = all.data;
   training_.emplace(DescriptorSearch{format_, all, all}, options_);
   for (const Index offset : offsets.subspan(1)) offsets_.push_back(offset - offsets.front());
 }

@@ -20,7 +20,7 @@ class CollectionMatcher {
   CollectionMatcher& operator=(const CollectionMatcher&) = delete;
 
   static Index bytes_per_row(const DescriptorFormat& format);
-  void hold(std::span<const Index> offsets, const RowSource& rows);
+  void hold(std::span<const Index> offsets, DescriptorRows rows);
   void match(std::span<const ImagePair> pairs, const PairSink& sink);
 
  private:
@@ -35,7 +35,7 @@ class CollectionMatcher {
   Options options_;
   Timings& timings_;
   std::vector<Index> offsets_{0};
-  std::vector<std::uint8_t> rows_;
+  const std::uint8_t* rows_ = nullptr;
   std::optional<TrainingSet> training_;
 };
 

@@ -6,13 +6,23 @@
 
 #include "gpudist/cpu/hamming.hpp"
 #include "neighbours/cpu/partition.hpp"
+#include "neighbours/cpu/hamming_kernel.hpp"
 #include "neighbours/cpu/training_set.hpp"
 
 namespace gpudist::cpu {
+namespace {
+
+void fold(const HammingSearch& search, Index first_row, std::span<TwoNearest> nearest,
+          const Options& options) {
+  const HammingKernel kernel = hamming_kernel(options.instruction_set);
+  fold_in_parts(search.query, search.train, first_row, nearest, options,
+                [&](BitRows queries, Index first, Index rows, std::span<TwoNearest> found) {
+                  kernel({queries, search.train.slice(first, rows)}, found.data());
+                });
+}
 
 void fold(const DescriptorSearch& search, Index first_row, std::span<TwoMeasured> nearest,
           const Options& options) {
-  validate(search, std::ssize(nearest));
   // Half of the scratch memory is for packed training rows, and half for the tasks.
   Options halved = options;
   halved.scratch_bytes /= 2;
@@ -27,18 +37,44 @@ void fold(const DescriptorSearch& search, Index first_row, std::span<TwoMeasured
   }
 }
 
-Timings solve(const DescriptorSearch& search, std::span<TwoMeasured> result,
-              const Options& options) {
-  return solve_by_folding(search, result, options);
+template <class Search, class Nearest>
+Timings run(const Search& search, std::optional<Merged> merged, std::span<Nearest> result, const Options& options) {
+  validate(options);
+  validate(search, std::ssize(result));
+  const Stopwatch stopwatch;
+  if (!merged) std::ranges::fill(result, Nearest{});
+  fold(search, merged.value_or(Merged{}).first_row, result, options);
+  Timings timings;
+  describe(options, timings);
+  timings.compute = timings.total = stopwatch.seconds();
+  return timings;
+}
+
+}  // namespace
+
+Timings solve(const HammingSearch& search, std::span<TwoNearest> result, const Options& options) {
+  return run(search, {}, result, options);
+}
+
+Timings solve(const DescriptorSearch& search, std::span<TwoMeasured> result, const Options& options) {
+  return run(search, {}, result, options);
+}
+
+Timings solve(const HammingSearch& search, Merged merged, std::span<TwoNearest> result, const Options& options) {
+  return run(search, merged, result, options);
+}
+
+Timings solve(const DescriptorSearch& search, Merged merged, std::span<TwoMeasured> result, const Options& options) {
+  return run(search, merged, result, options);
 }
 
 double estimated_rate(const DescriptorFormat& format) {
-  if (format.metric == Metric::hamming) return estimated_hamming_rate(format.columns);
-  // Products a second by one hardware thread, in the order of InstructionSet.
+  // Columns a second on one hardware thread, in the order of InstructionSet.
+  constexpr std::array kOfBits{9e10, 9e10, 6e10, 2e10};
   constexpr std::array kOfBytes{1.1e11, 5e10, 4e10, 3e9};
   constexpr std::array kOfFloats{3e10, 3e10, 2.5e10, 3e9};
   const auto set = static_cast<std::size_t>(best_instruction_set());
-  return usable_cpus() * (is_float(format.type) ? kOfFloats : kOfBytes).at(set) /
+  return usable_cpus() * (format.metric == Metric::hamming ? kOfBits : is_float(format.type) ? kOfFloats : kOfBytes).at(set) /
          static_cast<double>(std::max<Index>(format.columns, 16));
 }
 

@@ -1,0 +1,193 @@
+#pragma once
+
+// A call for each job. A job's fields are the options of its subcommand, with the same defaults, and
+// a result's are its HDF5 datasets; the manual's page on each says what they mean.
+//
+// solve() throws InputError for bad input, naming fields as `field`, and SystemError if the machine
+// fails it.
+
+#include "gpudist/problems/overlap.hpp"
+#include "gpudist/result.hpp"
+
+namespace gpudist {
+
+enum class MatchMetric { hamming, l2 };
+
+/// What a nearest neighbour, at d1 with the runner-up at d2, must pass to be a match. Without any of
+/// the first three, Hamming has `threshold` 5 and L2 has `ratio` 0.8, unless `nearest` is set.
+struct MatchTests {
+  std::optional<double> threshold;     ///< d2 - d1 > threshold
+  std::optional<UnitDecimal> ratio;    ///< d1 < ratio * d2
+  std::optional<double> max_distance;  ///< d1 <= max_distance
+  bool mutual = false;                 ///< the reverse search agrees, by the same tests
+  bool nearest = false;
+};
+
+/// The two nearest training descriptors of each query, and whether the nearest is a match.
+struct Match2nn {
+  std::optional<Source> in, query, train;  ///< `in` holds both sides
+  bool transpose = false;
+  std::optional<MatchMetric> metric;
+  MatchTests tests;
+  bool all = false;  ///< CSV lists unmatched queries too
+};
+
+struct Matches : Result {
+  Array match = (*this)["match"], index = (*this)["index"], distance = (*this)["distance"];
+};
+
+Matches solve(Context& context, Match2nn job, const Output& output = {});
+
+/// The matches of every image with every other, with those of `train`, or in the given `pairs`.
+struct Featmatch {
+  enum class Rule { hloc, colmap };
+
+  std::optional<Source> in, train;
+  std::optional<Source> pairs;  ///< a list of names or, in memory, P x 2 numbers
+  std::optional<bool> transpose;
+  std::optional<MatchMetric> metric;
+  MatchTests tests;
+  std::optional<Rule> rule;
+  MatchLayout layout = MatchLayout::plain;
+};
+
+struct ImageMatches : Result {
+  Array pairs = (*this)["pairs"], offsets = (*this)["offsets"], matches = (*this)["matches"],
+        distance = (*this)["distance"], correspondence = (*this)["correspondence"];
+};
+
+ImageMatches solve(Context& context, Featmatch job, const Output& output = {});
+
+/// The k nearest training rows of each query.
+struct Knn {
+  std::optional<Source> in, query, train;  ///< `in` holds both sides, or one matrix that is both
+  bool transpose = false;
+  Index k = 10;
+  bool exclude_self = false;
+  std::optional<std::string> metric;  ///< a name or an expression
+  std::optional<Source> weights;
+  std::optional<bool> packed;
+  bool degrees = false;
+  std::optional<ScalarType> precision;
+};
+
+struct Neighbours : Result {
+  Array index = (*this)["index"], distance = (*this)["distance"];
+};
+
+Neighbours solve(Context& context, Knn job, const Output& output = {});
+
+/// The distance of every query to every training row.
+struct Pairwise {
+  std::optional<Source> in, query, train;
+  bool transpose = false;
+  bool condensed = false;
+  std::optional<std::string> metric;
+  std::optional<Source> weights;
+  std::optional<bool> packed;
+  bool degrees = false;
+  std::optional<ScalarType> precision;
+};
+
+struct Distances : Result {
+  Array distance = (*this)["distance"];
+};
+
+Distances solve(Context& context, Pairwise job, const Output& output = {});
+
+/// The names of the metrics, each with its other name or "". That of `minkowski` ends in "(p)".
+std::vector<std::pair<std::string, std::string>> metric_names();
+
+/// How to read points. Sigmas are standard deviations, in the unit that the points end up in.
+struct PointOptions {
+  std::optional<double> sigma;    ///< replaces the input's uncertainties
+  std::optional<double> sigma_z;  ///< replaces the axial ones
+  std::optional<double> min_sigma, max_sigma;
+  std::optional<double> pixel_size;  ///< in nm
+  std::optional<std::string> group_by;
+  bool ignore_z = false;
+  bool pool = false;  ///< all the sets of an input are one
+};
+
+struct CostOptions {
+  std::optional<Formula> formula;
+  std::optional<double> width;
+  Normalization normalize = Normalization::none;
+  Precision precision = Precision::float64;
+  bool dense = false;
+};
+
+/// The overlap of two point sets under each of some poses, or of every pair of a collection.
+struct Expdist {
+  std::optional<Source> in, a, b, poses;
+  bool gradient = false;
+  PointOptions points;
+  CostOptions cost;
+};
+
+struct Costs : Result {
+  Array cost = (*this)["cost"], gradient = (*this)["gradient"], pairs = (*this)["pairs"];
+};
+
+Costs solve(Context& context, Expdist job, const Output& output = {});
+
+/// The pose that best lays one point set on another, for every pair.
+struct Register {
+  std::optional<Source> in, a, b, pairs;
+  double effort = 1;
+  PointOptions points;
+  CostOptions cost;
+};
+
+struct Alignments : Result {
+  Array pairs = (*this)["pairs"], pose = (*this)["pose"], cost = (*this)["cost"];
+};
+
+Alignments solve(Context& context, Register job, const Output& output = {});
+
+/// The particles of a collection, brought into one frame.
+struct Fuse {
+  std::optional<Source> in, registration;
+  int symmetry = 1;
+  double effort = 1;
+  std::optional<std::string> image;  ///< a PNG file to draw
+  PointOptions points;
+};
+
+struct FusedPoints : Result {
+  Array pose = (*this)["pose"], inlier = (*this)["inlier"], fit = (*this)["fit"],
+        points = (*this)["points"], offsets = (*this)["offsets"], sigma = (*this)["sigma"],
+        covariance = (*this)["covariance"], resolution = (*this)["resolution"];
+};
+
+FusedPoints solve(Context& context, Fuse job, const Output& output = {});
+
+/// The norms of groups of weights, and new weights that are shrunk or pruned by them.
+struct Lasso {
+  std::optional<Source> in;        ///< a matrix or a model
+  std::string groups = "columns";  ///< or rows, channels or block:RxC; `labels` wins over it
+  std::optional<Source> labels;
+  std::vector<std::string> select, exclude;
+  std::optional<int> output_axis;
+  bool weigh_by_size = false;
+  double lambda = 1;
+  bool broadcast = false;
+  bool gradient = false;
+  bool prox = false;
+  std::optional<double> l1;
+  std::optional<UnitDecimal> prune;
+  bool report = false;  ///< prints a CSV row for each tensor
+  std::optional<double> zero_below;
+  std::optional<std::string> out_model;
+};
+
+/// These are for one matrix. A model's datasets are named after its tensors, as "conv1.weight/norms".
+struct GroupNorms : Result {
+  Array norms = (*this)["norms"], penalty = (*this)["penalty"], mask = (*this)["mask"],
+        labels = (*this)["labels"], broadcast = (*this)["broadcast"],
+        gradient = (*this)["gradient"], weights = (*this)["weights"];
+};
+
+GroupNorms solve(Context& context, Lasso job, const Output& output = {});
+
+}  // namespace gpudist
