@@ -9,18 +9,13 @@
 #include "config_file.hpp"
 #include "gpudist/core/error.hpp"
 #include "gpudist/core/types.hpp"
-#include "io/input_policy.hpp"
+#include "option_values.hpp"
 #include "log.hpp"
 
 namespace gpudist::app {
 namespace {
 
 constexpr const char* kConfigHelp = "Read options from a TOML file";
-
-std::optional<std::string>& named_config_file() {
-  static std::optional<std::string> name;
-  return name;
-}
 
 /// A key outside any section belongs to the subcommand that is running, unless its section has the
 /// key too. The sections and keys of other subcommands are skipped, so one file can serve a whole
@@ -34,7 +29,6 @@ class ConfigReader : public CLI::ConfigTOML {
     if (running.empty()) return {};
     const std::vector<std::string>& files = program_.get_config_ptr()->results();
     if (files.size() > 1) throw InputError("--config is given more than once, and takes one file");
-    named_config_file() = files.at(0);
     std::map<std::string, Setting> chosen;
     for (const Setting& setting : read_settings(input, files[0])) {
       if (!applies(setting, *running[0])) continue;
@@ -182,8 +176,6 @@ void print_completions(CLI::App& program, const std::vector<std::string>& words)
 
 }  // namespace
 
-std::optional<std::string> config_file() { return named_config_file(); }
-
 Subcommand& Subcommand::heading(const std::string& title) {
   heading_ = title;
   return *this;
@@ -192,6 +184,15 @@ Subcommand& Subcommand::heading(const std::string& title) {
 Subcommand& Subcommand::flag(const std::string& names, bool& value, const std::string& help) {
   app_->add_flag(names, value, help)->group(heading_);
   return *this;
+}
+
+Subcommand& Subcommand::flag(const std::string& names, std::function<void()> set, const std::string& help) {
+  app_->add_flag_callback(names, std::move(set), help)->group(heading_);
+  return *this;
+}
+
+Subcommand& Subcommand::source(const std::string& name, std::optional<Source>& value, const std::string& help, const std::string& placeholder) {
+  return option(name, placeholder, [&value, program = program_](const std::string& text) { value = program->open(text); }, help);
 }
 
 Subcommand& Subcommand::option(const std::string& names, const std::string& placeholder,
@@ -238,6 +239,7 @@ Subcommand& Subcommand::examples(const std::vector<std::string>& commands) {
 struct CommandLine::State {
   CLI::App program{"Exact distances and matches between sets, on the GPU or the CPU.", "gpudist"};
   std::map<const CLI::App*, std::function<int()>> actions;
+  InputPolicy policy;
   bool quiet = false;
   bool verbose = false;
 
@@ -268,9 +270,9 @@ Subcommand CommandLine::add(const std::string& name, const std::string& summary,
                             std::function<int()> run) {
   CLI::App* app = state_->program.add_subcommand(name, summary);
   state_->add_shared_options(*app);
-  app->add_flag("--follow-external", io::input_policy().follows_external,
+  app->add_flag("--follow-external", state_->policy.follow_external,
                 "Read HDF5 external links, external storage and virtual datasets");
-  app->add_flag("--trust-sizes", io::input_policy().trusts_sizes,
+  app->add_flag("--trust-sizes", state_->policy.trust_sizes,
                 "Read arrays that their file does not store in full");
   // CLI11 reads a config file for the whole program only, so this option hands its value on.
   const auto hand_on = [this](const std::string& file) {
@@ -280,8 +282,12 @@ Subcommand CommandLine::add(const std::string& name, const std::string& summary,
       ->type_name("FILE")
       ->trigger_on_parse();
   state_->actions[app] = std::move(run);
-  return Subcommand(*app);
+  return {*this, *app};
 }
+
+Source CommandLine::open(const std::string& text) const { return gpudist::open(as_text(text), state_->policy); }
+
+std::vector<std::string> CommandLine::config_files() const { return state_->program.get_config_ptr()->results(); }
 
 int CommandLine::run(int argc, const char* const* argv) {
   CLI::App& program = state_->program;
@@ -304,8 +310,8 @@ int CommandLine::run(int argc, const char* const* argv) {
     std::fputs(program.help().c_str(), stderr);
     return kExitBadInput;
   }
-  if (state_->verbose) log::show_from(log::Level::detail);
-  if (state_->quiet) log::show_from(log::Level::error);
+  if (state_->verbose) log::show_from(LogLevel::detail);
+  if (state_->quiet) log::show_from(std::nullopt);
   return state_->actions.at(program.get_subcommands()[0])();
 }
 

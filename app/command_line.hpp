@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/core/error.hpp"
+#include "gpudist/source.hpp"
 
 // CLI11 adds half a minute of compiling and linting to each file that includes it, so only
 // command_line.cpp does.
@@ -31,14 +31,18 @@ struct UnknownWord : InputError {
   std::vector<std::string> words;
 };
 
+class CommandLine;
+
 /// Declares one subcommand's options. The variables must live until the subcommand has run.
 class Subcommand {
  public:
-  explicit Subcommand(CLI::App& app) : app_(&app) {}
+  Subcommand(const CommandLine& program, CLI::App& app) : program_(&program), app_(&app) {}
 
   /// Lists the options declared from now on under a heading.
   Subcommand& heading(const std::string& title);
   Subcommand& flag(const std::string& names, bool& value, const std::string& help);
+  Subcommand& flag(const std::string& names, std::function<void()> set, const std::string& help);
+  Subcommand& source(const std::string& name, std::optional<Source>& value, const std::string& help, const std::string& placeholder = "SOURCE");
   /// `names` is "--long", "-s,--long" or, for a positional argument, "NAME".
   Subcommand& option(const std::string& names, const std::string& placeholder, OptionParser parse,
                      const std::string& help);
@@ -54,12 +58,10 @@ class Subcommand {
   Subcommand& examples(const std::vector<std::string>& commands);
 
  private:
+  const CommandLine* program_;
   CLI::App* app_;
   std::string heading_ = "Options";
 };
-
-/// The file that --config named, once the command line has been parsed.
-std::optional<std::string> config_file();
 
 /// The program's subcommands. Each also takes -q, -v, --config, --help and the input policy.
 class CommandLine {
@@ -69,6 +71,11 @@ class CommandLine {
 
   /// `run` returns the exit status.
   Subcommand add(const std::string& name, const std::string& summary, std::function<int()> run);
+
+  /// With the input policy, whose options are read before any other.
+  Source open(const std::string& text) const;
+  /// What --config named.
+  std::vector<std::string> config_files() const;
 
   /// Runs the subcommand that the arguments name. Throws InputError for wrong usage.
   /// `--complete WORD...` prints instead what the last word may become, for completion.bash.

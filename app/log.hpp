@@ -1,40 +1,24 @@
 #pragma once
 
-#include <string>
+#include "gpudist/context.hpp"
 
-#include "gpudist/core/text.hpp"
+namespace gpudist::app {
+
+/// Puts the library's words in the command line's: `max_sigma = S` becomes --max-sigma S, `transpose
+/// = false` --no-transpose, and `info()` 'gpudist info'.
+std::string as_options(const std::string& message);
+
+/// Writes a report to standard output.
+void print_lines(const std::vector<std::string>& lines);
 
 /// Messages for the user, all on standard error.
-namespace gpudist::app::log {
+namespace log {
 
-enum class Level { detail, info, warning, error };
+/// Without a level, only errors are shown.
+void show_from(std::optional<LogLevel> level);
+bool is_shown(LogLevel level);
+void write(LogLevel level, const std::string& message);
+void error(const std::string& message);
 
-void show_from(Level level);
-bool is_shown(Level level);
-void write(Level level, const std::string& message);
-/// Keeps `text` for the summary line, once however often it is said.
-void remark(const std::string& text);
-/// "; one; another".
-std::string remarks();
-
-template <class... Parts>
-void detail(const Parts&... parts) {
-  write(Level::detail, concat(parts...));
-}
-
-template <class... Parts>
-void info(const Parts&... parts) {
-  write(Level::info, concat(parts...));
-}
-
-template <class... Parts>
-void warning(const Parts&... parts) {
-  write(Level::warning, concat(parts...));
-}
-
-template <class... Parts>
-void error(const Parts&... parts) {
-  write(Level::error, concat(parts...));
-}
-
-}  // namespace gpudist::app::log
+}  // namespace log
+}  // namespace gpudist::app

@@ -6,8 +6,6 @@
 #include <new>
 
 #include "gpudist/core/error.hpp"
-#include "io/files/temporary_name.hpp"
-#include "io/input_policy.hpp"
 #include "log.hpp"
 #include "subcommands.hpp"
 
@@ -40,8 +38,7 @@ int main(int argc, char** argv) {
   using namespace gpudist::app;
   try {
     occupy_closed_streams();
-    gpudist::io::remove_temporary_files_on_signals();
-    gpudist::io::input_policy().remark = log::remark;
+    gpudist::remove_temporary_files_on_signals();
     // CUDA starts 0.07 s sooner with two hardware queues than with its usual eight.
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
     // HDF5 1.10 would lock the files that links and virtual datasets lead to, whatever it is told.

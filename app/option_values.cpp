@@ -10,8 +10,6 @@ std::string as_text(const std::string& text) {
   return text;
 }
 
-io::Source as_source(const std::string& text) { return io::Source::parse(as_text(text)); }
-
 double as_number(const std::string& text) {
   const std::optional<double> number = parse_number<double>(text);
   if (!number || !std::isfinite(*number)) throw InputError("expected a number, such as 2.5");

@@ -7,13 +7,11 @@
 #include "command_line.hpp"
 #include "gpudist/core/error.hpp"
 #include "gpudist/core/types.hpp"
-#include "gpudist/source.hpp"
 
 namespace gpudist::app {
 
 // Each of these reads an option's text, or throws InputError saying what it expects.
 std::string as_text(const std::string& text);
-io::Source as_source(const std::string& text);
 double as_number(const std::string& text);
 double as_non_negative(const std::string& text);
 double as_positive(const std::string& text);
@@ -41,6 +39,14 @@ auto one_of(std::vector<std::pair<std::string, T>> choices) {
     }
     throw UnknownWord(names);
   };
+}
+
+/// The same for words in the order of an enumeration.
+template <class T, class Words>
+auto one_named(const Words& words) {
+  std::vector<std::pair<std::string, T>> choices;
+  for (const char* word : words) choices.emplace_back(word, static_cast<T>(choices.size()));
+  return one_of(choices);
 }
 
 }  // namespace gpudist::app

@@ -1,31 +1,26 @@
 #pragma once
 
-#include "core/stopwatch.hpp"
+#include <chrono>
+#include <optional>
 
 namespace gpudist::app {
 
-/// Shows on standard error how far a long job has come, if that is a terminal, and wipes itself.
+/// Shows on standard error how far a long job has come, and wipes itself.
 class ProgressBar {
  public:
-  explicit ProgressBar(double total_work);
+  ProgressBar() = default;
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar() { wipe(); }
+  ~ProgressBar() { show(std::nullopt); }
 
-  /// Empty if nothing will be shown.
-  Progress callback();
-
-  /// Clears the line for other output; the next step draws it again.
-  void wipe();
+  static bool can_be_shown();
+  /// Without a share, it clears the line for other output.
+  void show(std::optional<double> done);
 
  private:
-  void advance(double work);
-
-  double total_;
-  double done_ = 0;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   double next_draw_ = 0.5;
   bool visible_ = false;
-  Stopwatch stopwatch_;
 };
 
 }  // namespace gpudist::app

@@ -1,6 +1,5 @@
 # The CUDA back end is part of the gpudist library. Without it, its public headers still compile,
 # and cuda::kBuilt is false.
-target_include_directories(gpudist PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/.>)
 target_compile_definitions(gpudist PUBLIC GPUDIST_HAS_CUDA=$<BOOL:${GPUDIST_HAS_CUDA}>)
 if(NOT GPUDIST_HAS_CUDA)
   return()
@@ -8,7 +7,8 @@ endif()
 
 function(gpudist_kernels target sources)
   add_library(${target} OBJECT ${sources})
-  target_include_directories(${target} PRIVATE . ../lib)
+  target_include_directories(${target} PRIVATE ../lib/include)
+  gpudist_private_headers(${target})
   target_compile_definitions(${target} PRIVATE GPUDIST_HAS_CUDA=1)
   target_compile_options(${target} PRIVATE --expt-relaxed-constexpr -Xfatbin=-compress-all ${ARGN})
   gpudist_warnings(${target})
@@ -17,9 +17,9 @@ endfunction()
 
 # A file's name says which instructions it needs. Most need none newer than sm_75's, and are
 # translated once for all GPUs, which halves the build. Newer GPUs compile the PTX on first use.
-file(GLOB_RECURSE plain CONFIGURE_DEPENDS gpudist/*.cu)
-file(GLOB_RECURSE mma CONFIGURE_DEPENDS gpudist/*_mma.cu)
-file(GLOB_RECURSE wgmma CONFIGURE_DEPENDS gpudist/*_wgmma.cu)
+file(GLOB_RECURSE plain CONFIGURE_DEPENDS *.cu)
+file(GLOB_RECURSE mma CONFIGURE_DEPENDS *_mma.cu)
+file(GLOB_RECURSE wgmma CONFIGURE_DEPENDS *_wgmma.cu)
 list(REMOVE_ITEM plain ${mma} ${wgmma})
 gpudist_kernels(gpudist_plain_kernels "${plain}" -arch=compute_75 -code=${GPUDIST_GPU_CODE},compute_75)
 gpudist_kernels(gpudist_mma_kernels "${mma}"
@@ -28,18 +28,18 @@ gpudist_kernels(gpudist_wgmma_kernels "${wgmma}" -gencode=arch=compute_90a,code=
 
 # NVRTC compiles the tile engine again for users' metrics, from a copy of its text in the library.
 set(engine "#define GPUDIST_HOST_DEVICE __device__\n")
-foreach(header ../lib/gpudist/metrics/norm.hpp gpudist/cuda/distances/tile_task.hpp
-               gpudist/cuda/distances/tiles.cuh)
+foreach(header ../lib/src/metrics/norm.hpp neighbours/distances/tile_task.hpp
+               neighbours/distances/tiles.cuh)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
   file(READ ${header} text)
   string(REGEX REPLACE "#(include|pragma once)[^\n]*" "" text "${text}")
   string(APPEND engine "${text}")
 endforeach()
 file(CONFIGURE OUTPUT engine_source.cpp @ONLY CONTENT [[
-#include "gpudist/cuda/distances/generate.hpp"
+#include "kernels/neighbours/distances/generate.hpp"
 const char* const gpudist::cuda::distances::kEngineSource = R"engine(@engine@)engine";
 ]])
 target_sources(gpudist PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/engine_source.cpp)
 
-gpudist_sources(gpudist gpudist)
+gpudist_sources(gpudist .)
 target_link_libraries(gpudist PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})

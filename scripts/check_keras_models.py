@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Checks `gpudist lasso --groups rows --prune` against Keras 3, in each of its file formats.
 
-Needs the packages of requirements/models.txt.
+Needs the packages of scripts/requirements/models.txt.
 """
 
 import argparse

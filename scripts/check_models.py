@@ -2,7 +2,7 @@
 """Checks `gpudist lasso --groups rows --prune` on real checkpoints against PyTorch.
 
 What each layer is comes from running the model, never from its name. Needs the packages of
-requirements/models.txt, and downloads about 2 GB from Hugging Face.
+scripts/requirements/models.txt, and downloads about 2 GB from Hugging Face.
 """
 
 import argparse

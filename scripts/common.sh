@@ -118,21 +118,21 @@ build_program_if_needed() {
 }
 
 make_venv_unlocked() {
-  local requirements=$root/requirements stamp=$root/.venv/.$1
+  local requirements=$root/scripts/requirements stamp=$root/.venv/.$1
   [[ -f $stamp && -z $(find "$requirements" -newer "$stamp") ]] && return
   install_packages python
-  say "installing requirements/$1.txt into .venv"
+  say "installing scripts/requirements/$1.txt into .venv"
   [[ -x $root/.venv/bin/pip ]] || python3 -m venv "$root/.venv" ||
     explain_failure "could not create .venv" python
-  "$root/.venv/bin/pip" install --quiet --disable-pip-version-check -r "$requirements/$1.txt" ||
+  "$root/.venv/bin/pip" install --quiet --disable-pip-version-check -r "$scripts/requirements/$1.txt" ||
     die "could not install the Python packages"
   touch "$stamp"
 }
 
-# make_venv NAME: puts requirements/NAME.txt into .venv.
+# make_venv NAME: puts scripts/requirements/NAME.txt into .venv.
 make_venv() { exclusively make_venv_unlocked "$1"; }
 
-# python_with NAME MODULES: prints a Python that imports MODULES, from requirements/NAME.txt if the
+# python_with NAME MODULES: prints a Python that imports MODULES, from scripts/requirements/NAME.txt if the
 # one on the PATH does not.
 python_with() {
   if python3 -c "import $2" 2>/dev/null; then

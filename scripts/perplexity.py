@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Prints the perplexity of language models on a text, cut into windows of 512 tokens.
 
-Needs the packages of requirements/models.txt.
+Needs the packages of scripts/requirements/models.txt.
 """
 
 import argparse

@@ -1,7 +1,10 @@
 find_package(Catch2 REQUIRED)
 
 gpudist_executable(gpudist_tests)
-gpudist_sources(gpudist_tests .)
+foreach(folder reference support unit)
+  gpudist_sources(gpudist_tests ${folder})
+endforeach()
+gpudist_private_headers(gpudist_tests)
 target_include_directories(gpudist_tests PRIVATE .)
 target_link_libraries(gpudist_tests PRIVATE Catch2::Catch2)
 target_compile_definitions(gpudist_tests PRIVATE GPUDIST_CATCH_VERSION=${Catch2_VERSION_MAJOR})

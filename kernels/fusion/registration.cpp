@@ -5,6 +5,7 @@
 #include "kernels/overlap/engine.hpp"
 #include "kernels/fusion/search.hpp"
 #include "fusion/fuser.hpp"
+#include "core/stopwatch.hpp"
 #include "fusion/registration/refinement.hpp"
 
 namespace gpudist::cuda {

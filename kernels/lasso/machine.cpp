@@ -5,6 +5,7 @@
 #include "gpudist/core/error.hpp"
 #include "kernels/runtime/context_state.hpp"
 #include "kernels/lasso/kernels.hpp"
+#include "core/stopwatch.hpp"
 #include "lasso/sweeps.hpp"
 
 namespace gpudist::cuda {

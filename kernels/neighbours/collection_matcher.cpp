@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "core/stopwatch.hpp"
 #include "kernels/neighbours/descriptors/searcher.hpp"
 
 namespace gpudist::cuda {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "kernels/neighbours/distances/shortlist.hpp"
+#include "core/stopwatch.hpp"
 #include "kernels/neighbours/distances/tiler.hpp"
 
 namespace gpudist::cuda {

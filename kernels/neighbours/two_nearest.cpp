@@ -5,6 +5,7 @@
 #include "kernels/neighbours/descriptors.hpp"
 #include "kernels/neighbours/descriptors/searcher.hpp"
 #include "gpudist/cuda/hamming.hpp"
+#include "core/stopwatch.hpp"
 #include "kernels/neighbours/hamming/fold.hpp"
 
 namespace gpudist::cuda {

@@ -2,6 +2,7 @@
 
 #include "kernels/runtime/context_state.hpp"
 #include "kernels/overlap/engine.hpp"
+#include "core/stopwatch.hpp"
 #include "kernels/overlap/kernels.hpp"
 
 namespace gpudist::cuda {

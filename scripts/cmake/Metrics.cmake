@@ -4,7 +4,7 @@ function(gpudist_list_metrics folder)
   file(GLOB metric_headers CONFIGURE_DEPENDS ${folder}/*.hpp)
   foreach(header IN LISTS metric_headers)
     cmake_path(GET header STEM metric)
-    string(APPEND metric_includes "#include \"gpudist/metrics/builtin/${metric}.hpp\"\n")
+    string(APPEND metric_includes "#include \"metrics/builtin/${metric}.hpp\"\n")
     string(APPEND metric_list " builtin::${metric},")
   endforeach()
   file(CONFIGURE OUTPUT generated/builtin_metrics.inc

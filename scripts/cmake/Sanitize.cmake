@@ -1,6 +1,6 @@
 # Instruments the targets with AddressSanitizer and UndefinedBehaviorSanitizer, for clang.
 # Optimising instrumented code takes many times longer than running the tests on it, so only the
-# folder with the inner loops is optimised.
+# folders with the inner loops are optimised.
 
 set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
 target_compile_options(gpudist PUBLIC ${sanitizers} -g1 -D_GLIBCXX_ASSERTIONS)
@@ -9,7 +9,7 @@ target_link_options(gpudist PUBLIC ${sanitizers})
 # every vector in memory. AddressSanitizer still checks each access.
 set(loop_options -O1 -fno-unroll-loops -Dalways_inline= -Dflatten=
                  -fno-sanitize=null,alignment,object-size,pointer-overflow,vptr)
-file(GLOB_RECURSE loops CONFIGURE_DEPENDS lib/gpudist/cpu/*.cpp)
+file(GLOB loops CONFIGURE_DEPENDS lib/src/*/cpu/*.cpp)
 set_source_files_properties(${loops} TARGET_DIRECTORY gpudist PROPERTIES
   COMPILE_OPTIONS "${loop_options}" SKIP_PRECOMPILE_HEADERS ON)
 
@@ -20,9 +20,10 @@ set_source_files_properties(${references} TARGET_DIRECTORY gpudist_tests PROPERT
 
 # clang's OpenMP needs a file in /dev/shm, so it crashes in the tests of a full disk. The one source
 # that starts threads is left to g++, whose OpenMP is also the one that users get.
-set(threads ${PROJECT_SOURCE_DIR}/lib/gpudist/core/parallel.cpp)
+set(threads ${PROJECT_SOURCE_DIR}/lib/src/core/parallel.cpp)
 add_custom_command(OUTPUT parallel.o DEPENDS ${threads} DEPFILE parallel.d
-  COMMAND g++ -std=c++20 -g1 -fopenmp -I${PROJECT_SOURCE_DIR}/lib -MD -c ${threads})
+  COMMAND g++ -std=c++20 -g1 -fopenmp -I${PROJECT_SOURCE_DIR}/lib/src
+          -I${PROJECT_SOURCE_DIR}/lib/include -MD -c ${threads})
 add_library(gpudist_threads STATIC ${PROJECT_BINARY_DIR}/parallel.o)
 set_target_properties(gpudist_threads PROPERTIES LINKER_LANGUAGE CXX)
 set_source_files_properties(${threads} TARGET_DIRECTORY gpudist PROPERTIES HEADER_FILE_ONLY ON)

@@ -17,6 +17,11 @@ function(gpudist_sources target folder)
   target_sources(${target} PRIVATE ${sources})
 endfunction()
 
+# For the library itself, and for the tests of its parts.
+function(gpudist_private_headers target)
+  target_include_directories(${target} PRIVATE ${gpudist_SOURCE_DIR}/lib/src ${gpudist_SOURCE_DIR})
+endfunction()
+
 # Parsing these takes about a quarter of the time of a typical source.
 function(gpudist_precompile_standard_headers target)
   if(NOT PROJECT_IS_TOP_LEVEL)

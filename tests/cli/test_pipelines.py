@@ -1,4 +1,4 @@
-"""The scripts in examples/pipelines, against NumPy."""
+"""The scripts in docs/examples/pipelines, against NumPy."""
 
 import csv
 import os
@@ -18,7 +18,7 @@ def pipeline(program, root, tmp_path):
 
     def run(name, *args, stdin=""):
         result = subprocess.run(
-            [root / f"examples/pipelines/{name}.sh", *map(str, args)],
+            [root / f"docs/examples/pipelines/{name}.sh", *map(str, args)],
             input=stdin,
             cwd=tmp_path,
             env=os.environ | {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"},

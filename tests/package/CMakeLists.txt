@@ -1,5 +1,5 @@
 # An outside project that knows only C++. scripts/check-packages copies it out of the checkout, with
-# examples/match.cpp, and builds it.
+# docs/examples/match.cpp, and builds it.
 cmake_minimum_required(VERSION 3.25)
 project(outside LANGUAGES CXX)
 

@@ -41,7 +41,7 @@ def snakemake(tmp_path):
         calls = tmp_path / "calls"
         calls.write_text("")
         settings = {"job": FEATMATCH, "shards": 4, "out": "all.h5", "gpudist": watcher} | config
-        command = [sys.executable, "-m", "snakemake", "-s", ROOT / "workflow/Snakefile", *options]
+        command = [sys.executable, "-m", "snakemake", "-s", ROOT / "scripts/workflow/Snakefile", *options]
         command += ["--cores", "2", "--config", *(f"{k}={v}" for k, v in settings.items())]
         result = subprocess.run(
             command,
@@ -102,7 +102,7 @@ def test_each_shard_sees_one_of_the_gpus(snakemake):
 def test_a_gpu_has_one_command_at_a_time(tmp_path):
     def start():
         hold = ["sh", "-c", "echo $CUDA_VISIBLE_DEVICES; read -r _"]
-        command = [ROOT / "workflow/scripts/with-free-gpu", tmp_path, "4,5", *hold]
+        command = [ROOT / "scripts/workflow/scripts/with-free-gpu", tmp_path, "4,5", *hold]
         return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     with start() as first:
@@ -115,7 +115,7 @@ def test_a_gpu_has_one_command_at_a_time(tmp_path):
 
 
 def test_the_slurm_profile_asks_for_one_gpu_for_each_shard(snakemake):
-    plan = snakemake("--profile", ROOT / "workflow/profiles/slurm", "--dry-run")
+    plan = snakemake("--profile", ROOT / "scripts/workflow/profiles/slurm", "--dry-run")
     assert plan.returncode == 0, plan.stdout
     resources = [line for line in plan.stdout.splitlines() if "resources:" in line]
     assert sum(" gpu=1" in line for line in resources) == 4

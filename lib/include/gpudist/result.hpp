@@ -45,6 +45,10 @@ struct Output {
 /// Stores a whole result that is in memory.
 void write(const std::string& out, const Result& result, bool overwrite = false);
 
+/// Makes SIGINT, SIGTERM, SIGPIPE and their like remove every TemporaryName before they end the
+/// process, and a file-size limit an error instead of a signal. A program calls it once, in main.
+void remove_temporary_files_on_signals();
+
 /// The layouts of featmatch's result.
 enum class MatchLayout { plain, correspondence, hloc, imc, colmap };
 inline constexpr std::array kMatchLayouts{"plain", "correspondence", "hloc", "imc", "colmap"};

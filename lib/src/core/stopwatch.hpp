@@ -15,16 +15,17 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-/// Adds its own lifetime to a phase.
+/// Adds its own lifetime to a phase, in place of what timers within it add.
 class PhaseTimer {
  public:
-  explicit PhaseTimer(double& phase) : phase_(phase) {}
+  explicit PhaseTimer(double& phase) : phase_(phase), before_(phase) {}
   PhaseTimer(const PhaseTimer&) = delete;
   PhaseTimer& operator=(const PhaseTimer&) = delete;
-  ~PhaseTimer() { phase_ += stopwatch_.seconds(); }
+  ~PhaseTimer() { phase_ = before_ + stopwatch_.seconds(); }
 
  private:
   double& phase_;
+  double before_;
   Stopwatch stopwatch_;
 };
 

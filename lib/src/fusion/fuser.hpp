@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/stopwatch.hpp"
+#include "gpudist/core/types.hpp"
 #include "fusion/fusion.hpp"
 #include "fusion/registration/search.hpp"
 

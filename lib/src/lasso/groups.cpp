@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "core/scalars.hpp"
-#include "option_values.hpp"
 
 namespace gpudist {
 namespace {
@@ -114,15 +113,13 @@ GroupChoice GroupChoice::parse(const std::string& text) {
   if (word == "columns") return {Kind::columns, word};
   if (word == "rows") return {Kind::rows, word};
   if (word == "channels") return {Kind::channels, word};
-  if (word.starts_with("labels:"))
-    return {.kind = Kind::labels, .text = "labels", .labels = as_source(rest)};
   if (!word.starts_with("block:")) {
-    throw InputError("expected columns, rows, channels, block:RxC or labels:SOURCE");
+    throw InputError("`groups` '", text, "': expected columns, rows, channels, block:RxC or labels:SOURCE");
   }
   const std::vector<std::string> sides = split(lower_case(rest), 'x');
   const auto side = [&](std::size_t index) {
     const Index length = sides.size() == 2 ? parse_number<Index>(sides[index]).value_or(0) : 0;
-    if (length < 1) throw InputError("expected a block's rows and columns, as in block:4x8");
+    if (length < 1) throw InputError("`groups` '", text, "': expected a block's rows and columns, as in block:4x8");
     return length;
   };
   return {Kind::block, word, side(0), side(1)};

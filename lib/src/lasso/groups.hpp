@@ -17,7 +17,6 @@ struct GroupChoice {
   std::string text = "columns";
   Index block_rows = 0;
   Index block_columns = 0;
-  std::optional<Source> labels;
 
   static GroupChoice parse(const std::string& text);
 };

@@ -33,23 +33,21 @@ void require_group_name(const io::Tensor& tensor) {
 }  // namespace
 
 LassoOutput::LassoOutput(const LassoOptions& options, const io::Model& model,
-                         const std::vector<Chosen>& chosen, Job& job)
-    : options_(options), model_(model), job_(job) {
-  if (options.writes_hdf5()) {
+                         const std::vector<Chosen>& chosen, Run& run)
+    : options_(options), model_(model), run_(run) {
+  if (options.has_datasets) {
     for (const Chosen& choice : chosen) {
       if (!model.is_single) require_group_name(*choice.tensor);
     }
-    job.open_output({});
-    options.record(*job.hdf5());
-    if (options.report) report_.emplace(io::Destination(), report_header());
+    options.record(run.result());
+    if (options.report) report_.emplace(io::Destination()).header(io::report_titles());
   } else {
     table_ = choose_table(chosen);
     std::vector<std::string> header{"group", "norm"};
     if (!model.is_single) header.insert(header.begin(), "tensor");
-    if (table_ == Table::matrix) header.clear();
-    job.open_output(table_ == Table::report ? report_header() : header);
+    if (table_ != Table::matrix) run.result().csv()->header(table_ == Table::report ? io::report_titles() : header);
   }
-  const PhaseTimer timer(job.timings().write);
+  const PhaseTimer timer(run.timings().write);
   if (options.out_model) open_model(chosen);
 }
 
@@ -94,27 +92,20 @@ std::string LassoOutput::dataset(const io::Tensor& tensor, const std::string& re
   return model_.is_single ? result : concat(tensor.name, "/", result);
 }
 
-template <class T>
-void LassoOutput::store(const std::string& name, ScalarType type, std::span<const T> values) {
-  if (values.empty()) return;
-  job_.hdf5()->create(name, type, {std::ssize(values)});
-  job_.hdf5()->write(name, 0, values);
-}
-
 void LassoOutput::store_penalty(const std::string& name, double penalty) {
-  job_.hdf5()->create(name, ScalarType::float64, {});
-  job_.hdf5()->write<double>(name, 0, {&penalty, 1});
+  run_.result().store({{name, ScalarType::float64, {}, &penalty}});
 }
 
 void LassoOutput::write_groups(const io::Tensor& tensor, const GroupResults& results) {
-  const PhaseTimer timer(job_.timings().write);
-  io::CsvWriter* csv = report_ ? &*report_ : job_.csv();
-  if (job_.hdf5() != nullptr) {
-    store<double>(dataset(tensor, "norms"), ScalarType::float64, results.norms);
-    store<std::uint8_t>(dataset(tensor, "mask"), ScalarType::uint8, results.mask);
-    store(dataset(tensor, "labels"), ScalarType::int64, results.labels);
+  io::CsvWriter* csv = report_ ? &*report_ : run_.result().csv();
+  if (options_.has_datasets) {
+    std::vector datasets{Array::of(dataset(tensor, "norms"), results.norms), Array::of(dataset(tensor, "mask"), results.mask),
+                         Array::of(dataset(tensor, "labels"), results.labels)};
+    std::erase_if(datasets, [](const Array& array) { return array.rows() == 0; });
+    run_.result().store(datasets);
     store_penalty(dataset(tensor, "penalty"), results.penalty);
   } else if (table_ == Table::norms) {
+    const PhaseTimer timer(run_.timings().write);
     for (Index group = 0; group < std::ssize(results.norms); ++group) {
       if (!model_.is_single) csv->field(tensor.name);
       csv->row(results.labels.empty() ? group : results.labels[group], results.norms[group]);
@@ -128,14 +119,15 @@ void LassoOutput::write_matrix(const io::Tensor& tensor, const char* result, Sca
                                Index first_row, std::span<const std::byte> bytes) {
   const Index columns = tensor.elements() / tensor.shape[0];
   const Index slice_bytes = columns * bytes_of(type);
-  io::Hdf5Result* file = job_.hdf5();
-  if (file != nullptr && first_row == 0) file->create(dataset(tensor, result), type, tensor.shape);
+  io::ResultWriter& writer = run_.result();
+  if (options_.has_datasets && first_row == 0) writer.create(dataset(tensor, result), type, tensor.shape);
   Index slice = first_row * tensor.columns() / columns;
   const auto send = [&](std::span<const std::byte> slices) {
     const Index count = std::ssize(slices) / slice_bytes;
-    if (file == nullptr) return print_matrix(type, slices.data(), count, columns, *job_.csv());
-    file->write(dataset(tensor, result), slice, slices);
-    slice += count;
+    if (!options_.has_datasets) return print_matrix(type, slices.data(), count, columns, *writer.csv());
+    Array rows{dataset(tensor, result), type, tensor.shape, slices.data()};
+    rows.shape[0] = count;
+    writer.write({std::exchange(slice, slice + count), {rows}});
   };
   while (!bytes.empty()) {
     std::vector<std::byte>& pending = pending_[result];
@@ -154,14 +146,14 @@ void LassoOutput::write_matrix(const io::Tensor& tensor, const char* result, Sca
 
 void LassoOutput::write_rows(const io::Tensor& tensor, Index first_row, Index rows,
                              const LassoResult& tile) {
-  const PhaseTimer timer(job_.timings().write);
+  const PhaseTimer timer(run_.timings().write);
   const auto send = [&](const char* result, ScalarType type, const void* matrix,
                         io::ModelWriter* model) {
     if (matrix == nullptr) return;
     const std::span bytes(static_cast<const std::byte*>(matrix),
                           rows * tensor.columns() * bytes_of(type));
     if (model != nullptr) model->write(tensor, first_row, bytes);
-    if (model == nullptr || job_.hdf5() != nullptr)
+    if (model == nullptr || options_.has_datasets)
       write_matrix(tensor, result, type, first_row, bytes);
   };
   const ScalarType type = tensor.weight_type();
@@ -173,14 +165,15 @@ void LassoOutput::write_rows(const io::Tensor& tensor, Index first_row, Index ro
 void LassoOutput::silence(const std::vector<io::Companion>& companions,
                           const std::vector<bool>& silent) {
   if (!new_model_ || std::ranges::count(silent, true) == 0) return;
-  const PhaseTimer timer(job_.timings().write);
+  const PhaseTimer timer(run_.timings().write);
   for (const io::Companion& companion : companions) new_model_->silence(companion, silent);
   silenced_ += std::ssize(companions);
 }
 
 void LassoOutput::commit(double total_penalty) {
-  const PhaseTimer timer(job_.timings().write);
-  if (job_.hdf5() != nullptr && !model_.is_single) store_penalty("penalty", total_penalty);
+  if (options_.has_datasets && !model_.is_single) store_penalty("penalty", total_penalty);
+  const PhaseTimer timer(run_.timings().write);
+  run_.clear_progress();
   if (new_model_) new_model_->commit();
   if (report_) report_->commit();
 }

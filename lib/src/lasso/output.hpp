@@ -25,7 +25,7 @@ class LassoOutput {
  public:
   /// Opens every output. Refuses a result that would have nowhere to go.
   LassoOutput(const LassoOptions& options, const io::Model& model,
-              const std::vector<Chosen>& chosen, Job& job);
+              const std::vector<Chosen>& chosen, Run& run);
 
   void write_groups(const io::Tensor& tensor, const GroupResults& results);
   /// Rows of whichever matrices `tile` has.
@@ -45,13 +45,11 @@ class LassoOutput {
   void write_matrix(const io::Tensor& tensor, const char* result, ScalarType type, Index first_row,
                     std::span<const std::byte> bytes);
   std::string dataset(const io::Tensor& tensor, const std::string& result) const;
-  template <class T>
-  void store(const std::string& name, ScalarType type, std::span<const T> values);
   void store_penalty(const std::string& name, double penalty);
 
   const LassoOptions& options_;
   const io::Model& model_;
-  Job& job_;
+  Run& run_;
   Table table_ = Table::norms;           ///< what CSV output holds
   std::optional<io::CsvWriter> report_;  ///< beside an HDF5 result
   std::optional<io::ModelWriter> new_model_;

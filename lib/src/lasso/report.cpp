@@ -21,12 +21,6 @@ double quantile(std::span<double> values, double share) {
 
 }  // namespace
 
-std::vector<std::string> report_header() {
-  return {"tensor",   "shape",         "type",     "groups",   "zero_groups",
-          "elements", "zero_elements", "norm_min", "norm_q25", "norm_median",
-          "norm_q75", "norm_max",      "penalty"};
-}
-
 void write_report_row(const io::Tensor& tensor, const GroupResults& results, double zero_below,
                       io::CsvWriter& csv) {
   const std::span<double> norms = results.norms;

@@ -14,8 +14,6 @@ template <class T>
 using BitsOf = std::conditional_t<sizeof(T) == 2, std::uint16_t,
                                   std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
 
-std::vector<std::string> report_header();
-
 /// Reorders the norms.
 void write_report_row(const io::Tensor& tensor, const GroupResults& results, double zero_below,
                       io::CsvWriter& csv);

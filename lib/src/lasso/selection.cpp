@@ -134,11 +134,11 @@ std::vector<Chosen> choose_tensors(const LassoOptions& options, io::Model& model
     const Index outputs = tensor.output.length(tensor.shape);
     if (options.output_axis) set_output_axis(*options.output_axis, tensor);
     const bool loses_input =
-        tensor.is_first_layer && groups_are_inputs(options.groups.kind, tensor);
+        tensor.is_first_layer && groups_are_inputs(options.choice.kind, tensor);
     Chosen& choice = chosen.emplace_back(Chosen{&tensor});
     choice.changes =
         options.changes_weights() && (takes_any || (is_hidden(tensor.role) && !loses_input));
-    if (choice.changes && options.out_model && options.groups.kind == Kind::rows) {
+    if (choice.changes && options.out_model && options.choice.kind == Kind::rows) {
       choice.companions = companions_of(options, model, tensor, outputs);
     }
     require_changeable(options, choice);

@@ -11,6 +11,7 @@
 #include "gpudist/cuda/lasso.hpp"
 #include "io/models/weights.hpp"
 #include "core/scalars.hpp"
+#include "core/parallel.hpp"
 #include "lasso/report.hpp"
 
 namespace gpudist {
@@ -19,22 +20,13 @@ namespace {
 /// Reading a tile again costs less than the page faults of a larger one.
 constexpr Index kMostTileBytes = 64 * kMiB;
 
-Timings solve_on(BackEnd& back_end, const GroupLasso& problem, const LassoTiles& tiles,
-                 const LassoResult& result) {
-  if constexpr (cuda::kBuilt) {
-    if (back_end.gpu) return cuda::solve(*back_end.gpu, problem, tiles, result);
-  }
-  return cpu::solve(problem, tiles, result, back_end.cpu_options);
-}
-
 }  // namespace
 
 std::uint8_t* TileMemory::take(Index bytes, Index most) {
-  if (bytes > bytes_ || bytes_ > std::max(bytes, most)) {
-    memory_ = UninitialisedBytes(0);
+  if (bytes > std::ssize(memory_) || std::ssize(memory_) > std::max(bytes, most)) {
+    memory_ = Uninitialised<std::uint8_t>();
     malloc_trim(0);  // or glibc keeps the old tile beside the new one
-    memory_ = UninitialisedBytes(bytes);
-    bytes_ = bytes;
+    memory_.resize(bytes);
   }
   return memory_.data();
 }
@@ -95,17 +87,50 @@ void TensorRun::lay_out(TileMemory& memory, Index memory_limit) {
   if (choice_.changes && !problem_.prox) buffers_[kNewWeights] = buffers_[kWeights];
 }
 
-LassoInput TensorRun::read(Index first_row, Index rows) {
+LassoInput TensorRun::read(Index first_row, Index rows, int threads) {
+  is_counting_ = options_.report && first_row == rows_seen_;
+  if (is_counting_) rows_seen_ += rows;
+  if (device_weights_) {
+    return {device_weights_->load({first_row, rows}).data,
+            device_labels_ ? reinterpret_cast<const std::int32_t*>(device_labels_->load({first_row, rows}).data) : nullptr};
+  }
   const PhaseTimer timer(timings_.read);
   auto* labels = reinterpret_cast<std::int32_t*>(buffers_[kLabels]);
-  source_.read(first_row, rows, buffers_[kWeights]);
+  read_rows(source_, {first_row, rows}, buffers_[kWeights], threads);
   if (labels != nullptr) choice_.groups.labels(first_row, rows, labels);
-  if (options_.report && first_row == rows_seen_) {
-    rows_seen_ += rows;
-    results_.zero_elements += count_zeros(problem_.type, buffers_[kWeights],
-                                          rows * problem_.columns, options_.zero_below.value_or(0));
-  }
   return {buffers_[kWeights], labels};
+}
+
+/// A GPU takes far larger tiles than the host does, and their results come back a host's tile at a time.
+void TensorRun::reach_device(BackEnd& back_end, Index memory_limit, LassoTiles& tiles, LassoResult& result) {
+  const Index rows = plan_tile_rows(problem_, (memory_limit / 2 - untiled_bytes()) / row_bytes());
+  if (back_end.gpu() == nullptr || (rows <= tile_rows_ && source_.gpu == nullptr)) return;
+  tiles.rows = rows;
+  device_weights_.emplace(back_end, source_, rows);
+  if (choice_.groups.labels) {
+    const auto read_labels = [this](Index first, Index count, std::uint8_t* out) {
+      choice_.groups.labels(first, count, reinterpret_cast<std::int32_t*>(out));
+    };
+    device_labels_.emplace(back_end, RowSource{problem_.rows, problem_.columns * element_bytes(kLabels), read_labels}, rows);
+  }
+  const auto bytes = [this](Buffer buffer, Index count) {
+    return count * problem_.columns * element_bytes(buffer == kNewWeights ? kWeights : buffer);
+  };
+  for (const auto& [buffer, matrix] : {std::pair{kBroadcast, &result.broadcast}, {kGradient, &result.gradient}, {kNewWeights, &result.weights}}) {
+    if (*matrix != nullptr) *matrix = (device_results_.at(buffer) = back_end.allocate(bytes(buffer, rows))).get();
+  }
+  tiles.changed = [this, &back_end, bytes, changed = tiles.changed](Index first_row, Index count) {
+    is_counting_ = false;
+    for (Index done = 0; done < count; done += tile_rows_) {
+      const Index some = std::min(tile_rows_, count - done);
+      if (problem_.prox) read_rows(source_, {first_row + done, some}, buffers_[kWeights], back_end.threads());
+      for (const Buffer buffer : {kBroadcast, kGradient, kNewWeights}) {
+        const std::uint8_t* from = device_results_.at(buffer).get();
+        if (from != nullptr) copy(back_end, buffers_.at(buffer), from + bytes(buffer, done), bytes(buffer, some), timings_.download);
+      }
+      changed(first_row + done, some);
+    }
+  };
 }
 
 /// Counts the weights that rounding has not put back, and finds the outputs that have any left.
@@ -159,20 +184,26 @@ void TensorRun::refuse_values() {
                    "the weights or `lambda`");
 }
 
-double TensorRun::run(BackEnd& back_end, std::span<const Index> labels, TileMemory& memory,
+double TensorRun::run(BackEnd& back_end, Index memory_limit, std::span<const Index> labels, TileMemory& memory,
                       LassoOutput& output) {
   source_ = timed(timings_.read, [&] { return io::open_weights(model_, tensor_); });
-  lay_out(memory, back_end.memory_limit);
+  if (options_.report) {
+    source_ = watched(source_, [this](Index /*first*/, RowBlock rows) {
+      if (!is_counting_) return;
+      zeros_ += count_zeros(problem_.type, rows.data, rows.rows * problem_.columns, options_.zero_below.value_or(0));
+    });
+  }
+  lay_out(memory, memory_limit);
   const Index groups = group_count(problem_);
   const bool prunes = choice_.changes && options_.prune;
-  const UninitialisedBytes norms(groups * kBytesOf<double>);
-  results_ = {std::span(reinterpret_cast<double*>(norms.data()), groups),
+  Uninitialised<double> norms(groups);
+  results_ = {norms,
               std::vector<std::uint8_t>(prunes ? groups : 0), labels};
   const LassoResult result{
       results_.norms.data(), &results_.penalty,   prunes ? results_.mask.data() : nullptr,
       buffers_[kBroadcast],  buffers_[kGradient], buffers_[kNewWeights]};
-  const LassoTiles tiles{.rows = tile_rows_,
-                         .read = [&](Index first_row, Index rows) { return read(first_row, rows); },
+  LassoTiles tiles{.rows = tile_rows_,
+                         .read = [&](Index first_row, Index rows) { return read(first_row, rows, back_end.threads()); },
                          .measured =
                              [&] {
                                if (!std::isfinite(results_.penalty)) refuse_values();
@@ -182,13 +213,10 @@ double TensorRun::run(BackEnd& back_end, std::span<const Index> labels, TileMemo
                                if (problem_.prox) note_shrinkage(first_row, rows);
                                output.write_rows(tensor_, first_row, rows, result);
                              }};
-
-  const Timings solved = solve_on(back_end, problem_, tiles, result);
-  timings_.device = solved.device;
-  timings_.kernel = solved.kernel;
-  timings_.upload += solved.upload;
-  timings_.compute += solved.compute;
-  timings_.download += solved.download;
+  LassoResult resident = result;
+  reach_device(back_end, memory_limit, tiles, resident);
+  back_end.compute(problem_, tiles, resident);
+  results_.zero_elements = zeros_;
   for (Index row = 0; row < std::ssize(silent_) && !problem_.prox; ++row)
     silent_[row] = results_.mask[row] == 0;
   output.silence(choice_.companions, silent_);

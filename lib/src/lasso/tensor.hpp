@@ -1,8 +1,10 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 
 #include "core/uninitialised.hpp"
+#include "runtime/driver.hpp"
 #include "lasso/output.hpp"
 
 namespace gpudist {
@@ -15,8 +17,7 @@ class TileMemory {
   std::uint8_t* take(Index bytes, Index most);
 
  private:
-  UninitialisedBytes memory_{0};
-  Index bytes_ = 0;
+  Uninitialised<std::uint8_t> memory_;
 };
 
 /// The work on one tensor, whose tiles go from the file through a back end to the outputs.
@@ -32,7 +33,7 @@ class TensorRun {
   Index changed_weights() const { return changed_weights_; }
 
   /// Returns the penalty. `labels` name the groups, if a file does.
-  double run(BackEnd& back_end, std::span<const Index> labels, TileMemory& memory,
+  double run(BackEnd& back_end, Index memory_limit, std::span<const Index> labels, TileMemory& memory,
              LassoOutput& output);
 
  private:
@@ -42,7 +43,8 @@ class TensorRun {
   Index row_bytes() const;
   Index untiled_bytes() const;
   void lay_out(TileMemory& memory, Index memory_limit);
-  LassoInput read(Index first_row, Index rows);
+  void reach_device(BackEnd& back_end, Index memory_limit, LassoTiles& tiles, LassoResult& result);
+  LassoInput read(Index first_row, Index rows, int threads);
   void note_shrinkage(Index first_row, Index rows);
   [[noreturn]] void refuse_values();
 
@@ -59,6 +61,10 @@ class TensorRun {
   std::vector<bool> silent_;  ///< for each output, if it has companions: whether its row is zeroed
   Index changed_weights_ = 0;
   Index rows_seen_ = 0;
+  bool is_counting_ = false;  ///< whether the rows being read are new to the report
+  std::atomic<Index> zeros_ = 0;
+  std::optional<BlockReader> device_weights_, device_labels_;
+  std::array<std::shared_ptr<std::uint8_t>, kBuffers> device_results_;
 };
 
 }  // namespace gpudist

@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "core/stopwatch.hpp"
+#include "gpudist/core/types.hpp"
 #include "metrics/descriptors.hpp"
 #include "core/pair_list.hpp"
 

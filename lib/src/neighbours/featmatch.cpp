@@ -153,15 +153,13 @@ ImageMatches solve(Context& context, Featmatch job, const Output& output) {
                         input.pairs.comparisons(rows));
   Index matches = 0;
   const PairSink write = [&](const PairMatches& found) {
-    const double before = timings.write;
-    const Stopwatch writing;
+    const PhaseTimer timer(timings.write);
     if (run.writes_text()) run.clear_progress();
     for (Index i = 0; i + 1 < std::ssize(found.offsets); ++i) {
       const Index count = found.offsets[i + 1] - found.offsets[i];
       writer.write(input.pairs[found.first_pair + i], found.matches.subspan(found.offsets[i], count));
       matches += count;
     }
-    timings.write = before + writing.seconds();
   };
   run.back_end().dispatch([&](const auto& options, auto&... gpu) { match_images(input, run, write, options, gpu...); });
   timed(timings.write, writer.commit);

@@ -3,6 +3,7 @@
 
 #include "io/matrices/matrix_sets.hpp"
 #include "neighbours/match.hpp"
+#include "core/stopwatch.hpp"
 #include "neighbours/match_tests.hpp"
 
 namespace gpudist {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "core/stopwatch.hpp"
+#include "gpudist/core/types.hpp"
 #include "overlap/task.hpp"
 
 namespace gpudist::overlap {

@@ -18,12 +18,12 @@ int reading_threads(const BackEnd& back_end) {
   return static_cast<int>(std::clamp<Index>(back_end.memory_limit() / 16 / kPieceBytes, 1, back_end.threads()));
 }
 
+}  // namespace
+
 void copy(const BackEnd& back_end, void* to, const void* from, Index bytes, double& seconds) {
   const PhaseTimer timer(seconds);
   if constexpr (cuda::kBuilt) cuda::copy(*back_end.gpu(), to, from, bytes);
 }
-
-}  // namespace
 
 BlockReader::BlockReader(BackEnd& back_end, RowSource source, Index block_rows)
     : back_end_(back_end), source_(std::move(source)), block_rows_(block_rows) {}

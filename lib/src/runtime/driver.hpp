@@ -68,6 +68,9 @@ class Driver {
   BlockReader query_, train_;
 };
 
+/// To or from the GPU that the back end is. The time is added to `seconds`.
+void copy(const BackEnd& back_end, void* to, const void* from, Index bytes, double& seconds);
+
 /// Calls `change` with the bytes of `values` in the back end's memory, and fetches them back.
 void change_on(BackEnd& back_end, std::span<std::byte> values,
                const std::function<void(void* resident)>& change);

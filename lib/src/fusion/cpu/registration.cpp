@@ -5,6 +5,7 @@
 #include "overlap/cpu/kernel.hpp"
 #include "fusion/cpu/search_kernel.hpp"
 #include "fusion/fuser.hpp"
+#include "core/stopwatch.hpp"
 #include "fusion/registration/refinement.hpp"
 
 namespace gpudist::cpu {

@@ -32,7 +32,7 @@ CsvWriter::CsvWriter(const Destination& destination)
   if (destination.target.is_standard_stream()) {
     stream_.emplace(dup(STDOUT_FILENO), "standard output");
   } else if (is_stream(name_)) {
-    stream_.emplace(open(name_.c_str(), O_WRONLY | O_CLOEXEC), name_);
+    stream_.emplace(::open(name_.c_str(), O_WRONLY | O_CLOEXEC), name_);
   } else {
     file_.emplace(name_);
     require_text(name_);

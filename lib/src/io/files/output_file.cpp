@@ -37,12 +37,12 @@ OutputFile::OutputFile(const std::string& name)
       file_(create(fs::exists(target_) ? 0600 : 0666), name) {
   if (!fs::exists(target_)) return;
   const int mode = access(target_.c_str(), R_OK) == 0 ? O_RDONLY : O_WRONLY;
-  const WritableFile old(open(target_.c_str(), mode | O_CLOEXEC), name);
+  const WritableFile old(::open(target_.c_str(), mode | O_CLOEXEC), name);
   Permissions::of(old.fd()).apply(file_.fd(), name);
 }
 
 int OutputFile::create(mode_t mode) const {
-  return open(temporary_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  return ::open(temporary_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
 void OutputFile::write_at(Index offset, std::string_view bytes) const {

@@ -34,7 +34,7 @@ Turn::Turn(const std::filesystem::path& target) {
   auto since = std::chrono::steady_clock::now();
   struct stat holder {};
   int fd = -1;
-  while ((fd = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0) {
+  while ((fd = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0) {
     if (errno != EEXIST) return;  // a folder that takes no new files
     std::this_thread::sleep_for(1ms);
     const auto now = std::chrono::steady_clock::now();
@@ -55,14 +55,14 @@ OutputLock::OutputLock(const std::string& name) : target_(writable_path(name)) {
   struct stat held {};
   // The previous holder removes the file, and a lock on a removed file keeps nobody out.
   do {
-    int fd = open(path.c_str(), O_RDWR | O_CREAT | kFlags, 0666);
-    if (fd < 0) fd = open(path.c_str(), O_RDONLY | kFlags);  // another user's
+    int fd = ::open(path.c_str(), O_RDWR | O_CREAT | kFlags, 0666);
+    if (fd < 0) fd = ::open(path.c_str(), O_RDONLY | kFlags);  // another user's
     if (fd < 0) break;
     file_.emplace(fd, name);
   } while (file_->lock() && fstat(file_->fd(), &held) == 0 && held.st_ino != state_of(path).st_ino);
   name_.emplace(path);
 
-  if (const int fd = open(target_.c_str(), O_RDONLY | kFlags); fd >= 0) pin_.emplace(fd, name);
+  if (const int fd = ::open(target_.c_str(), O_RDONLY | kFlags); fd >= 0) pin_.emplace(fd, name);
   seen_ = state_of(target_);
 }
 

@@ -9,6 +9,8 @@
 #include <csignal>
 #include <utility>
 
+#include "gpudist/result.hpp"
+
 namespace gpudist::io {
 namespace {
 
@@ -22,7 +24,7 @@ std::array<std::atomic<const char*>, 64> slots;
 /// Removes a file, or a folder of files, by calls that a signal handler may make.
 void remove_path(const char* path) {
   if (unlink(path) == 0) return;
-  const int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  const int folder = ::open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
   if (folder < 0) return;
   alignas(dirent64) std::array<char, 4096> entries{};
   for (ssize_t length = 0; (length = getdents64(folder, entries.data(), entries.size())) > 0;) {
@@ -51,11 +53,13 @@ void remove_files_and_die(int number) {
 
 }  // namespace
 
-void remove_temporary_files_on_signals() {
+}  // namespace gpudist::io
+
+void gpudist::remove_temporary_files_on_signals() {
   struct sigaction action {};
-  action.sa_handler = remove_files_and_die;
+  action.sa_handler = io::remove_files_and_die;
   sigfillset(&action.sa_mask);
-  for (const int number : kFatalSignals) {
+  for (const int number : io::kFatalSignals) {
     struct sigaction inherited {};
     sigaction(number, nullptr, &inherited);
     // nohup and background jobs ignore signals on purpose; services ignore SIGPIPE by default.
@@ -63,6 +67,8 @@ void remove_temporary_files_on_signals() {
   }
   std::signal(SIGXFSZ, SIG_IGN);
 }
+
+namespace gpudist::io {
 
 TemporaryName::TemporaryName(std::filesystem::path path) : path_(std::move(path)) {
   // With every slot taken, only the destructor removes this file.

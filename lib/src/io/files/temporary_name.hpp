@@ -5,10 +5,6 @@
 
 namespace gpudist::io {
 
-/// Makes SIGINT, SIGTERM, SIGPIPE and their like remove every TemporaryName before they end the
-/// process, and a file-size limit an error instead of a signal. A program calls it once, in main.
-void remove_temporary_files_on_signals();
-
 /// Removes a file, or a folder of files, at the end of its own life, or when a signal ends the
 /// process.
 class TemporaryName {

@@ -16,7 +16,7 @@ TextReader::TextReader(InputFile file) : file_(std::move(file)) {
   if (!mark.starts_with("\xff\xfe") && !mark.starts_with("\xfe\xff")) return;
   iconv_t converter = iconv_open("UTF-8", "UTF-16");
   if (reinterpret_cast<std::intptr_t>(converter) == -1) {
-    throw SystemError("cannot decode ", name(), " from UTF-16: ", errno_text(errno));
+    throw SystemError("cannot decode ", file_.name, " from UTF-16: ", errno_text(errno));
   }
   utf16_.reset(converter, iconv_close);
 }
@@ -33,7 +33,7 @@ bool TextReader::append_block(std::string& text) {
     std::size_t room = decoded.size();
     iconv(utf16_.get(), &in, &unread, &out, &room);
     if (unread == block.size()) {
-      throw InputError(name(), " is cut or damaged UTF-16 text; save it again as UTF-8");
+      throw InputError(file_.name, " is cut or damaged UTF-16 text; save it again as UTF-8");
     }
     offset_ -= static_cast<Index>(unread);
     block = decoded.substr(0, decoded.size() - room);

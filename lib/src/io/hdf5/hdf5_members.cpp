@@ -17,7 +17,7 @@ namespace {
 
 /// HDF5 writers hold an exclusive lock. Their changes would be lost with the file that we replace.
 bool is_open_for_writing(const std::string& file) {
-  const int fd = open(file.c_str(), O_RDONLY | O_CLOEXEC);
+  const int fd = ::open(file.c_str(), O_RDONLY | O_CLOEXEC);
   if (fd < 0) return false;
   const bool locked = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
   close(fd);

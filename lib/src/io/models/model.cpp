@@ -49,6 +49,13 @@ Tensor from_dataset(const Hdf5Object& dataset, bool is_keras = false) {
 }
 
 Tensor from_plain_file(const InputFile& file, const std::string& path) {
+  if (file.arrays.size() == 1 && file.arrays[0].shape.size() > 2) {
+    Array array = file.arrays[0];
+    const Shape shape = std::exchange(array.shape, {array.rows(), array.columns()});
+    Tensor tensor = from_matrix(memory_matrix(file, array, false));
+    tensor.shape = shape;
+    return tensor;
+  }
   if (is_mat5(file)) return from_matrix(mat5_matrix(open_record(file, path), false));
   return file.kind == FileKind::npy ? from_npy(file) : from_matrix(open_matrix(file, false));
 }
@@ -176,7 +183,9 @@ InputFile open_model_file(const Source& source) {
   std::error_code ignored;
   const bool is_folder =
       !source.is_standard_stream() && std::filesystem::is_directory(source.file, ignored);
-  return open_input(is_folder ? Source{checkpoint_in(source.file), source.path} : source);
+  Source named = source;
+  if (is_folder) named.file = checkpoint_in(source.file);
+  return open_input(named);
 }
 
 Model open_model(const InputFile& file, const Source& source, const std::optional<Source>& labels) {

@@ -1,3 +1,4 @@
+#include "core/stopwatch.hpp"
 #include "io/parts/part_rows.hpp"
 
 #include <algorithm>

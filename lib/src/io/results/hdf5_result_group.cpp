@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "gpudist/core/error.hpp"
-#include "core/stopwatch.hpp"
+#include "gpudist/core/types.hpp"
 #include "io/hdf5/hdf5_members.hpp"
 #include "io/input_policy.hpp"
 

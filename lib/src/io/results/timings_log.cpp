@@ -57,7 +57,7 @@ void TimingsLog::append(const std::string& subcommand, const std::string& input,
   }
 
   const bool existed = std::filesystem::exists(path_);
-  WritableFile file(open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666), path_);
+  WritableFile file(::open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666), path_);
   std::optional<Turn> turn;
   if (!file.lock() && !is_stream(path_)) turn.emplace(writable_path(path_));
   const off_t old_size = lseek(file.fd(), 0, SEEK_END);

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/stopwatch.hpp"
+#include "gpudist/core/types.hpp"
 
 namespace gpudist::io {
 

@@ -8,6 +8,7 @@
 #include "core/parallel.hpp"
 #include "core/uninitialised.hpp"
 #include "lasso/cpu/kernels.hpp"
+#include "core/stopwatch.hpp"
 #include "lasso/sweeps.hpp"
 
 namespace gpudist::cpu {

@@ -6,6 +6,7 @@
 #include <future>
 
 #include "core/parallel.hpp"
+#include "core/stopwatch.hpp"
 #include "neighbours/cpu/partition.hpp"
 
 namespace gpudist::cpu {

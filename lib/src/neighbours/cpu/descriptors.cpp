@@ -7,6 +7,7 @@
 #include "gpudist/cpu/hamming.hpp"
 #include "neighbours/cpu/partition.hpp"
 #include "neighbours/cpu/hamming_kernel.hpp"
+#include "core/stopwatch.hpp"
 #include "neighbours/cpu/training_set.hpp"
 
 namespace gpudist::cpu {

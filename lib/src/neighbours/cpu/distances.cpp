@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/parallel.hpp"
+#include "core/stopwatch.hpp"
 #include "neighbours/cpu/tile_engine.hpp"
 
 namespace gpudist::cpu {

@@ -5,6 +5,7 @@
 
 #include "core/parallel.hpp"
 #include "overlap/cpu/engine.hpp"
+#include "core/stopwatch.hpp"
 #include "overlap/cpu/kernel.hpp"
 
 namespace gpudist::cpu {
