@@ -9,8 +9,8 @@
 #include "config_file.hpp"
 #include "gpudist/core/error.hpp"
 #include "gpudist/core/types.hpp"
-#include "option_values.hpp"
 #include "log.hpp"
+#include "option_values.hpp"
 
 namespace gpudist::app {
 namespace {
@@ -186,13 +186,17 @@ Subcommand& Subcommand::flag(const std::string& names, bool& value, const std::s
   return *this;
 }
 
-Subcommand& Subcommand::flag(const std::string& names, std::function<void()> set, const std::string& help) {
+Subcommand& Subcommand::flag(const std::string& names, std::function<void()> set,
+                             const std::string& help) {
   app_->add_flag_callback(names, std::move(set), help)->group(heading_);
   return *this;
 }
 
-Subcommand& Subcommand::source(const std::string& name, std::optional<Source>& value, const std::string& help, const std::string& placeholder) {
-  return option(name, placeholder, [&value, program = program_](const std::string& text) { value = program->open(text); }, help);
+Subcommand& Subcommand::source(const std::string& name, std::optional<Source>& value,
+                               const std::string& help, const std::string& placeholder) {
+  return option(
+      name, placeholder,
+      [&value, program = program_](const std::string& text) { value = program->open(text); }, help);
 }
 
 Subcommand& Subcommand::option(const std::string& names, const std::string& placeholder,
@@ -285,9 +289,13 @@ Subcommand CommandLine::add(const std::string& name, const std::string& summary,
   return {*this, *app};
 }
 
-Source CommandLine::open(const std::string& text) const { return gpudist::open(as_text(text), state_->policy); }
+Source CommandLine::open(const std::string& text) const {
+  return gpudist::open(as_text(text), state_->policy);
+}
 
-std::vector<std::string> CommandLine::config_files() const { return state_->program.get_config_ptr()->results(); }
+std::vector<std::string> CommandLine::config_files() const {
+  return state_->program.get_config_ptr()->results();
+}
 
 int CommandLine::run(int argc, const char* const* argv) {
   CLI::App& program = state_->program;

@@ -42,7 +42,8 @@ class Subcommand {
   Subcommand& heading(const std::string& title);
   Subcommand& flag(const std::string& names, bool& value, const std::string& help);
   Subcommand& flag(const std::string& names, std::function<void()> set, const std::string& help);
-  Subcommand& source(const std::string& name, std::optional<Source>& value, const std::string& help, const std::string& placeholder = "SOURCE");
+  Subcommand& source(const std::string& name, std::optional<Source>& value, const std::string& help,
+                     const std::string& placeholder = "SOURCE");
   /// `names` is "--long", "-s,--long" or, for a positional argument, "NAME".
   Subcommand& option(const std::string& names, const std::string& placeholder, OptionParser parse,
                      const std::string& help);

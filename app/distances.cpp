@@ -5,8 +5,9 @@ namespace {
 
 std::string metric_help() {
   constexpr std::size_t kWidth = 68;
-  std::vector<std::string> lines{"euclidean (default), another metric, or an expression over them,",
-                                 "sum(E) and largest(E) of x, y, w, and column ranges [from:to]:", ""};
+  std::vector<std::string> lines{
+      "euclidean (default), another metric, or an expression over them,",
+      "sum(E) and largest(E) of x, y, w, and column ranges [from:to]:", ""};
   for (const auto& [name, alias] : metric_names()) {
     const std::string entry = name + (alias.empty() ? "" : "|") + alias + " ";
     if (lines.back().size() + entry.size() > kWidth) lines.emplace_back();
@@ -25,7 +26,8 @@ std::string as_metric(const std::string& text) {
 
 /// Ends under the heading "Output".
 template <class Job>
-void declare_distances(Subcommand& subcommand, JobOptions<Job>& options, const std::string& default_precision) {
+void declare_distances(Subcommand& subcommand, JobOptions<Job>& options,
+                       const std::string& default_precision) {
   Job& job = options.job;
   subcommand.heading(kInputHeading)
       .source("--in", job.in, "One matrix for both sides, or HDF5 with query (or test) and train")
@@ -41,7 +43,8 @@ void declare_distances(Subcommand& subcommand, JobOptions<Job>& options, const s
               "Whether integers are packed bits, for hamming and the boolean metrics")
       .flag("--degrees", job.degrees, "Latitude and longitude are in degrees, for haversine");
   options.declare(subcommand, "queries");
-  const auto as_precision = one_of<ScalarType>({{"float32", ScalarType::float32}, {"float64", ScalarType::float64}});
+  const auto as_precision =
+      one_of<ScalarType>({{"float32", ScalarType::float32}, {"float64", ScalarType::float64}});
   subcommand.option("--precision", "TYPE", into(job.precision, as_precision),
                     "float32 or float64 (default: " + default_precision + ")");
 }
@@ -49,20 +52,24 @@ void declare_distances(Subcommand& subcommand, JobOptions<Job>& options, const s
 }  // namespace
 
 void add_pairwise(CommandLine& program) {
-  auto [subcommand, options] = add_job<Pairwise>(program, "pairwise", "Compute the distance of every query to every training row");
+  auto [subcommand, options] = add_job<Pairwise>(
+      program, "pairwise", "Compute the distance of every query to every training row");
   declare_distances(subcommand, options, "float64 for float64 or CSV input");
-  subcommand.flag("--condensed", options.job.condensed, "Each pair of one matrix once, in pdist's order")
+  subcommand
+      .flag("--condensed", options.job.condensed, "Each pair of one matrix once, in pdist's order")
       .examples({"gpudist pairwise --in x.csv --metric cosine",
                  "gpudist pairwise --in x.h5 --metric correlation --weights w.csv --out d.h5",
                  "gpudist pairwise --query a.npy --train b.npy --metric 'sum(abs(x-y)^1.5)'"});
 }
 
 void add_knn(CommandLine& program) {
-  auto [subcommand, options] = add_job<Knn>(program, "knn", "Find each query's k nearest training rows, exactly");
+  auto [subcommand, options] =
+      add_job<Knn>(program, "knn", "Find each query's k nearest training rows, exactly");
   declare_distances(subcommand, options, "float64; ranking is always in float64");
   subcommand.heading("Neighbours")
       .option("-k", "K", into(options.job.k, as_count), "How many for each query (default: 10)")
-      .flag("--exclude-self", options.job.exclude_self, "With one matrix, leave each row out of its own list")
+      .flag("--exclude-self", options.job.exclude_self,
+            "With one matrix, leave each row out of its own list")
       .examples({"gpudist knn --in x.csv -k 5 --exclude-self",
                  "gpudist knn --in a.h5 --metric '2*correlation[0:64] + 0.5*euclidean[64:67]'",
                  "gpudist knn --in a.h5 --metric 'sqrt(sum(w*(x-y)^2))' --weights a.h5:/w"});

@@ -4,8 +4,8 @@
 
 namespace gpudist::app {
 
-/// Puts the library's words in the command line's: `max_sigma = S` becomes --max-sigma S, `transpose
-/// = false` --no-transpose, and `info()` 'gpudist info'.
+/// Puts the library's words in the command line's: `max_sigma = S` becomes --max-sigma S,
+/// `transpose = false` --no-transpose, and `info()` 'gpudist info'.
 std::string as_options(const std::string& message);
 
 /// Writes a report to standard output.

@@ -5,7 +5,8 @@ namespace {
 
 UnitDecimal as_ratio(const std::string& text) {
   const std::optional<UnitDecimal> ratio = UnitDecimal::parse(text);
-  if (!ratio || ratio->units == 0) throw InputError("expected a decimal above 0 and at most 1, such as 0.8");
+  if (!ratio || ratio->units == 0)
+    throw InputError("expected a decimal above 0 and at most 1, such as 0.8");
   return *ratio;
 }
 
@@ -17,7 +18,8 @@ UnitDecimal as_ratio_of_confidence(const std::string& text) {
   return UnitDecimal::of_units(UnitDecimal::kOne - confidence->units);
 }
 
-void declare_matching(Subcommand& subcommand, std::optional<MatchMetric>& metric, MatchTests& tests) {
+void declare_matching(Subcommand& subcommand, std::optional<MatchMetric>& metric,
+                      MatchTests& tests) {
   const auto as_metric = one_of<MatchMetric>(
       {{"hamming", MatchMetric::hamming}, {"bits", MatchMetric::hamming}, {"l2", MatchMetric::l2}});
   subcommand.heading("Matching (d1 is the best distance, d2 the second best)")
@@ -26,8 +28,10 @@ void declare_matching(Subcommand& subcommand, std::optional<MatchMetric>& metric
               "unsigned rows of 16, 32, 61 or 64 bytes)")
       .option("--threshold", "T", into(tests.threshold, as_number),
               "Accept if d2 - d1 > T (5 for hamming, if no test is given)")
-      .option("--ratio", "R", into(tests.ratio, as_ratio), "Accept if d1 < R * d2 (0.8 for l2, if no test is given)")
-      .option("--confidence", "C", into(tests.ratio, as_ratio_of_confidence), "The same as --ratio 1-C")
+      .option("--ratio", "R", into(tests.ratio, as_ratio),
+              "Accept if d1 < R * d2 (0.8 for l2, if no test is given)")
+      .option("--confidence", "C", into(tests.ratio, as_ratio_of_confidence),
+              "The same as --ratio 1-C")
       .option("--max-distance", "D", into(tests.max_distance, as_non_negative), "Accept if d1 <= D")
       .flag("--mutual", tests.mutual, "Accept if the reverse search agrees, by the same tests")
       .flag("--nearest", tests.nearest, "Apply no test unless one is given")
@@ -37,7 +41,8 @@ void declare_matching(Subcommand& subcommand, std::optional<MatchMetric>& metric
 }  // namespace
 
 void add_match2nn(CommandLine& program) {
-  auto [subcommand, options] = add_job<Match2nn>(program, "match2nn", "Match each query descriptor to its nearest training descriptor");
+  auto [subcommand, options] = add_job<Match2nn>(
+      program, "match2nn", "Match each query descriptor to its nearest training descriptor");
   Match2nn& job = options.job;
   subcommand.heading(kInputHeading)
       .source("--in", job.in, "An HDF5 file or group with datasets query (or test) and train")
@@ -55,27 +60,38 @@ void add_match2nn(CommandLine& program) {
 }
 
 void add_featmatch(CommandLine& program) {
-  auto [subcommand, options] = add_job<Featmatch>(program, "featmatch", "Match the descriptors of every image against every other image");
+  auto [subcommand, options] = add_job<Featmatch>(
+      program, "featmatch", "Match the descriptors of every image against every other image");
   Featmatch& job = options.job;
   subcommand.heading("Input (a source is FILE or FILE:/group)")
-      .source("--in", job.in, "HDF5 with descriptors and offsets, with a dataset per image or from hloc; or a COLMAP database")
-      .source("--train", job.train, "A second collection: match each image of --in with each of these")
-      .source("--pairs", job.pairs, "Match only these: two image names on each line, the query first", "FILE")
-      .flag("--transpose", [&job] { job.transpose = true; }, "Read columns as descriptors")
-      .flag("--no-transpose", [&job] { job.transpose = false; }, "Read rows, where hloc's layout leaves it open")
+      .source("--in", job.in,
+              "HDF5 with descriptors and offsets, with a dataset per image or from hloc; or a "
+              "COLMAP database")
+      .source("--train", job.train,
+              "A second collection: match each image of --in with each of these")
+      .source("--pairs", job.pairs,
+              "Match only these: two image names on each line, the query first", "FILE")
+      .flag(
+          "--transpose", [&job] { job.transpose = true; }, "Read columns as descriptors")
+      .flag(
+          "--no-transpose", [&job] { job.transpose = false; },
+          "Read rows, where hloc's layout leaves it open")
       .excludes("--transpose", {"--no-transpose"});
   declare_matching(subcommand, job.metric, job.tests);
   subcommand
-      .option("--rule", "NAME", into(job.rule, one_named<Featmatch::Rule>(std::array{"hloc", "colmap"})),
+      .option("--rule", "NAME",
+              into(job.rule, one_named<Featmatch::Rule>(std::array{"hloc", "colmap"})),
               "hloc or colmap: rank by dot product and decide as that program does")
       .excludes("--rule", {"--metric", "--threshold", "--nearest"});
   options.declare(subcommand, "pairs");
   subcommand
       .option("--layout", "NAME", into(job.layout, one_named<MatchLayout>(kMatchLayouts)),
               "plain (default), correspondence, or the match file of hloc, imc or colmap (text)")
-      .examples({"gpudist featmatch --in features.h5 --mutual --out matches.h5",
-                 "gpudist featmatch --in feats.h5 --pairs pairs.txt --rule hloc --ratio 0.8 --layout hloc --out matches.h5",
-                 "gpudist featmatch --in database.db --rule colmap --layout colmap --out matches.txt"});
+      .examples(
+          {"gpudist featmatch --in features.h5 --mutual --out matches.h5",
+           "gpudist featmatch --in feats.h5 --pairs pairs.txt --rule hloc --ratio 0.8 --layout "
+           "hloc --out matches.h5",
+           "gpudist featmatch --in database.db --rule colmap --layout colmap --out matches.txt"});
 }
 
 }  // namespace gpudist::app

@@ -9,7 +9,8 @@
 
 namespace gpudist::app {
 
-inline constexpr const char* kInputHeading = "Input (a source is FILE, FILE:/path, or - for standard input)";
+inline constexpr const char* kInputHeading =
+    "Input (a source is FILE, FILE:/path, or - for standard input)";
 
 /// --header, --columns and --rows for one input.
 class TableOptions {
@@ -30,8 +31,8 @@ struct RunOptions {
   Output output{.out = "-"};
   TableOptions table, other_table;
 
-  /// Ends under the heading "Output", to which the subcommand may add. `shard_items` is what --shard
-  /// divides, such as "queries"; without it, --shard is refused.
+  /// Ends under the heading "Output", to which the subcommand may add. `shard_items` is what
+  /// --shard divides, such as "queries"; without it, --shard is refused.
   void declare(Subcommand& subcommand, const std::string& shard_items = "");
   /// That heading alone.
   void declare_output(Subcommand& subcommand);
@@ -46,7 +47,8 @@ struct JobOptions : RunOptions {
 
 /// Declares a subcommand that solves a Job. The options live as long as the program.
 template <class Job>
-std::pair<Subcommand, JobOptions<Job>&> add_job(CommandLine& program, const std::string& name, const std::string& summary) {
+std::pair<Subcommand, JobOptions<Job>&> add_job(CommandLine& program, const std::string& name,
+                                                const std::string& summary) {
   const auto options = std::make_shared<JobOptions<Job>>();
   const auto run = [&program, options] {
     Job& job = options->job;
@@ -60,7 +62,8 @@ std::pair<Subcommand, JobOptions<Job>&> add_job(CommandLine& program, const std:
     } else if constexpr (requires { job.in; }) {
       options->table.apply_to(job.in, nullptr);
     }
-    return options->run(program, [&]() -> Result { return solve(options->context, job, options->output); });
+    return options->run(program,
+                        [&]() -> Result { return solve(options->context, job, options->output); });
   };
   return {program.add(name, summary, run), *options};
 }

@@ -5,27 +5,32 @@ namespace {
 
 void declare_reading(Subcommand& subcommand, PointOptions& points) {
   subcommand
-      .option("--group-by", "COLUMN", into(points.group_by, as_text), "The column that splits a table into sets (default: group)")
+      .option("--group-by", "COLUMN", into(points.group_by, as_text),
+              "The column that splits a table into sets (default: group)")
       .option("--pixel-size", "NM", into(points.pixel_size, as_positive),
               "A camera pixel in nm, for input that mixes units (default: from Picasso's .yaml)")
       .flag("--ignore-z", points.ignore_z, "Read 3D points as 2D")
       .heading("Uncertainty (S is a standard deviation, never a variance)")
       .option("--sigma", "S", into(points.sigma, as_positive), "Give every point this one")
       .option("--sigma-z", "S", into(points.sigma_z, as_positive), "The same, along z only")
-      .option("--min-sigma", "S", into(points.min_sigma, as_positive), "Raise smaller ones, and zero, to S")
-      .option("--max-sigma", "S", into(points.max_sigma, as_positive), "Drop points above S on any axis");
+      .option("--min-sigma", "S", into(points.min_sigma, as_positive),
+              "Raise smaller ones, and zero, to S")
+      .option("--max-sigma", "S", into(points.max_sigma, as_positive),
+              "Drop points above S on any axis");
 }
 
 template <class Job>
 void declare_sides_and_cost(Subcommand& subcommand, JobOptions<Job>& options) {
   Job& job = options.job;
   subcommand.heading(kInputHeading)
-      .source("--in", job.in, "Groups a and b, or a collection: HDF5, Picasso, ThunderSTORM, SMAP, MATLAB or CSV")
+      .source("--in", job.in,
+              "Groups a and b, or a collection: HDF5, Picasso, ThunderSTORM, SMAP, MATLAB or CSV")
       .source("--a", job.a, "The set that stays in place")
       .source("--b", job.b, "The set that poses move");
   options.table.declare(subcommand);
   options.other_table.declare(subcommand, "b");
-  subcommand.flag("--pool", job.points.pool, "Take all the sets of an input as one, such as a field of picks");
+  subcommand.flag("--pool", job.points.pool,
+                  "Take all the sets of an input as one, such as a field of picks");
   declare_reading(subcommand, job.points);
   subcommand.excludes("--group-by", {"--a", "--b"})
       .heading("Cost (d is two points' difference, S their summed covariance, q = d' S^-1 d)")
@@ -33,7 +38,8 @@ void declare_sides_and_cost(Subcommand& subcommand, JobOptions<Job>& options) {
               "plain: exp(-q); fusion2d: exp(-q/2) / sqrt(det S); fusion3d: exp(-q) / sqrt(det S); "
               "gauss: exp(-|d|^2 / W^2) / (m n)")
       .option("--width", "W", into(job.cost.width, as_positive), "The width for gauss")
-      .option("--normalize", "NAME", into(job.cost.normalize, one_named<Normalization>(kNormalizations)),
+      .option("--normalize", "NAME",
+              into(job.cost.normalize, one_named<Normalization>(kNormalizations)),
               "Divide by none (default), count: m n, or self: sqrt(cost(a,a) cost(b,b))")
       .option("--precision", "NAME", into(job.cost.precision, one_named<Precision>(kPrecisions)),
               "float64 (default; relative error 1e-12) or float32 (1e-5)")
@@ -41,50 +47,64 @@ void declare_sides_and_cost(Subcommand& subcommand, JobOptions<Job>& options) {
 }
 
 Subcommand& declare_effort(Subcommand& subcommand, double& effort) {
-  return subcommand.heading("Search").option("--effort", "E", into(effort, as_positive),
-                                             "Try E times as many poses, in about E times as long (default 1)");
+  return subcommand.heading("Search").option(
+      "--effort", "E", into(effort, as_positive),
+      "Try E times as many poses, in about E times as long (default 1)");
 }
 
 }  // namespace
 
 void add_expdist(CommandLine& program) {
-  auto [subcommand, options] = add_job<Expdist>(program, "expdist", "The overlap of point sets with uncertainties: one pair or every pair");
+  auto [subcommand, options] = add_job<Expdist>(
+      program, "expdist", "The overlap of point sets with uncertainties: one pair or every pair");
   declare_sides_and_cost(subcommand, options);
-  subcommand.source("--poses", options.job.poses, "Rows of angle,tx,ty or qw,qx,qy,qz,tx,ty,tz that move b, or one for each set")
+  subcommand
+      .source("--poses", options.job.poses,
+              "Rows of angle,tx,ty or qw,qx,qy,qz,tx,ty,tz that move b, or one for each set")
       .flag("--gradient", options.job.gradient, "Add each cost's derivatives by its pose");
   options.declare(subcommand, "poses, or pairs of sets");
   subcommand.examples(
-      {"gpudist expdist --in pair.h5", "gpudist expdist --a x.csv --b y.csv --poses poses.csv --gradient",
+      {"gpudist expdist --in pair.h5",
+       "gpudist expdist --a x.csv --b y.csv --poses poses.csv --gradient",
        "gpudist expdist --in particles.h5 --formula fusion2d --out costs.h5",
        "gpudist expdist --in locs_picked.hdf5 --max-sigma 0.1 --normalize self --out costs.csv"});
 }
 
 void add_register(CommandLine& program) {
-  auto [subcommand, options] = add_job<Register>(program, "register", "The pose that best lays one point set on another, for every pair");
+  auto [subcommand, options] = add_job<Register>(
+      program, "register", "The pose that best lays one point set on another, for every pair");
   declare_sides_and_cost(subcommand, options);
   declare_effort(subcommand, options.job.effort)
-      .source("--pairs", options.job.pairs, "Only these pairs: two set numbers, from 0, on each line", "FILE");
+      .source("--pairs", options.job.pairs,
+              "Only these pairs: two set numbers, from 0, on each line", "FILE");
   options.declare(subcommand, "pairs");
-  subcommand.examples({"gpudist register --in particles.h5 --out pairs.h5", "gpudist register --a fixed.csv --b moving.csv",
+  subcommand.examples({"gpudist register --in particles.h5 --out pairs.h5",
+                       "gpudist register --a fixed.csv --b moving.csv",
                        "gpudist register --in particles.mat --pairs pairs.txt --effort 4"});
 }
 
 void add_fuse(CommandLine& program) {
-  auto [subcommand, options] = add_job<Fuse>(program, "fuse", "Merge the particles of a collection into one sharp structure");
+  auto [subcommand, options] = add_job<Fuse>(
+      program, "fuse", "Merge the particles of a collection into one sharp structure");
   Fuse& job = options.job;
   subcommand.heading(kInputHeading)
-      .source("--in", job.in, "A collection of sets: HDF5, Picasso, ThunderSTORM, SMAP, MATLAB or CSV");
+      .source("--in", job.in,
+              "A collection of sets: HDF5, Picasso, ThunderSTORM, SMAP, MATLAB or CSV");
   options.table.declare(subcommand);
   declare_reading(subcommand, job.points);
   declare_effort(subcommand, job.effort)
       .option("--symmetry", "N", into(job.symmetry, as_count),
               "The structure repeats N times about one axis; keeps bright sites from piling up")
-      .source("--registration", job.registration, "Start from the pairs in an HDF5 result of 'gpudist register'");
+      .source("--registration", job.registration,
+              "Start from the pairs in an HDF5 result of 'gpudist register'");
   options.declare(subcommand);
-  subcommand.option("--image", "FILE", into(job.image, as_text), "Draw the fusion as a PNG with a scale bar; in 3D, from three sides")
-      .examples({"gpudist fuse --in particles.mat --out fused.h5 --image fused.png",
-                 "gpudist fuse --in pores_picked.hdf5 --symmetry 8 --image pore.png --out poses.csv",
-                 "gpudist fuse --in particles.h5 --registration pairs.h5 --out fused.h5"});
+  subcommand
+      .option("--image", "FILE", into(job.image, as_text),
+              "Draw the fusion as a PNG with a scale bar; in 3D, from three sides")
+      .examples(
+          {"gpudist fuse --in particles.mat --out fused.h5 --image fused.png",
+           "gpudist fuse --in pores_picked.hdf5 --symmetry 8 --image pore.png --out poses.csv",
+           "gpudist fuse --in particles.h5 --registration pairs.h5 --out fused.h5"});
 }
 
 }  // namespace gpudist::app

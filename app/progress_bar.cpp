@@ -23,7 +23,8 @@ bool ProgressBar::can_be_shown() {
 void ProgressBar::show(std::optional<double> done) {
   constexpr int kWidth = 30;
   if (!done && std::exchange(visible_, false)) std::fputs("\r\033[K", stderr);
-  const double elapsed = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  const double elapsed =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   if (!done || elapsed < next_draw_) return;
   next_draw_ = elapsed + 0.1;
   const double share = *done;

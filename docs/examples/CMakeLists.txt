@@ -1,5 +1,5 @@
 add_custom_target(gpudist_examples)
-foreach(name align match)
+foreach(name align jobs match)
   gpudist_executable(gpudist_example_${name} ${name}.cpp)
   add_dependencies(gpudist_examples gpudist_example_${name})
 endforeach()

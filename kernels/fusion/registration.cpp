@@ -1,12 +1,12 @@
 #include "kernels/fusion/registration.hpp"
 
-#include "gpudist/core/error.hpp"
-#include "kernels/runtime/context_state.hpp"
-#include "kernels/overlap/engine.hpp"
-#include "kernels/fusion/search.hpp"
-#include "fusion/fuser.hpp"
 #include "core/stopwatch.hpp"
+#include "fusion/fuser.hpp"
 #include "fusion/registration/refinement.hpp"
+#include "gpudist/core/error.hpp"
+#include "kernels/fusion/search.hpp"
+#include "kernels/overlap/engine.hpp"
+#include "kernels/runtime/context_state.hpp"
 
 namespace gpudist::cuda {
 namespace {
@@ -70,8 +70,7 @@ Timings solve(Context& context, const Registration& job, const AlignmentSink& si
   return timings;
 }
 
-Timings solve(Context& context, const Fusion& job, Fused& result,
-              const Options& options) {
+Timings solve(Context& context, const Fusion& job, Fused& result, const Options& options) {
   const auto active = context.activate();
   const registration::Searcher searcher = searcher_for(*active, options);
   require_on_host(job.sets);

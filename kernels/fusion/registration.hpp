@@ -1,7 +1,7 @@
 #pragma once
 
-#include "gpudist/context.hpp"
 #include "fusion/fusion.hpp"
+#include "gpudist/context.hpp"
 
 namespace gpudist::cuda {
 
@@ -13,7 +13,6 @@ Timings solve(Context& context, const Registration& job, const AlignmentSink& si
               const Options& options = {});
 
 /// The options' `progress` counts up to searches_in(job).
-Timings solve(Context& context, const Fusion& job, Fused& result,
-              const Options& options = {});
+Timings solve(Context& context, const Fusion& job, Fused& result, const Options& options = {});
 
 }  // namespace gpudist::cuda

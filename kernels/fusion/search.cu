@@ -5,8 +5,8 @@
 #include <numbers>
 
 #include "kernels/device/warp.cuh"
-#include "kernels/overlap/math.cuh"
 #include "kernels/fusion/search.hpp"
+#include "kernels/overlap/math.cuh"
 
 namespace gpudist::cuda {
 namespace {
@@ -49,8 +49,7 @@ __global__ __launch_bounds__(kVoteThreads) void vote(Batch batch, Trial* trials)
     }
     __syncthreads();
     if (a.votes != 0) {
-      for (int j = threadIdx.x / kMostVoters; j < pair.b_count;
-           j += kVoteThreads / kMostVoters) {
+      for (int j = threadIdx.x / kMostVoters; j < pair.b_count; j += kVoteThreads / kMostVoters) {
         const uint2 other = b_voters[j];
         atomicAdd(&cells[(a_cell - other.x) % Grid::kCells], a.votes * other.y);
       }

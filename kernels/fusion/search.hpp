@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/runtime/resources.hpp"
 #include "fusion/registration/search.hpp"
+#include "kernels/runtime/resources.hpp"
 
 namespace gpudist::cuda {
 

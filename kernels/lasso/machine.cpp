@@ -2,10 +2,10 @@
 
 #include <deque>
 
-#include "gpudist/core/error.hpp"
-#include "kernels/runtime/context_state.hpp"
-#include "kernels/lasso/kernels.hpp"
 #include "core/stopwatch.hpp"
+#include "gpudist/core/error.hpp"
+#include "kernels/lasso/kernels.hpp"
+#include "kernels/runtime/context_state.hpp"
 #include "lasso/sweeps.hpp"
 
 namespace gpudist::cuda {

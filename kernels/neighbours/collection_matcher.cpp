@@ -48,8 +48,9 @@ class CollectionMatcher::State {
   void hold(std::span<const Index> offsets, DescriptorRows rows) {
     validate_images(format_, offsets, rows);
     const auto active = context_.activate();
-  Context::State& context = *active;
-    const DescriptorRows resident = {context.stream.on_device(rows.data, rows.size(), rows_), rows.rows, rows.columns};
+    Context::State& context = *active;
+    const DescriptorRows resident = {context.stream.on_device(rows.data, rows.size(), rows_),
+                                     rows.rows, rows.columns};
     std::vector<descriptors::Image> images;
     for (std::size_t i = 0; i + 1 < offsets.size(); ++i) {
       images.push_back({resident.row(offsets[i]), static_cast<int>(offsets[i + 1] - offsets[i])});
@@ -63,7 +64,7 @@ class CollectionMatcher::State {
   void match(std::span<const ImagePair> pairs, const PairSink& sink) {
     validate_pairs(pairs, image_count_);
     const auto active = context_.activate();
-  Context::State& context = *active;
+    Context::State& context = *active;
     // A sink that threw may have left a batch running.
     context.stream.wait();
     Flight* previous = nullptr;

@@ -3,8 +3,8 @@
 #include <span>
 
 #include "gpudist/context.hpp"
-#include "metrics/descriptors.hpp"
 #include "gpudist/problems/hamming.hpp"
+#include "metrics/descriptors.hpp"
 
 namespace gpudist::cuda {
 
@@ -14,8 +14,10 @@ Timings solve(Context& context, const DescriptorSearch& search, std::span<TwoMea
               const Options& options = {});
 
 // The result of these two is in device memory.
-Timings solve(Context& context, const HammingSearch& search, Merged merged, std::span<TwoNearest> result, const Options& options);
-Timings solve(Context& context, const DescriptorSearch& search, Merged merged, std::span<TwoMeasured> result, const Options& options);
+Timings solve(Context& context, const HammingSearch& search, Merged merged,
+              std::span<TwoNearest> result, const Options& options);
+Timings solve(Context& context, const DescriptorSearch& search, Merged merged,
+              std::span<TwoMeasured> result, const Options& options);
 
 /// Whether this GPU can run `kernel` in such a search, or in a CollectionMatcher.
 bool is_supported(const Context& context, Kernel kernel, const DescriptorFormat& format);

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "kernels/neighbours/distances/shortlist.hpp"
 #include "core/stopwatch.hpp"
+#include "kernels/neighbours/distances/shortlist.hpp"
 #include "kernels/neighbours/distances/tiler.hpp"
 
 namespace gpudist::cuda {
@@ -94,10 +94,11 @@ Timings solve(Context& context, const PairwiseBlock& problem, const Options& opt
     kernel = load_kernel(state, problem.plan,
                          problem.is_single() ? Variant::store_single : Variant::store_double);
   };
-  return run(context, problem, options, load, [&](Context::State& state, const PairwiseBlock& resident) {
-    store_tiles(state, resident, kernel, options.scratch_bytes);
-    return kernel.name;
-  });
+  return run(context, problem, options, load,
+             [&](Context::State& state, const PairwiseBlock& resident) {
+               store_tiles(state, resident, kernel, options.scratch_bytes);
+               return kernel.name;
+             });
 }
 
 Timings solve(Context& context, const KnnBlock& problem, const Options& options) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/runtime/compiler.hpp"
 #include "gpudist/context.hpp"
+#include "kernels/runtime/compiler.hpp"
 #include "neighbours/distances.hpp"
 
 namespace gpudist::cuda {

@@ -2,10 +2,10 @@
 
 #include <array>
 
+#include "core/stopwatch.hpp"
+#include "gpudist/cuda/hamming.hpp"
 #include "kernels/neighbours/descriptors.hpp"
 #include "kernels/neighbours/descriptors/searcher.hpp"
-#include "gpudist/cuda/hamming.hpp"
-#include "core/stopwatch.hpp"
 #include "kernels/neighbours/hamming/fold.hpp"
 
 namespace gpudist::cuda {
@@ -37,8 +37,8 @@ DescriptorRows on_device(DescriptorRows rows, Buffer& buffer, const Stream& stre
 }
 
 template <class Search, class Nearest>
-Timings solve_whole(Context& context, Search search, std::optional<Merged> merged, std::span<Nearest> result,
-                    const Options& options) {
+Timings solve_whole(Context& context, Search search, std::optional<Merged> merged,
+                    std::span<Nearest> result, const Options& options) {
   validate(search, std::ssize(result));
   const Stopwatch stopwatch;
   const auto active = context.activate();
@@ -83,11 +83,13 @@ Timings solve(Context& context, const DescriptorSearch& search, std::span<TwoMea
   return solve_whole(context, search, {}, result, options);
 }
 
-Timings solve(Context& context, const HammingSearch& search, Merged merged, std::span<TwoNearest> result, const Options& options) {
+Timings solve(Context& context, const HammingSearch& search, Merged merged,
+              std::span<TwoNearest> result, const Options& options) {
   return solve_whole(context, search, merged, result, options);
 }
 
-Timings solve(Context& context, const DescriptorSearch& search, Merged merged, std::span<TwoMeasured> result, const Options& options) {
+Timings solve(Context& context, const DescriptorSearch& search, Merged merged,
+              std::span<TwoMeasured> result, const Options& options) {
   return solve_whole(context, search, merged, result, options);
 }
 

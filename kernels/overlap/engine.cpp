@@ -1,9 +1,9 @@
 #include "gpudist/cuda/overlap.hpp"
 
-#include "kernels/runtime/context_state.hpp"
-#include "kernels/overlap/engine.hpp"
 #include "core/stopwatch.hpp"
+#include "kernels/overlap/engine.hpp"
 #include "kernels/overlap/kernels.hpp"
+#include "kernels/runtime/context_state.hpp"
 
 namespace gpudist::cuda {
 namespace {

@@ -74,7 +74,8 @@ Context::Context(int ordinal) {
   CUdevice card = 0;
   CUcontext primary = nullptr;
   check_driver(driver_function<decltype(cuDeviceGet)>("cuDeviceGet")(&card, ordinal));
-  check_driver(driver_function<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain")(&primary, card));
+  check_driver(driver_function<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain")(
+      &primary, card));
   const auto current = pushed(primary, this);
   state_.reset(new State{std::move(device), primary}, [](State* state) {
     const auto for_its_buffers = pushed(state->primary, state);
@@ -92,6 +93,8 @@ Index Context::free_memory() const {
   return static_cast<Index>(free);
 }
 
-std::shared_ptr<Context::State> Context::activate() const { return pushed(state_->primary, state_.get()); }
+std::shared_ptr<Context::State> Context::activate() const {
+  return pushed(state_->primary, state_.get());
+}
 
 }  // namespace gpudist::cuda

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from harness import Machine, print_lines
-from workloads import WORKLOADS, Workload, result
+from workloads import WORKLOADS, Workload
 
 MIB = 2**20
 
 
 def run(machine: Machine, command: list[str], device: str) -> tuple[float, str]:
     """The seconds from start to exit, and the log."""
-    result(machine).unlink(missing_ok=True)
+    machine.result.unlink(missing_ok=True)
     start = time.perf_counter()
     done = subprocess.run(
         [*command, "--device", device, "-v"], capture_output=True, text=True, check=False

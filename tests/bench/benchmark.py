@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import auto
+import commands
 import distances
 import expdist
 import featmatch
@@ -24,6 +25,7 @@ JOBS = {
     "registration": registration.rows,
     "lasso": lasso.rows,
     "distances": distances.rows,
+    "commands": commands.rows,
 }
 # These run only when named, and print tables of their own.
 STUDIES = {"auto": auto.report, "scaling": scaling.report}

@@ -4,9 +4,23 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import h5py
 import numpy as np
-from harness import Gpu, Machine, Row, median_seconds, peer, sampled, short, torch_on_gpu
+import scipy
+from harness import (
+    Gpu,
+    Machine,
+    Row,
+    median_seconds,
+    peer,
+    random_rows,
+    require,
+    sampled,
+    short,
+    torch_on_gpu,
+)
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 COLUMNS = 128
 # scipy's name, whether it is weighted, the rows on each side, the share of the queries that scipy
@@ -24,42 +38,75 @@ GPU_CASES = (("cityblock", 1, "sum(abs(x-y))+1"), ("euclidean", 2, "sqrt(sum((x-
 OPERATIONS_PER_CYCLE = {75: 64, 80: 64}
 USUAL_OPERATIONS_PER_CYCLE = 128
 
+Floats = NDArray[np.float32]
+WEIGHTS = 1.0 + np.arange(COLUMNS) % 3
 
-def uniform(count: int, seed: int) -> NDArray[np.float32]:
-    return np.random.default_rng(seed).random((count, COLUMNS), np.float32)
+
+def write_sets(
+    machine: Machine, queries: int, rows: int, columns: int = COLUMNS
+) -> tuple[Floats, Floats]:
+    query, train = (
+        random_rows(queries, columns, np.float32, 1),
+        random_rows(rows, columns, np.float32, 2),
+    )
+    machine.write_input({"query": query, "train": train})
+    return query, train
+
+
+def check_matrix(
+    machine: Machine, sets: tuple[Floats, Floats], metric: str, plus: float = 0, **weights: object
+) -> None:
+    """Its last row. `metric` is scipy's name."""
+    expected = cdist(sets[0][-1:].astype(float), sets[1].astype(float), metric, **weights)[0] + plus
+    with h5py.File(machine.result) as file:
+        require(np.allclose(file["distance"][-1], expected, rtol=1e-5, atol=1e-5), "distances")
+
+
+def check_neighbours(machine: Machine, query: Floats, train: Floats) -> None:
+    """Those of the last query."""
+    distances = np.hstack([cdist(query[-1:], rows)[0] for rows in np.array_split(train, 64)])
+    with h5py.File(machine.result) as file:
+        found = file["index"][-1]
+    require(np.array_equal(found, distances.argsort(stable=True)[: len(found)]), "neighbours")
+
+
+def time_knn(
+    machine: Machine, sets: tuple[Floats, Floats], device: str, **fields: object
+) -> tuple[str, float]:
+    kernel, seconds = machine.time_library("knn", device, metric="euclidean", **fields)
+    check_neighbours(machine, *sets)
+    return f"gpudist {kernel}", seconds
 
 
 def cpu_pairwise_rows(machine: Machine) -> Iterator[Row]:
-    scipy, spatial = peer("scipy"), peer("scipy.spatial")
+    np.save(machine.scratch / "weights.npy", WEIGHTS)
     for metric, weighted, size, share, typed in CPU_CASES:
         title = (
             f"pairwise {short(size)} x {short(size)}, {'weighted ' * weighted}{metric}, 1 thread"
         )
         row = partial(Row, title, work=size * size)
-        job = {"job": "pairwise", "device": "cpu", "threads": 1, "columns": COLUMNS}
-        job |= {"queries": size, "rows": size} | ({"weighted": 1} if weighted else {})
-        for precision in ("float32", "float64"):
-            kernel, seconds = machine.time_library(**job, metric=metric, precision=precision)
-            yield row(f"gpudist {kernel}, {precision}", seconds)
-        if typed:
-            seconds = machine.time_library(**job, metric=typed, precision="float64")[1]
-            yield row(f"gpudist {typed}, float64", seconds)
-        if scipy:
-            query, train = (uniform(size, seed).astype(float) for seed in (1, 2))
-            weights = {"w": 1.0 + np.arange(COLUMNS) % 3} if weighted else {}
-            run = partial(spatial.distance.cdist, XB=train, metric=metric, **weights)
-            yield row(*sampled(f"scipy {scipy.__version__}", share, run, query))
+        query, train = write_sets(machine, size, size)
+        file = {"weights": machine.scratch / "weights.npy"} if weighted else {}
+        weights = {"w": WEIGHTS} if weighted else {}
+        ways = [(metric, "float32"), (metric, "float64"), *[(typed, "float64")] * bool(typed)]
+        for text, precision in ways:
+            kernel, seconds = machine.time_library(
+                "pairwise", "cpu", threads=1, metric=text, precision=precision, **file
+            )
+            check_matrix(machine, (query, train), metric, 0, **weights)
+            yield row(f"gpudist {kernel if text == metric else text}, {precision}", seconds)
+        run = partial(cdist, XB=train.astype(float), metric=metric, **weights)
+        yield row(*sampled(f"scipy {scipy.__version__}", share, run, query.astype(float)))
 
 
 def cpu_knn_rows(machine: Machine, queries: int, size: int, k: int) -> Iterator[Row]:
     title = f"knn {short(queries)} x {short(size)}, k = {k}, 1 thread"
     row = partial(Row, title, work=queries * size)
-    job = {"job": "knn", "device": "cpu", "threads": 1, "metric": "euclidean", "k": k}
-    kernel, seconds = machine.time_library(**job, queries=queries, rows=size, columns=COLUMNS)
-    yield row(f"gpudist {kernel}", seconds)
+    sets = write_sets(machine, queries, size)
+    yield row(*time_knn(machine, sets, "cpu", threads=1, k=k))
     if faiss := peer("faiss"):
         faiss.omp_set_num_threads(1)
-        run = partial(faiss.knn, uniform(queries, 1), uniform(size, 2), k)
+        run = partial(faiss.knn, *sets, k)
         yield row(f"FAISS {faiss.__version__}, inexact", median_seconds(run))
 
 
@@ -72,11 +119,14 @@ def gpu_pairwise_rows(machine: Machine, gpu: Gpu, size: int) -> Iterator[Row]:
     torch = torch_on_gpu()
     rate = gpu.cycles * OPERATIONS_PER_CYCLE.get(gpu.capability, USUAL_OPERATIONS_PER_CYCLE)
     floor = 2 * size * size * COLUMNS / rate
-    job = {"job": "pairwise", "device": "cuda", "queries": size, "rows": size, "columns": COLUMNS}
+    sets = write_sets(machine, size, size)
     for metric, p, typed in GPU_CASES:
         row = partial(Row, f"pairwise {short(size)} x {short(size)}, {metric}, GPU", work=size**2)
         for text in (metric, typed):
-            kernel, seconds = machine.time_library(**job, metric=text, precision="float32")
+            kernel, seconds = machine.time_library(
+                "pairwise", "cuda", metric=text, precision="float32"
+            )
+            check_matrix(machine, sets, metric, plus=text == typed)
             yield row(f"gpudist {kernel}, {text}", seconds, floor=floor)
         if torch:
             seconds = time_torch(torch, partial(torch.cdist, p=p), size, size)
@@ -85,9 +135,7 @@ def gpu_pairwise_rows(machine: Machine, gpu: Gpu, size: int) -> Iterator[Row]:
 
 def gpu_knn_rows(machine: Machine, queries: int, size: int, k: int) -> Iterator[Row]:
     row = partial(Row, f"knn {short(queries)} x {short(size)}, k = {k}, GPU", work=queries * size)
-    job = {"job": "knn", "device": "cuda", "metric": "euclidean", "k": k}
-    kernel, seconds = machine.time_library(**job, queries=queries, rows=size, columns=COLUMNS)
-    yield row(f"gpudist {kernel}", seconds)
+    yield row(*time_knn(machine, write_sets(machine, queries, size), "cuda", k=k))
     if torch := torch_on_gpu():
 
         def search(query: Any, train: Any) -> object:

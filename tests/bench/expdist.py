@@ -1,13 +1,17 @@
-"""expdist's plain formula on random points, beside torch.compile and a loop over std::exp."""
+"""expdist's plain formula on random points, beside torch.compile and NumPy."""
 
 import os
+import subprocess
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
-from harness import Gpu, Machine, Row, median_seconds, real_data, short, torch_on_gpu
+from harness import Gpu, Machine, Row, median_seconds, real_data, require, short, torch_on_gpu
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 DENSE_POINTS = 65_536
 # An isotropic term in 2D takes 15 float64 operations, or 1.5 of float32's special functions.
@@ -23,10 +27,66 @@ SHAPES = {
     "3D full": (3, 9),
 }
 
+Side = dict[str, NDArray[np.float64]]
 
-def time_pair(machine: Machine, **arguments: object) -> tuple[str, float]:
-    usual = {"dimensions": 2, "variances": 1, "field": 100, "bits": 64, "dense": 1}
-    return machine.time_library(job="expdist", **usual | arguments)
+
+def random_side(points: int, dimensions: int, variances: int, field: float, seed: int) -> Side:
+    """Sigmas from 1 to 2. `variances` counts the numbers that give a point's uncertainty."""
+    random = np.random.default_rng(seed)
+    side = {"points": random.uniform(0, field, (points, dimensions))}
+    if variances <= dimensions:
+        return side | {"sigma": random.uniform(1, 2, (points, variances))}
+    skew = random.uniform(-1, 1, (points, dimensions, dimensions))
+    return side | {"covariance": np.einsum("nik,njk->nij", skew, skew) + np.eye(dimensions)}
+
+
+def write_pair(
+    machine: Machine, points: int, field: float, dimensions: int = 2, variances: int = 1
+) -> list[Side]:
+    sides = [random_side(points, dimensions, variances, field, seed) for seed in (1, 2)]
+    machine.write_input(
+        {
+            f"{name}/{key}": values
+            for name, side in zip("ab", sides, strict=True)
+            for key, values in side.items()
+        }
+    )
+    return sides
+
+
+def numpy_cost(a: Side, b: Side) -> float:
+    """For isotropic points in 2D."""
+    cost = 0.0
+    for first in range(0, len(a["points"]), 8):
+        rows = slice(first, first + 8)
+        squares = cdist(a["points"][rows], b["points"], "sqeuclidean")
+        cost += np.exp(-squares / (a["sigma"][rows] ** 2 + b["sigma"].T ** 2)).sum()
+    return cost
+
+
+def stored_cost(path: Path) -> Any:
+    with h5py.File(path) as file:
+        return file["cost"][:]
+
+
+def check_pair(machine: Machine, error: float = 1e-12) -> None:
+    """Against the CPU back end, which the tests hold to a reference that would take minutes here."""
+    other = machine.scratch / "cpu.h5"
+    subprocess.run(
+        machine.command("expdist", "--in", machine.source, "--device", "cpu", "--out", other, "-q"),
+        check=True,
+    )
+    require(
+        np.allclose(stored_cost(machine.result), stored_cost(other), rtol=error, atol=0), "costs"
+    )
+
+
+def time_pair(
+    machine: Machine, device: str, bits: int = 64, dense: bool = True, **where: object
+) -> tuple[str, float]:
+    timed = machine.time_library("expdist", device, precision=f"float{bits}", dense=dense, **where)
+    check_pair(machine, 1e-12 if bits == 64 else 1e-5)
+    return timed
 
 
 def time_torch(torch: Any, bits: int) -> float:
@@ -52,14 +112,16 @@ def time_torch(torch: Any, bits: int) -> float:
 def dense_rows(machine: Machine, gpu: Gpu, bits: int) -> Iterator[Row]:
     terms = DENSE_POINTS**2
     row = partial(Row, f"expdist {short(DENSE_POINTS)} each, dense, float{bits}, GPU", work=terms)
-    time = partial(time_pair, machine, device="cuda", points=DENSE_POINTS, bits=bits)
+    time = partial(time_pair, machine, "cuda", bits)
+    write_pair(machine, DENSE_POINTS, 100)
     float64_terms = FLOAT64_PER_CYCLE.get(gpu.capability, 2) / FLOAT64_OPERATIONS
     rate = gpu.cycles * (float64_terms if bits == 64 else FLOAT32_TERMS_PER_CYCLE)
     yield row("gpudist, 2D isotropic", time()[1], floor=terms / rate)
     if torch := torch_on_gpu():
         yield row(f"torch.compile {torch.__version__}", time_torch(torch, bits))
     for shape, (dimensions, variances) in SHAPES.items():
-        yield row(f"gpudist, {shape}", time(dimensions=dimensions, variances=variances)[1])
+        write_pair(machine, DENSE_POINTS, 100, dimensions, variances)
+        yield row(f"gpudist, {shape}", time()[1])
 
 
 def matrix_row(machine: Machine, device: str) -> Iterator[Row]:
@@ -67,10 +129,18 @@ def matrix_row(machine: Machine, device: str) -> Iterator[Row]:
         return
     with h5py.File(path) as file:
         offsets = file["offsets"][:].astype(np.int64)
-        offsets.tofile(machine.scratch / "offsets")
-        file["points"][:].astype(np.float64).tofile(machine.scratch / "points")
-        (file["sigma"][:].astype(np.float64) ** 2).tofile(machine.scratch / "variances")
-    _, seconds = machine.time_library(job="expdist-matrix", device=device, folder=machine.scratch)
+        first, last = (
+            {
+                "points": file["points"][rows].astype(float),
+                "sigma": file["sigma"][rows].astype(float).reshape(-1, 1),
+            }
+            for rows in (slice(offsets[1]), slice(offsets[-2], None))
+        )
+    seconds = machine.time_library("expdist", device, **{"in": path})[1]
+    require(
+        np.isclose(stored_cost(machine.result)[0, -1], numpy_cost(first, last), rtol=1e-9, atol=0),
+        "costs",
+    )
     where = "GPU" if device == "cuda" else f"{machine.threads} threads"
     terms = (int(offsets[-1]) ** 2 + int((np.diff(offsets) ** 2).sum())) / 2
     yield Row(f"expdist matrix of 441 real particles, {where}", "gpudist", seconds, terms)
@@ -79,16 +149,21 @@ def matrix_row(machine: Machine, device: str) -> Iterator[Row]:
 def cpu_rows(machine: Machine) -> Iterator[Row]:
     points = 8192
     row = partial(Row, f"expdist {short(points)} each, dense, 1 thread", work=points**2)
-    # In this field no term underflows, which would slow std::exp down.
-    time = partial(time_pair, machine, points=points, threads=1, field=18)
-    kernel, seconds = time(device="cpu")
+    # In this field no term underflows, which would slow NumPy down.
+    a, b = write_pair(machine, points, 18)
+    time = partial(time_pair, machine, "cpu", threads=1)
+    kernel, seconds = time()
+    require(
+        np.isclose(stored_cost(machine.result)[0], numpy_cost(a, b), rtol=1e-12, atol=0), "costs"
+    )
     floor = None
     if core := machine.core:
         floor = points**2 * CPU_OPERATIONS / (core.vector_bits / 64) / core.fma_rate
     yield row(f"gpudist {kernel}", seconds, floor=floor)
-    yield row("a loop over std::exp", time(device="loop")[1])
-    yield row("gpudist, float32", time(device="cpu", bits=32)[1])
-    yield row("gpudist, 3D full", time(device="cpu", dimensions=3, variances=9)[1])
+    yield row(f"NumPy {np.__version__}", median_seconds(partial(numpy_cost, a, b)))
+    yield row("gpudist, float32", time(32)[1])
+    write_pair(machine, points, 18, 3, 9)
+    yield row("gpudist, 3D full", time()[1])
 
 
 def rows(machine: Machine) -> Iterator[Row]:
@@ -96,10 +171,7 @@ def rows(machine: Machine) -> Iterator[Row]:
         for bits in (64, 32):
             yield from dense_rows(machine, machine.gpu, bits)
         yield from matrix_row(machine, "cuda")
-        time = partial(time_pair, machine, device="cuda", dense=0)
-        # The points' typical sigma is 1.5.
-        seconds = time(points=10**6, field=15_000)[1]
+        write_pair(machine, 10**6, 15_000)  # the points' typical sigma is 1.5
+        seconds = time_pair(machine, "cuda", dense=False)[1]
         yield Row("expdist 1M each, 10,000 sigma wide, GPU", "gpudist", seconds, 1e12)
-        seconds = time(points=1000, arrays="host")[1]
-        yield Row("expdist 1k each, GPU, whole call from host arrays", "gpudist", seconds, 1e6)
     yield from cpu_rows(machine)

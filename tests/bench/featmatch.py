@@ -16,6 +16,7 @@ from harness import (
     median_seconds,
     peer,
     real_data,
+    require,
     sampled,
     torch_on_gpu,
 )
@@ -26,20 +27,25 @@ COLUMNS = 128
 SHARED = ROWS // 10
 # float16 multiply-adds in a cycle of one multiprocessor's tensor cores; bytes go twice as fast.
 HALVES_PER_CYCLE = {80: 1024, 86: 256, 87: 1024, 89: 256, 90: 2048}
-RULES = {"ratio": (0, 0), "nearest": (1, 0), "mutual": (0, 1)}
+RULES: dict[str, dict[str, object]] = {
+    "ratio": {},
+    "nearest": {"nearest": True},
+    "mutual": {"mutual": True},
+}
 
 Images = NDArray[Any]  # images x ROWS x COLUMNS
 
 
-def random_images(count: int, dtype: type) -> Images:
+def random_images(count: int, dtype: type, rows: int = ROWS, columns: int = COLUMNS) -> Images:
     """A tenth of each image's rows are noisy views of the same features, and pass the ratio."""
-    features = np.random.default_rng(1).standard_normal((SHARED, COLUMNS), np.float32)
-    images: Images = np.empty((count, ROWS, COLUMNS), dtype)
+    shared = rows // 10
+    features = np.random.default_rng(1).standard_normal((shared, columns), np.float32)
+    images: Images = np.empty((count, rows, columns), dtype)
 
     def draw(image: int) -> None:
         random = np.random.default_rng([2, image])
-        values = random.standard_normal((ROWS, COLUMNS), np.float32)
-        values[:SHARED] = 0.95 * features + 0.3 * values[:SHARED]
+        values = random.standard_normal((rows, columns), np.float32)
+        values[:shared] = 0.95 * features + 0.3 * values[:shared]
         images[image] = random.permutation(
             (40 * values + 128).clip(0, 255) if dtype is np.uint8 else values
         )
@@ -48,10 +54,28 @@ def random_images(count: int, dtype: type) -> Images:
     return images
 
 
-def write_collection(path: Path, count: int, dtype: type) -> None:
+def write_collection(path: Path, images: Images) -> None:
     with h5py.File(path, "w") as file:
-        file["descriptors"] = random_images(count, dtype).reshape(-1, COLUMNS)
-        file["offsets"] = ROWS * np.arange(count + 1)
+        file["descriptors"] = images.reshape(-1, images.shape[2])
+        file["offsets"] = images.shape[1] * np.arange(len(images) + 1)
+
+
+def check_last_pair(machine: Machine, images: Images, rule: str) -> None:
+    """Some of its queries, against NumPy in float64."""
+    a, b = images[-2:].astype(np.float64)
+
+    def choose(row: NDArray[np.float64], rows: NDArray[np.float64]) -> int:
+        distances = np.linalg.norm(rows - row, axis=1)
+        first, second = np.partition(distances, 1)[:2]
+        return int(distances.argmin()) if rule == "nearest" or first < 0.8 * second else -1
+
+    with h5py.File(machine.result) as file:
+        found = dict(file["matches"][file["offsets"][-2] :].tolist())
+    for query in [*range(0, len(a), 400), *list(found)[:10]]:
+        match = choose(a[query], b)
+        if rule == "mutual" and match >= 0 and choose(b[match], a) != query:
+            match = -1
+        require(found.get(query, -1) == match, "matches")
 
 
 def root_sift_images(count: int, path: Path) -> Images:
@@ -82,14 +106,13 @@ def collections(count: int) -> Iterator[tuple[str, Images]]:
 
 
 def time_rules(
-    machine: Machine, images: Images, **where: object
+    machine: Machine, images: Images, device: str, **where: object
 ) -> Iterator[tuple[str, str, float]]:
     """Each rule, its kernel, and the seconds for each pair when all pairs are matched."""
-    file = machine.scratch / "images.raw"
-    images.tofile(file)
-    job = {"job": "featmatch", "file": file, "type": images.dtype, "rows": ROWS, "columns": COLUMNS}
-    for rule, (nearest, mutual) in RULES.items():
-        kernel, seconds = machine.time_library(**job, **where, nearest=nearest, mutual=mutual)
+    write_collection(machine.source, images)
+    for rule, tests in RULES.items():
+        kernel, seconds = machine.time_library("featmatch", device, **where, **tests)
+        check_last_pair(machine, images, rule)
         yield rule, f"gpudist {kernel}", seconds / comb(len(images), 2)
 
 
@@ -146,21 +169,7 @@ def cpu_rows(machine: Machine) -> Iterator[Row]:
                 yield from (row(*timed) for timed in cpu_peers(images))
 
 
-def command_row(machine: Machine, count: int) -> Row:
-    source, result = machine.scratch / "features.h5", machine.scratch / "matches.h5"
-    write_collection(source, count, np.uint8)
-    seconds = machine.time_command("featmatch", "--in", source, "--mutual", "--out", result)
-    with h5py.File(result) as file:
-        matches = np.diff(file["offsets"])
-        if len(matches) != comb(count, 2) or np.abs(matches - SHARED).max() > SHARED / 100:
-            raise RuntimeError("featmatch did not find the shared features of every pair")
-        kernel = file["timings"].attrs["kernel"]
-    job = f"featmatch {count} images mutual, whole command"
-    return Row(job, f"gpudist {kernel}", seconds, comb(count, 2) * ROWS**2)
-
-
 def rows(machine: Machine) -> Iterator[Row]:
     yield from cpu_rows(machine)
     if machine.gpu:
         yield from gpu_rows(machine, machine.gpu)
-        yield command_row(machine, 500)

@@ -7,13 +7,17 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
@@ -48,25 +52,41 @@ class Machine:
     def __init__(self, build: Path, scratch: Path) -> None:
         self.build = build
         self.scratch = scratch
+        self.source, self.result = scratch / "input.h5", scratch / "result.h5"
         limits = self._bench(job="limits")
         self.threads: int = limits["threads"]
         self.core = Core(**limits["core"]) if "core" in limits else None
         self.gpu = Gpu(**limits["gpu"]) if "gpu" in limits else None
 
-    def time_library(self, **arguments: object) -> tuple[str, float]:
-        """The kernel that a library call took, and its median time."""
-        result = self._bench(**arguments)
-        return result["kernel"], result["seconds"]
+    def write_input(self, datasets: Mapping[str, Any]) -> None:
+        with h5py.File(self.source, "w") as file:
+            file.update(datasets)
+
+    def time_library(self, job: str, device: str, **fields: object) -> tuple[str, float]:
+        """The kernel that `gpudist::solve` took for `source`, and its time. It writes `result`.
+
+        A peer on the GPU finds its rows there and leaves its results, so only computing counts.
+        """
+        self.result.unlink(missing_ok=True)
+        phases = self._bench(
+            **{"in": self.source} | fields, job=job, device=device, out=self.result
+        )
+        unread = phases["total"] - phases["read"]
+        return phases["kernel"], max(phases["compute"], unread if device == "cpu" else 0)
 
     def command(self, *arguments: object) -> list[str]:
         return [str(self.build / "gpudist"), *map(str, arguments)]
 
     def time_command(self, *arguments: object) -> float:
-        """The median time of the whole program, from start to exit: five runs, or two seconds."""
-        run = partial(subprocess.run, self.command(*arguments, "-q"), check=True)
+        """The median time of the whole program, from start to exit: five runs, or four seconds.
+
+        It reads `source` and writes `result`.
+        """
+        command = self.command(*arguments, "--in", self.source, "--out", self.result, "-q")
         times: list[float] = []
-        while len(times) < 5 and sum(times) < 2:
-            times.append(seconds_of(run))
+        while len(times) < 5 and sum(times) < 4:
+            self.result.unlink(missing_ok=True)
+            times.append(seconds_of(partial(subprocess.run, command, check=True)))
         return statistics.median(times)
 
     def _bench(self, **arguments: object) -> Any:
@@ -100,6 +120,27 @@ def in_parallel(work: Callable[[int], object], count: int) -> None:
     """For making data: NumPy's generators let other threads run."""
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         list(pool.map(work, range(count)))
+
+
+def random_rows(count: int, columns: int, dtype: type, seed: int) -> NDArray[Any]:
+    """Uniform bytes, or uniform floats from 0 to 1."""
+    rows: NDArray[Any] = np.empty((count, columns), dtype)
+    parts = np.array_split(rows, 64)
+
+    def draw(part: int) -> None:
+        random = np.random.default_rng([seed, part])
+        if dtype is np.uint8:
+            parts[part][:] = random.integers(0, 256, parts[part].shape, np.uint8)
+        else:
+            random.random(dtype=np.float32, out=parts[part])
+
+    in_parallel(draw, len(parts))
+    return rows
+
+
+def require(is_right: object, what: str) -> None:
+    if not is_right:
+        raise RuntimeError(f"gpudist gave wrong {what}")
 
 
 @cache

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
+import h5py
 import numpy as np
-from harness import Gpu, Machine, Row, median_seconds, short, torch_on_gpu
+from harness import Gpu, Machine, Row, median_seconds, random_rows, require, short, torch_on_gpu
+from numpy.typing import NDArray
 
 SIDE = 16_384
 LONG = 100_000_000
-TYPE_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
 
 
 @dataclass(frozen=True)
@@ -31,25 +32,39 @@ class Job:
         """The weights read once, and the norms and any matrix written once."""
         height, width = self.block()
         matrices = 1 if self.output == "norms" else 2
-        return self.rows * self.columns * (matrices * TYPE_BYTES[self.dtype] + 8 / (height * width))
+        return (
+            self.rows
+            * self.columns
+            * (matrices * np.dtype(self.dtype).itemsize + 8 / (height * width))
+        )
 
     def row(self, where: str, runner: str, seconds: float, floor: float | None = None) -> Row:
         shape = f"{short(self.rows)} x {short(self.columns)} {self.dtype}"
         title = f"lasso {self.output}, {self.groups}, {shape}, {where}"
         return Row(title, runner, seconds, self.least_bytes(), floor)
 
-    def time(self, machine: Machine, **where: object) -> tuple[str, float]:
+    def time(self, machine: Machine, device: str, **where: object) -> tuple[str, float]:
         height, width = self.block()
-        return machine.time_library(
-            job="lasso",
-            type=self.dtype,
-            rows=self.rows,
-            columns=self.columns,
-            block_rows=height,
-            block_columns=width,
-            output=self.output,
-            **where,
-        )
+        weights = weights_of(machine, self.rows, self.columns, self.dtype)
+        groups = self.groups if self.groups.isalpha() else f"block:{self.groups}"
+        timed = machine.time_library("lasso", device, groups=groups, **{self.output: True}, **where)
+        with h5py.File(machine.result) as file:
+            last = file["norms"][-1].ravel()[-1]
+        expected = np.linalg.norm(weights[-height:, -width:].astype(float))
+        require(np.isclose(last, expected, rtol=1e-12, atol=0), "norms")
+        return timed
+
+
+@lru_cache(1)
+def weights_of(machine: Machine, rows: int, columns: int, dtype: str) -> NDArray[Any]:
+    """Also makes them the machine's input."""
+    weights = (
+        random_rows(rows * columns, 1, np.float32, 1)
+        .reshape(rows, columns)
+        .astype(dtype, copy=False)
+    )
+    machine.write_input({"weights": weights})
+    return weights
 
 
 GPU_JOBS = [
@@ -59,7 +74,7 @@ GPU_JOBS = [
         for groups in ("rows", "columns")
     ),
     Job("4x4"),
-    Job("columns", dtype="bfloat16"),
+    Job("columns", dtype="float16"),
     Job("rows", rows=1, columns=LONG),
     Job("columns", rows=1, columns=LONG),
     Job("rows", rows=LONG, columns=1),
@@ -98,7 +113,7 @@ def gpu_rows(machine: Machine, gpu: Gpu) -> Iterator[Row]:
 def cpu_rows(machine: Machine) -> Iterator[Row]:
     """On one thread, which is all that NumPy uses."""
     side = SIDE // 2
-    weights = np.random.default_rng(1).standard_normal((side, side), dtype=np.float32)
+    weights = weights_of(machine, side, side, "float32")
     for axis, groups in ((1, "rows"), (0, "columns")):
         job = Job(groups, rows=side, columns=side)
         kernel, seconds = job.time(machine, device="cpu", threads=1)

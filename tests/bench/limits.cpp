@@ -1,9 +1,11 @@
+#include "limits.hpp"
+
 #include <algorithm>
+#include <chrono>
 #include <iostream>
 
-#include "gpudist/core/error.hpp"
 #include "gpudist/context.hpp"
-#include "jobs.hpp"
+#include "gpudist/core/error.hpp"
 
 #if GPUDIST_HAS_CUDA
 #include <cuda_runtime_api.h>
@@ -27,10 +29,11 @@ double instruction_rate(Twelve twelve) {
   double best = 0;
   for (int run = 0; run < 5; ++run) {
     asm volatile("vzeroall" ::: "memory");
-    const Stopwatch stopwatch;
+    const auto start = std::chrono::steady_clock::now();
     for (int round = 0; round < kRounds; ++round) twelve();
     asm volatile("vzeroupper");
-    best = std::max(best, 12.0 * kRounds / stopwatch.seconds());
+    const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+    best = std::max(best, 12.0 * kRounds / seconds.count());
   }
   return best;
 }

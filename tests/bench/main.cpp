@@ -1,62 +1,103 @@
-// Times one job of the library per call. bench/benchmark.py runs it, beside the peers.
+// Repeats one call of gpudist::solve on a file, with a context that stays warm, and prints the
+// median of each phase as JSON. The first run writes `out`, which the Python half checks.
 
 #include <algorithm>
 #include <iostream>
-#include <vector>
+#include <map>
 
-#include "jobs.hpp"
+#include "gpudist/gpudist.hpp"
+#include "limits.hpp"
 
 namespace gpudist::bench {
+namespace {
 
-cpu::Options Arguments::cpu_options() const {
-  cpu::Options options;
-  if (values.contains("threads")) options.threads = static_cast<int>(number("threads"));
-  for (const cpu::InstructionSet set : cpu::kInstructionSets) {
-    if (values.contains("kernel") && text("kernel") == name(set)) options.instruction_set = set;
+/// The `name=value` words of the command line.
+struct Arguments : std::map<std::string, std::string> {
+  bool is_set(const std::string& name) const { return contains(name) && at(name) == "True"; }
+  std::optional<Source> source(const std::string& name) const {
+    return contains(name) ? std::optional(open(at(name))) : std::nullopt;
   }
-  return options;
-}
+  bool is_single() const { return contains("precision") && at("precision") == "float32"; }
+};
 
-cuda::Options Arguments::gpu_options() const {
-  cuda::Options options;
+Context context_for(const Arguments& arguments) {
+  Context context{arguments.at("device") == "cuda" ? Context::Device::cuda : Context::Device::cpu};
+  if (arguments.contains("threads")) context.threads = std::stoi(arguments.at("threads"));
   for (const cuda::Kernel kernel : cuda::kKernels) {
-    if (values.contains("kernel") && text("kernel") == name(kernel)) options.kernel = kernel;
+    if (arguments.contains("kernel") && arguments.at("kernel") == name(kernel))
+      context.kernel = kernel;
   }
-  return options;
+  return context;
 }
 
-void report_median(const std::function<Timings()>& run, double Timings::*phase) {
-  const std::string kernel = run().kernel;
-  std::vector<double> seconds;
-  const Stopwatch stopwatch;
-  while (seconds.empty() || stopwatch.seconds() < (seconds.size() < 3 ? 0.5 : 0.2)) {
-    seconds.push_back(run().*phase);
+Timings run(Context& context, const Arguments& given, const Output& output) {
+  const std::string& job = given.at("job");
+  const std::optional<Source> in = given.source("in");
+  const MatchTests tests{.mutual = given.is_set("mutual"), .nearest = given.is_set("nearest")};
+  if (job == "match2nn") return solve(context, Match2nn{.in = in}, output).timings;
+  if (job == "featmatch")
+    return solve(context, Featmatch{.in = in, .tests = tests}, output).timings;
+  if (job == "knn") {
+    return solve(context,
+                 Knn{.in = in, .k = std::stoll(given.at("k")), .metric = given.at("metric")},
+                 output)
+        .timings;
   }
-  std::ranges::sort(seconds);
-  std::cout << R"({"kernel": ")" << kernel << R"(", "seconds": )" << seconds[seconds.size() / 2]
-            << "}\n";
+  if (job == "pairwise") {
+    const ScalarType type = given.is_single() ? ScalarType::float32 : ScalarType::float64;
+    return solve(context,
+                 Pairwise{.in = in,
+                          .metric = given.at("metric"),
+                          .weights = given.source("weights"),
+                          .precision = type},
+                 output)
+        .timings;
+  }
+  if (job == "expdist") {
+    const CostOptions cost{.precision = given.is_single() ? Precision::float32 : Precision::float64,
+                           .dense = given.is_set("dense")};
+    return solve(context, Expdist{.in = in, .cost = cost}, output).timings;
+  }
+  if (job != "lasso") throw InputError("there is no job ", job);
+  return solve(context,
+               Lasso{.in = in,
+                     .groups = given.at("groups"),
+                     .broadcast = given.is_set("broadcast"),
+                     .prox = given.is_set("prox")},
+               output)
+      .timings;
 }
 
+/// As harness.py times the peers: for 0.2 s, or for up to a second to make three runs.
+void report_medians(const Arguments& arguments) {
+  Context context = context_for(arguments);
+  std::cout << R"({"kernel": ")" << run(context, arguments, {.out = arguments.at("out")}).kernel
+            << '"';
+  std::map<std::string, std::vector<double>> phases;
+  double spent = 0;
+  for (int runs = 0; spent < (runs < 3 ? 1 : 0.2); ++runs) {
+    const Timings timings = run(context, arguments, {.sink = [](const Block&) {}});
+    for (const auto& [phase, seconds] : timings.phases()) phases[phase].push_back(seconds);
+    spent += timings.total;
+  }
+  for (auto& [phase, seconds] : phases) {
+    std::ranges::sort(seconds);
+    std::cout << ", \"" << phase << "\": " << seconds[seconds.size() / 2];
+  }
+  std::cout << "}\n";
+}
+
+}  // namespace
 }  // namespace gpudist::bench
 
 int main(int argc, char** argv) try {
   using namespace gpudist::bench;
   Arguments arguments;
-  for (int i = 1; i < argc; ++i) {
-    const std::string word = argv[i];
+  for (const std::string word : std::span(argv + 1, argc - 1)) {
     const std::size_t sign = word.find('=');
-    arguments.values[word.substr(0, sign)] = word.substr(sign + 1);
+    arguments[word.substr(0, sign)] = word.substr(sign + 1);
   }
-  const std::map<std::string, std::function<void(const Arguments&)>> jobs{
-      {"limits", [](const Arguments&) { report_limits(); }},
-      {"featmatch", time_featmatch},
-      {"lasso", time_lasso},
-      {"match2nn", time_match2nn},
-      {"pairwise", time_pairwise},
-      {"knn", time_knn},
-      {"expdist", time_expdist},
-      {"expdist-matrix", time_expdist_matrix}};
-  jobs.at(arguments.text("job"))(arguments);
+  arguments.at("job") == "limits" ? report_limits() : report_medians(arguments);
 } catch (const std::exception& error) {
   std::cerr << "gpudist_bench: " << error.what() << '\n';
   return 1;

@@ -6,7 +6,18 @@ from typing import Any
 
 import h5py
 import numpy as np
-from harness import Gpu, Machine, Row, median_seconds, peer, sampled, short, torch_on_gpu
+from harness import (
+    Gpu,
+    Machine,
+    Row,
+    median_seconds,
+    peer,
+    random_rows,
+    require,
+    sampled,
+    short,
+    torch_on_gpu,
+)
 from numpy.typing import NDArray
 
 BYTES = 64
@@ -15,9 +26,31 @@ BITS = 8 * BYTES
 BITS_PER_CYCLE = {80: 16384, 86: 8192, 87: 16384, 89: 8192, 90: 32768}
 POPCOUNT_BITS_PER_CYCLE = 16 * 32
 
+Bits = NDArray[np.uint8]
 
-def descriptors(rows: int, seed: int) -> NDArray[np.uint8]:
-    return np.random.default_rng(seed).integers(0, 256, (rows, BYTES), dtype=np.uint8)
+
+def write_sets(machine: Machine, queries: int, rows: int, width: int = BYTES) -> tuple[Bits, Bits]:
+    query, train = random_rows(queries, width, np.uint8, 1), random_rows(rows, width, np.uint8, 2)
+    machine.write_input({"query": query, "train": train})
+    return query, train
+
+
+def check(machine: Machine, query: Bits, train: Bits) -> None:
+    with h5py.File(machine.result) as file:
+        for row in (0, len(query) - 1):
+            distances = np.bitwise_count((train ^ query[row]).view(np.uint64)).sum(1, np.uint16)
+            found = file["index"][row]
+            require(
+                np.array_equal(found, distances.argsort(stable=True)[: len(found)]), "neighbours"
+            )
+
+
+def time_search(
+    machine: Machine, sets: tuple[Bits, Bits], device: str, **where: object
+) -> tuple[str, float]:
+    timed = machine.time_library("match2nn", device, **where)
+    check(machine, *sets)
+    return timed
 
 
 def title(queries: int, rows: int, where: str) -> str:
@@ -51,14 +84,7 @@ def gpu_rows(machine: Machine, gpu: Gpu) -> Iterator[Row]:
     baselines = ["mma", "popcount"] if gpu.capability >= 80 else []
     for queries, rows in ((100_000, 100_000), (10_000, 10_000), (100, 10_000_000)):
         row = partial(Row, title(queries, rows, "GPU"), work=queries * rows)
-        time = partial(
-            machine.time_library,
-            job="match2nn",
-            device="cuda",
-            queries=queries,
-            rows=rows,
-            bytes=BYTES,
-        )
+        time = partial(time_search, machine, write_sets(machine, queries, rows), "cuda")
         chosen, seconds = time()
         floor = gpu_floor(gpu, queries, rows)
         yield row(f"gpudist {chosen}", seconds, floor=floor)
@@ -72,9 +98,8 @@ def gpu_rows(machine: Machine, gpu: Gpu) -> Iterator[Row]:
 def cpu_rows(machine: Machine, size: int, threads: int) -> Iterator[Row]:
     where = "1 thread" if threads == 1 else f"{threads} threads"
     row = partial(Row, title(size, size, where), work=size * size)
-    kernel, seconds = machine.time_library(
-        job="match2nn", device="cpu", threads=threads, queries=size, rows=size, bytes=BYTES
-    )
+    query, train = write_sets(machine, size, size)
+    kernel, seconds = time_search(machine, (query, train), "cpu", threads=threads)
     floor = None
     if core := machine.core:
         # Half of a query's bits are set, and each costs one carry-save adder per vector of rows.
@@ -82,7 +107,6 @@ def cpu_rows(machine: Machine, size: int, threads: int) -> Iterator[Row]:
         floor = size * size * BITS / 2 * adder / core.vector_bits / core.logic_rate / threads
     yield row(f"gpudist {kernel}", seconds, floor=floor)
 
-    query, train = descriptors(size, 1), descriptors(size, 2)
     if faiss := peer("faiss"):
         faiss.omp_set_num_threads(threads)
         index = faiss.IndexBinaryFlat(BITS)
@@ -97,26 +121,9 @@ def cpu_rows(machine: Machine, size: int, threads: int) -> Iterator[Row]:
         yield row(*sampled(f"OpenCV {cv2.__version__}", 8, run, query))
 
 
-def command_row(machine: Machine, size: int) -> Row:
-    source, result = machine.scratch / "descriptors.h5", machine.scratch / "matches.h5"
-    query, train = descriptors(size, 1), descriptors(size, 2)
-    with h5py.File(source, "w") as file:
-        file["query"], file["train"] = query, train
-    seconds = machine.time_command("match2nn", "--in", source, "--out", result)
-    with h5py.File(result) as file:
-        for checked in (0, size // 2, size - 1):
-            distances = np.unpackbits(train ^ query[checked], axis=1).sum(axis=1)
-            if list(file["index"][checked]) != list(np.argsort(distances, kind="stable")[:2]):
-                raise RuntimeError(f"wrong neighbours for query {checked}")
-        kernel = file["timings"].attrs["kernel"]
-    return Row(title(size, size, "whole command"), f"gpudist {kernel}", seconds, size * size)
-
-
 def rows(machine: Machine) -> Iterator[Row]:
     if machine.gpu:
         yield from gpu_rows(machine, machine.gpu)
-        yield command_row(machine, 1_000_000)
-    yield command_row(machine, 1_000)
     yield from cpu_rows(machine, 10_000, 1)
     if machine.threads > 1:
         yield from cpu_rows(machine, 20_000, machine.threads)

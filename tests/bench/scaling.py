@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import Machine, peer, print_lines
-from workloads import WORKLOADS, Workload, result, source
+from workloads import WORKLOADS, Workload
 
 MIB = 2**20
 LIMITS = {"cuda": 256 * MIB, "cpu": 20 * MIB}
@@ -56,7 +56,7 @@ def measure(machine: Machine, workload: Workload, device: str, usual_work: float
 
     def run(command: list[str], *options: str) -> Usage:
         usage = watch([*command, "-q", "--device", device, *options], gauge)
-        result(machine).unlink()
+        machine.result.unlink()
         return usage
 
     idle = run(workload.prepare(machine, min(10_000, workload.tie / 4))[1])
@@ -68,7 +68,7 @@ def measure(machine: Machine, workload: Workload, device: str, usual_work: float
     runs = usual, large, limited
     host = [max(0, usage.host - idle.host) for usage in runs]
     card = [max(0, usage.card - idle.card) for usage in runs]
-    allowed = LIMITS[device] + SLACK[device] + workload.held * source(machine).stat().st_size
+    allowed = LIMITS[device] + SLACK[device] + workload.held * machine.source.stat().st_size
     faults = {
         "time": large.seconds > MOST_SLOWDOWN * usual.seconds,
         "memory": large.host > 10 * usual.host or large.card > 10 * usual.card,

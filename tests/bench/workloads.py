@@ -9,8 +9,7 @@ from typing import Any
 import featmatch
 import h5py
 import numpy as np
-from harness import Machine, in_parallel, short
-from numpy.typing import NDArray
+from harness import Machine, random_rows, short
 
 PARTICLE_POINTS = 600
 
@@ -27,32 +26,9 @@ class Workload:
 
     def prepare(self, machine: Machine, work: float) -> tuple[str, list[str]]:
         """Writes the input, and gives its description and the command."""
-        shape = self.write(source(machine), work)
-        files = "--in", source(machine), "--out", result(machine)
+        shape = self.write(machine.source, work)
+        files = "--in", machine.source, "--out", machine.result
         return shape, machine.command(*self.command.split(), *files)
-
-
-def source(machine: Machine) -> Path:
-    return machine.scratch / "input.h5"
-
-
-def result(machine: Machine) -> Path:
-    return machine.scratch / "result.h5"
-
-
-def random_rows(count: int, columns: int, dtype: type, seed: int) -> NDArray[Any]:
-    rows: NDArray[Any] = np.empty((count, columns), dtype)
-    parts = np.array_split(rows, 64)
-
-    def draw(part: int) -> None:
-        random = np.random.default_rng([seed, part])
-        if dtype is np.uint8:
-            parts[part][:] = random.integers(0, 256, parts[part].shape, np.uint8)
-        else:
-            random.random(dtype=np.float32, out=parts[part])
-
-    in_parallel(draw, len(parts))
-    return rows
 
 
 def two_sets(columns: int, dtype: type, rows_per_query: int, path: Path, pairs: float) -> str:
@@ -66,7 +42,7 @@ def two_sets(columns: int, dtype: type, rows_per_query: int, path: Path, pairs: 
 
 def images(dtype: type, path: Path, pairs: float) -> str:
     count = round(0.5 + (0.25 + 2 * max(1, pairs / featmatch.ROWS**2)) ** 0.5)
-    featmatch.write_collection(path, count, dtype)
+    featmatch.write_collection(path, featmatch.random_images(count, dtype))
     return f"{count} images, {np.dtype(dtype)}"
 
 

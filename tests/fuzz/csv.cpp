@@ -1,5 +1,5 @@
-#include "io/records/record.hpp"
 #include "harness.hpp"
+#include "io/records/record.hpp"
 
 namespace gpudist::fuzz {
 namespace {

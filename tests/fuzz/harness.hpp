@@ -29,7 +29,7 @@ void accepting_refusal(Parse parse) {
 }
 
 /// A file in memory that holds `bytes` until the next call.
-inline io::Source as_file(std::string_view bytes) {
+inline Source as_file(std::string_view bytes) {
   static const int descriptor = memfd_create("input", 0);
   require(ftruncate(descriptor, 0) == 0);
   require(pwrite(descriptor, bytes.data(), bytes.size(), 0) == std::ssize(bytes));

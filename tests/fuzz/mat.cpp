@@ -1,5 +1,5 @@
-#include "io/records/mat5_structure.hpp"
 #include "harness.hpp"
+#include "io/records/mat5_structure.hpp"
 
 namespace gpudist::fuzz {
 namespace {

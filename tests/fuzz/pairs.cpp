@@ -1,5 +1,5 @@
-#include "io/collections/pair_file.hpp"
 #include "harness.hpp"
+#include "io/collections/pair_file.hpp"
 
 void gpudist::fuzz::parse(std::string_view input) {
   const io::Collection images{

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "kernels/neighbours/descriptors.hpp"
-#include "neighbours/match_rule.hpp"
-#include "runtime/driver.hpp"
+#include "neighbours/match.hpp"
 #include "reference/number_sets.hpp"
+#include "runtime/rows.hpp"
 #include "support/paths.hpp"
 
 namespace gpudist::test {
@@ -22,7 +22,8 @@ inline MatchRule rule_of(const NaiveRule& naive) {
                                   Distance::colmap};
   MatchRule rule{naive.threshold, std::nullopt, naive.max_distance, naive.mutual,
                  kDistances.at(static_cast<std::size_t>(naive.recipe))};
-  if (naive.ratio_percent) rule.ratio = UnitDecimal::of_units(UnitDecimal::kOne / 100 * *naive.ratio_percent);
+  if (naive.ratio_percent)
+    rule.ratio = UnitDecimal::of_units(UnitDecimal::kOne / 100 * *naive.ratio_percent);
   return rule;
 }
 
@@ -43,6 +44,23 @@ inline std::vector<Path> paths_for(const DescriptorFormat& format) {
     });
   }
   return suitable;
+}
+
+/// Runs the driver of match2nn.
+template <class Nearest>
+void match_on(const Path& path, Index memory_limit, const DescriptorSearch& search,
+              const MatchRule& rule, const std::function<void(const MatchedPass<Nearest>&)>& sink) {
+  Context context = path.context(memory_limit);
+  Timings timings;
+  BackEnd back_end(context, timings);
+  back_end.choose({}, 1);
+  match(back_end,
+        {search.format,
+         rows_in_memory(search.query),
+         rows_in_memory(search.train),
+         rule,
+         {0, search.query.rows}},
+        sink);
 }
 
 /// The matches of one pair, as naive_matches gives them.

@@ -45,6 +45,19 @@ std::vector<Path> list_paths() {
 
 }  // namespace
 
+Context Path::context(Index memory_limit) const {
+  if (gpu == nullptr) {
+    return {.device = Context::Device::cpu,
+            .threads = cpu.threads,
+            .memory_limit = memory_limit,
+            .instruction_set = cpu.instruction_set};
+  }
+  return {.device = Context::Device::cuda,
+          .memory_limit = memory_limit,
+          .kernel = cuda.kernel,
+          .gpu = *gpu};
+}
+
 cuda::Context* gpu() {
   // Never destroyed, because CUDA shuts down before static objects do.
   static auto* const context = new std::optional<cuda::Context>(open_gpu());

@@ -14,6 +14,9 @@ struct Path {
   cpu::Options cpu;
   cuda::Options cuda;
   cuda::Context* gpu = nullptr;
+
+  /// The same for a whole job.
+  Context context(Index memory_limit = kGiB) const;
 };
 
 /// Null if there is no GPU. That is reported once, and is a failure under GPUDIST_REQUIRE_GPU.

@@ -51,7 +51,7 @@ template <class Matcher>
 Matches match_all(Matcher& matcher, const Images& images, std::span<const ImagePair> pairs) {
   Matches all;
   const std::thread::id caller = std::this_thread::get_id();
-  matcher.hold(images.offsets, rows_in_memory(view(images.rows)));
+  matcher.hold(images.offsets, view(images.rows));
   matcher.match(pairs, [&](const PairMatches& found) {
     REQUIRE(std::this_thread::get_id() == caller);
     REQUIRE(found.first_pair == std::ssize(all));

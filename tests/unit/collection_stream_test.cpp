@@ -78,7 +78,9 @@ EchoMatcher run(const PairList& pairs, const CollectionPlan& plan) {
   };
   EchoMatcher matcher;
   Timings timings;
-  match_collection(matcher, {images, pairs}, plan, sink, timings);
+  match_collection({std::bind_front(&EchoMatcher::hold, &matcher),
+                    std::bind_front(&EchoMatcher::match, &matcher)},
+                   {images, pairs}, plan, sink, timings);
   CHECK(next == pairs.size());
   CHECK(wrong == 0);
   CHECK(matcher.most_rows <= plan.held_rows);
@@ -105,7 +107,7 @@ TEST_CASE("a collection that fits is held once, and unpaired images are not read
 
 TEST_CASE("pairs keep their order under any plan") {
   const CollectionPlan plan{.held_rows = GENERATE(24, 100, 1999),
-                                    .window_pairs = GENERATE(1, 77, 100'000)};
+                            .window_pairs = GENERATE(1, 77, 100'000)};
   for (const PairList& pairs :
        {PairList::all(40), PairList::across(7, 200), PairList::square(30), random_pairs(1500)}) {
     run(pairs, plan);

@@ -2,7 +2,6 @@
 
 #include "gpudist/core/error.hpp"
 #include "neighbours/cpu/descriptors.hpp"
-#include "neighbours/match.hpp"
 #include "support/catch.hpp"
 #include "support/descriptors.hpp"
 #include "support/paths.hpp"
@@ -18,19 +17,6 @@ std::vector<TwoMeasured> solve_on(const Path& path, const DescriptorSearch& sear
     cuda::solve(*path.gpu, search, found, path.cuda);
   }
   return found;
-}
-
-void stream_on(Path path, const DescriptorFormat& format, const MatchJob& job,
-               const MatchSink<TwoMeasured>& sink) {
-  path.cpu.scratch_bytes = path.cuda.scratch_bytes = job.plan.scratch_bytes;
-  Timings timings;
-  if (path.gpu == nullptr) {
-    cpu::DescriptorScanner scanner(path.cpu, timings, {format});
-    match(scanner, job, sink, timings);
-  } else if constexpr (cuda::kBuilt) {
-    cuda::DescriptorScanner scanner(*path.gpu, path.cuda, timings, {format});
-    match(scanner, job, sink, timings);
-  }
 }
 
 Neighbour neighbour(const TwoMeasured& found, int rank) {
@@ -196,11 +182,9 @@ TEST_CASE("L2 matches keep their bits whatever the passes and blocks", "[descrip
       for (const Index memory_limit : {32 * kKiB, 256 * kKiB, kGiB}) {
         CAPTURE(seed(), path.name, element, memory_limit);
         std::vector<Neighbour> found;
-        stream_on(
-            path, format_of(rule.recipe, all),
-            {rows_in_memory(view(query)), rows_in_memory(view(train)),
-             rule_of(rule), plan_search(all.row_bytes(), memory_limit)},
-            [&](const MatchedPass<TwoMeasured>& pass) {
+        match_on<TwoMeasured>(
+            path, memory_limit, {format_of(rule.recipe, all), view(query), view(train)},
+            rule_of(rule), [&](const MatchedPass<TwoMeasured>& pass) {
               for (std::size_t i = 0; i < pass.match.size(); ++i) {
                 found.push_back(pass.match[i] < 0 ? Neighbour{} : neighbour(pass.nearest[i], 0));
               }

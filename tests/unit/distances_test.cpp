@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <random>
 
-#include "runtime/cpu_targets.hpp"
 #include "kernels/neighbours/distances.hpp"
 #include "metrics/builtin.hpp"
 #include "metrics/expression.hpp"
 #include "metrics/preparation.hpp"
-#include "runtime/driver.hpp"
 #include "reference/metric_formulas.hpp"
+#include "runtime/cpu_targets.hpp"
+#include "runtime/driver.hpp"
 #include "support/catch.hpp"
 #include "support/paths.hpp"
 
@@ -45,11 +45,11 @@ struct Sample {
       weights.push_back(static_cast<double>((i + 1) % 7) / 3);
     }
     plan = metrics::compile(metric, {ScalarType::float32, columns, weights});
-    const RowSource stored = rows_in_memory(
-        {reinterpret_cast<const std::uint8_t*>(values.data()), kRows, 4 * columns});
+    const RowSource stored =
+        rows_in_memory({reinterpret_cast<const std::uint8_t*>(values.data()), kRows, 4 * columns});
     metrics::add_statistics(plan, std::array{stored}, kGiB);
     bytes.resize(kRows * plan.row_bytes());
-    metrics::prepared(plan, stored, "rows", 1).read(0, kRows, bytes.data());
+    metrics::prepared(plan, stored, "rows").read(0, kRows, bytes.data());
   }
 
   PreparedRows rows() const { return {bytes.data(), kRows, plan.row_bytes()}; }
@@ -96,10 +96,10 @@ void check_knn(const Path& path, const Sample& sample, const std::vector<double>
   const PreparedRows rows = sample.rows();
   for (const auto& [first, count] : {std::pair<Index, Index>{0, 30}, {30, Sample::kRows - 30}}) {
     const KnnBlock problem{sample.plan,
-                      rows.slice(0, sample.queries),
-                      rows.slice(first, count),
-                      first,
-                      {got.data(), sample.queries, k}};
+                           rows.slice(0, sample.queries),
+                           rows.slice(first, count),
+                           first,
+                           {got.data(), sample.queries, k}};
     solve_on(path, problem);
   }
   for (Index i = 0; i < sample.queries; ++i) {

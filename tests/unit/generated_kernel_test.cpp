@@ -7,8 +7,8 @@
 #include <fstream>
 #include <optional>
 
-#include "kernels/runtime/compiler.hpp"
 #include "kernels/neighbours/distances/generate.hpp"
+#include "kernels/runtime/compiler.hpp"
 #include "metrics/expression.hpp"
 #include "support/catch.hpp"
 

@@ -64,7 +64,7 @@ std::vector<std::uint8_t> prepared_rows(const metrics::Plan& plan, Index rows, V
   const RowSource stored{
       .rows = rows, .row_bytes = plan.stored_columns * bytes_of(plan.stored_type), .read = read};
   std::vector<std::uint8_t> bytes(rows * plan.row_bytes());
-  metrics::prepared(plan, stored, "rows", 1).read(0, rows, bytes.data());
+  metrics::prepared(plan, stored, "rows").read(0, rows, bytes.data());
   return bytes;
 }
 

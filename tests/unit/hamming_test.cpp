@@ -4,9 +4,9 @@
 
 #include "gpudist/core/error.hpp"
 #include "gpudist/cuda/hamming.hpp"
-#include "neighbours/match.hpp"
 #include "reference/bit_sets.hpp"
 #include "support/catch.hpp"
+#include "support/descriptors.hpp"
 #include "support/device_copy.hpp"
 #include "support/paths.hpp"
 
@@ -77,26 +77,18 @@ struct Matched {
   std::vector<Index> match;
 };
 
-Matched stream_matches(Path path, const BitSet& query, const BitSet& train, const MatchRule& rule,
-                       Index memory_limit = kGiB) {
-  const MatchJob job{rows_in_memory(view(query)),
-                             rows_in_memory(view(train)), rule,
-                             plan_search(query.row_bytes, memory_limit)};
-  path.cpu.scratch_bytes = path.cuda.scratch_bytes = job.plan.scratch_bytes;
+Matched stream_matches(const Path& path, const BitSet& query, const BitSet& train,
+                       const MatchRule& rule, Index memory_limit = kGiB) {
   Matched all;
   const auto keep = [&](const MatchedPass<TwoNearest>& pass) {
     REQUIRE(pass.first_query == std::ssize(all.match));
     all.nearest.insert(all.nearest.end(), pass.nearest.begin(), pass.nearest.end());
     all.match.insert(all.match.end(), pass.match.begin(), pass.match.end());
   };
-  Timings timings;
-  if (path.gpu == nullptr) {
-    cpu::HammingScanner scanner(path.cpu, timings);
-    match(scanner, job, keep, timings);
-  } else if constexpr (cuda::kBuilt) {
-    cuda::HammingScanner scanner(*path.gpu, path.cuda, timings);
-    match(scanner, job, keep, timings);
-  }
+  match_on<TwoNearest>(
+      path, memory_limit,
+      {{Metric::hamming, ScalarType::uint8, query.row_bytes}, view(query), view(train)}, rule,
+      keep);
   return all;
 }
 
@@ -258,8 +250,8 @@ TEST_CASE("Malformed searches are refused") {
   for (const Path& path : paths()) {
     REQUIRE_THROWS_AS(search(path, {1, 32}, {1, 64}), InputError);
     REQUIRE_THROWS_AS(search(path, {1, 0}, {1, 0}), InputError);
+    REQUIRE_THROWS_AS(stream_matches(path, {1, 64}, {1, 64}, {}, 100), InputError);
   }
-  REQUIRE_THROWS_AS(plan_search(64, 100), InputError);
 }
 
 TEST_CASE("Ratios are read exactly as typed") {

@@ -3,8 +3,8 @@
 #include <array>
 #include <cmath>
 
-#include "gpudist/core/error.hpp"
 #include "core/floats.hpp"
+#include "gpudist/core/error.hpp"
 #include "gpudist/cuda/lasso.hpp"
 #include "reference/group_lasso.hpp"
 #include "support/catch.hpp"

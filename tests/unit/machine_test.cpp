@@ -6,8 +6,8 @@
 
 #include "core/cgroups.hpp"
 #include "gpudist/core/text.hpp"
-#include "neighbours/cpu/distances.hpp"
 #include "metrics/expression.hpp"
+#include "neighbours/cpu/distances.hpp"
 #include "runtime/estimate.hpp"
 #include "support/catch.hpp"
 

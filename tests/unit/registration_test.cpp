@@ -22,7 +22,7 @@ std::vector<Alignment> solve(const Path& path, const Registration& job) {
   if (path.gpu == nullptr) {
     cpu::solve(job, keep, path.cpu);
   } else if constexpr (cuda::kBuilt) {
-    cuda::solve(*path.gpu, job, keep, path.cpu.threads, path.cuda);
+    cuda::solve(*path.gpu, job, keep, path.cuda);
   }
   return all;
 }

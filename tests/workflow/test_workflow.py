@@ -41,7 +41,14 @@ def snakemake(tmp_path):
         calls = tmp_path / "calls"
         calls.write_text("")
         settings = {"job": FEATMATCH, "shards": 4, "out": "all.h5", "gpudist": watcher} | config
-        command = [sys.executable, "-m", "snakemake", "-s", ROOT / "scripts/workflow/Snakefile", *options]
+        command = [
+            sys.executable,
+            "-m",
+            "snakemake",
+            "-s",
+            ROOT / "scripts/workflow/Snakefile",
+            *options,
+        ]
         command += ["--cores", "2", "--config", *(f"{k}={v}" for k, v in settings.items())]
         result = subprocess.run(
             command,

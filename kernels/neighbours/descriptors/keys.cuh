@@ -4,8 +4,8 @@
 
 #include <climits>
 
-#include "kernels/neighbours/descriptors/search.hpp"
 #include "kernels/device/warp.cuh"
+#include "kernels/neighbours/descriptors/search.hpp"
 
 namespace gpudist::cuda::descriptors {
 

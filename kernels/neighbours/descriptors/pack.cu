@@ -5,9 +5,9 @@
 #include <climits>
 #include <cub/block/block_reduce.cuh>
 
+#include "kernels/device/warp.cuh"
 #include "kernels/neighbours/descriptors/elements.cuh"
 #include "kernels/neighbours/descriptors/packed.hpp"
-#include "kernels/device/warp.cuh"
 
 namespace gpudist::cuda::descriptors {
 namespace {

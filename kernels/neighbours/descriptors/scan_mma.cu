@@ -1,7 +1,7 @@
 // The warp scan with the tensor-core instructions of sm_80 and later.
 
-#include "kernels/neighbours/descriptors/warp_scan.cuh"
 #include "kernels/device/mma.cuh"
+#include "kernels/neighbours/descriptors/warp_scan.cuh"
 
 namespace gpudist::cuda::descriptors {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <bit>
 
-#include "kernels/neighbours/descriptors/keys.cuh"
 #include "kernels/device/wgmma.cuh"
+#include "kernels/neighbours/descriptors/keys.cuh"
 
 namespace gpudist::cuda::descriptors {
 namespace {

@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "kernels/runtime/context_state.hpp"
-#include "kernels/neighbours/descriptors/search.hpp"
 #include "gpudist/context.hpp"
+#include "kernels/neighbours/descriptors/search.hpp"
+#include "kernels/runtime/context_state.hpp"
 
 namespace gpudist::cuda::descriptors {
 

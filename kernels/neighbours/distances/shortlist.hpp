@@ -3,9 +3,9 @@
 // Neighbours under a plain squared difference or a negated product, from the tensor cores' scan of
 // descriptors. The scan's *measure* is the plan's only reduction, negated if it is a product.
 
-#include "kernels/runtime/context_state.hpp"
-#include "kernels/neighbours/descriptors/search.hpp"
 #include "gpudist/context.hpp"
+#include "kernels/neighbours/descriptors/search.hpp"
+#include "kernels/runtime/context_state.hpp"
 #include "neighbours/distances.hpp"
 
 namespace gpudist::cuda::distances {

@@ -3,8 +3,8 @@
 #include <array>
 #include <vector>
 
-#include "kernels/runtime/compiler.hpp"
 #include "kernels/neighbours/distances/chunks.hpp"
+#include "kernels/runtime/compiler.hpp"
 
 namespace gpudist::cuda::distances {
 namespace {

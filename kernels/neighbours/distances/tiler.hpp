@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/runtime/context_state.hpp"
 #include "kernels/neighbours/distances/tile_kernel.hpp"
+#include "kernels/runtime/context_state.hpp"
 
 namespace gpudist::cuda::distances {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "kernels/runtime/context_state.hpp"
 #include "gpudist/context.hpp"
 #include "gpudist/problems/hamming.hpp"
+#include "kernels/runtime/context_state.hpp"
 
 namespace gpudist::cuda::hamming {
 

@@ -9,8 +9,8 @@
 
 #include <cstdint>
 
-#include "kernels/runtime/resources.hpp"
 #include "gpudist/problems/hamming.hpp"
+#include "kernels/runtime/resources.hpp"
 
 namespace gpudist::cuda::hamming {
 

@@ -87,7 +87,8 @@ class Context {
   const Device& device() const;
   Index free_memory() const;
 
-  /// For the back end's own use. This GPU is the calling thread's current one while the result lives.
+  /// For the back end's own use. This GPU is the calling thread's current one while the result
+  /// lives.
   struct State;
   [[nodiscard]] std::shared_ptr<State> activate() const;
 
@@ -118,7 +119,8 @@ struct Context {
   Device device = Device::automatic;
   int ordinal = 0;  ///< of the GPU
   int threads = usable_cpus();
-  /// For the host and for the GPU each; larger jobs run in tiles. The default is half of the memory.
+  /// For the host and for the GPU each; larger jobs run in tiles. The default is half of the
+  /// memory.
   std::optional<Index> memory_limit;
   /// Either forces a code path, and so its device.
   std::optional<cpu::InstructionSet> instruction_set;

@@ -1,7 +1,7 @@
 #pragma once
 
-// A call for each job. A job's fields are the options of its subcommand, with the same defaults, and
-// a result's are its HDF5 datasets; the manual's page on each says what they mean.
+// A call for each job. A job's fields are the options of its subcommand, with the same defaults,
+// and a result's are its HDF5 datasets; the manual's page on each says what they mean.
 //
 // solve() throws InputError for bad input, naming fields as `field`, and SystemError if the machine
 // fails it.
@@ -13,8 +13,8 @@ namespace gpudist {
 
 enum class MatchMetric { hamming, l2 };
 
-/// What a nearest neighbour, at d1 with the runner-up at d2, must pass to be a match. Without any of
-/// the first three, Hamming has `threshold` 5 and L2 has `ratio` 0.8, unless `nearest` is set.
+/// What a nearest neighbour, at d1 with the runner-up at d2, must pass to be a match. Without any
+/// of the first three, Hamming has `threshold` 5 and L2 has `ratio` 0.8, unless `nearest` is set.
 struct MatchTests {
   std::optional<double> threshold;     ///< d2 - d1 > threshold
   std::optional<UnitDecimal> ratio;    ///< d1 < ratio * d2
@@ -181,7 +181,8 @@ struct Lasso {
   std::optional<std::string> out_model;
 };
 
-/// These are for one matrix. A model's datasets are named after its tensors, as "conv1.weight/norms".
+/// These are for one matrix. A model's datasets are named after its tensors, as
+/// "conv1.weight/norms".
 struct GroupNorms : Result {
   Array norms = (*this)["norms"], penalty = (*this)["penalty"], mask = (*this)["mask"],
         labels = (*this)["labels"], broadcast = (*this)["broadcast"],

@@ -82,8 +82,8 @@ struct TableChoice {
   std::optional<bool> header;
   std::vector<std::string> columns;  ///< names, positions and slices
   std::optional<Slice> rows;
-  /// What a job's messages put before the names of these fields: "", "train."; unset if they are not
-  /// to be offered.
+  /// What a job's messages put before the names of these fields: "", "train."; unset if they are
+  /// not to be offered.
   std::optional<std::string> field_prefix;
   /// The caller would notice a row or column too many, so what could be data is data.
   bool shape_is_known = false;
@@ -121,8 +121,8 @@ struct Source {
   Source(Array matrix) : arrays{std::move(matrix)} {}
   template <class T>
   Source(MatrixView<T> view)
-      : arrays{{"", scalar_type_of<std::remove_const_t<T>>(), {view.rows, view.columns}, view.data}} {
-  }
+      : arrays{
+            {"", scalar_type_of<std::remove_const_t<T>>(), {view.rows, view.columns}, view.data}} {}
   // NOLINTEND(google-explicit-constructor)
 
   /// `FILE` or `FILE:/path`. It splits at the first ":/" that is not part of an existing folder's

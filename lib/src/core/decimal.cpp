@@ -29,7 +29,8 @@ std::optional<UnitDecimal> UnitDecimal::parse(std::string_view text) {
 
 UnitDecimal::UnitDecimal(double value) {
   const std::optional<UnitDecimal> exact = parse(shortest_text(value));
-  if (!exact) throw InputError(value, " is no decimal from 0 to 1 with at most ", kPlaces, " places");
+  if (!exact)
+    throw InputError(value, " is no decimal from 0 to 1 with at most ", kPlaces, " places");
   units = exact->units;
 }
 

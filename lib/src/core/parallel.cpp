@@ -28,7 +28,8 @@ void parallel_for(Index tasks, int threads, const std::function<void(Index task)
   if (failure) std::rethrow_exception(failure);
 }
 
-void for_each_piece(Range items, Index length, int threads, const std::function<void(Range)>& body) {
+void for_each_piece(Range items, Index length, int threads,
+                    const std::function<void(Range)>& body) {
   parallel_for(divide_up(items.count, length), threads, [&](Index piece) {
     body({items.first + piece * length, std::min(length, items.count - piece * length)});
   });

@@ -6,8 +6,8 @@
 
 namespace gpudist {
 
-/// Runs `body` for tasks 0 to `tasks` - 1, in any order. An exception stops new tasks, and the caller
-/// gets that of the lowest task, as it would from one thread.
+/// Runs `body` for tasks 0 to `tasks` - 1, in any order. An exception stops new tasks, and the
+/// caller gets that of the lowest task, as it would from one thread.
 void parallel_for(Index tasks, int threads, const std::function<void(Index task)>& body);
 
 /// The same for consecutive pieces of `items`, of which only the last is shorter than `length`.

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "fusion/registration.hpp"
 #include "io/points/point_collection.hpp"
 #include "io/results/result_writer.hpp"
-#include "fusion/registration.hpp"
 
 namespace gpudist {
 

@@ -22,13 +22,15 @@ Vector times(const Vector& vector, double factor) {
 std::vector<Cluster> body_of(const Sketch& whole, Vector& centre) {
   std::vector<Cluster> body = whole.fine.clusters;
   std::erase_if(body, [&](const Cluster& cluster) {
-    return registration::squared_distance(cluster.at, whole.centre) > 2 * whole.radius * whole.radius;
+    return registration::squared_distance(cluster.at, whole.centre) >
+           2 * whole.radius * whole.radius;
   });
   double mass = 0;
   for (const Cluster& cluster : body) mass += cluster.mass;
   centre = whole.centre;
   for (const Cluster& cluster : body) {
-    for (int i = 0; i < 3; ++i) centre[i] += (cluster.at[i] - whole.centre[i]) * cluster.mass / mass;
+    for (int i = 0; i < 3; ++i)
+      centre[i] += (cluster.at[i] - whole.centre[i]) * cluster.mass / mass;
   }
   for (Cluster& cluster : body) {
     for (int i = 0; i < 3; ++i) cluster.at[i] -= centre[i];
@@ -39,7 +41,8 @@ std::vector<Cluster> body_of(const Sketch& whole, Vector& centre) {
 /// `direction` or its opposite: the one towards which the mass trails off.
 Vector signed_by_skew(const Vector& direction, const std::vector<Cluster>& body) {
   double skew = 0;
-  for (const Cluster& cluster : body) skew += cluster.mass * std::pow(dot(cluster.at, direction), 3);
+  for (const Cluster& cluster : body)
+    skew += cluster.mass * std::pow(dot(cluster.at, direction), 3);
   return times(direction, skew < 0 ? -1 : 1);
 }
 
@@ -50,7 +53,8 @@ Vector most_layered(const std::vector<Cluster>& body, double reach) {
   const auto layering = [&](const Vector& direction) {
     std::array<double, kLayers + 2> layers{};
     for (const Cluster& cluster : body) {
-      const double depth = std::clamp(dot(cluster.at, direction) / reach + 1, 0.0, 2.0) * kLayers / 2;
+      const double depth =
+          std::clamp(dot(cluster.at, direction) / reach + 1, 0.0, 2.0) * kLayers / 2;
       const auto layer = static_cast<int>(depth);
       layers.at(layer) += cluster.mass * (layer + 1 - depth);
       layers.at(layer + 1) += cluster.mass * (depth - layer);

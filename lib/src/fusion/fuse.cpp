@@ -22,19 +22,25 @@ Sides read_particles(Run& run, const Fuse& job) {
   return sides;
 }
 
-void write_fusion(const Fused& fused, const PointSets& sets, std::optional<double> resolution, io::ResultWriter& result) {
+void write_fusion(const Fused& fused, const PointSets& sets, std::optional<double> resolution,
+                  io::ResultWriter& result) {
   const Index dimensions = sets.dimensions;
   std::vector<double> poses;
-  for (const Motion& pose : fused.poses) std::ranges::copy(pose.row(sets.dimensions), std::back_inserter(poses));
+  for (const Motion& pose : fused.poses)
+    std::ranges::copy(pose.row(sets.dimensions), std::back_inserter(poses));
   const bool is_full = sets.spread == Spread::full;
   std::vector<double> sigmas(sets.variances, sets.variances + (is_full ? 0 : sets.count));
   for (double& sigma : sigmas) sigma = std::sqrt(sigma);
-  std::vector datasets{
-      Array::of("pose", poses, {sets.sets(), pose_columns(sets.dimensions)}), Array::of("fit", fused.fit),
-      Array::of("inlier", fused.inlier), Array::of("offsets", sets.offsets),
-      Array{"points", ScalarType::float64, {sets.count, dimensions}, sets.points},
-      is_full ? Array{"covariance", ScalarType::float64, {sets.count, dimensions, dimensions}, sets.variances}
-              : Array::of("sigma", sigmas)};
+  std::vector datasets{Array::of("pose", poses, {sets.sets(), pose_columns(sets.dimensions)}),
+                       Array::of("fit", fused.fit),
+                       Array::of("inlier", fused.inlier),
+                       Array::of("offsets", sets.offsets),
+                       Array{"points", ScalarType::float64, {sets.count, dimensions}, sets.points},
+                       is_full ? Array{"covariance",
+                                       ScalarType::float64,
+                                       {sets.count, dimensions, dimensions},
+                                       sets.variances}
+                               : Array::of("sigma", sigmas)};
   if (resolution) datasets.push_back({"resolution", ScalarType::float64, {}, &*resolution});
   result.store(datasets);
 }
@@ -56,13 +62,15 @@ FusedPoints solve(Context& context, Fuse job, const Output& output) {
   validate_effort(job.effort);
   require_field(job.symmetry >= 1 && job.symmetry <= kMostSymmetry, "symmetry", "from 1 to 64");
   require_field(!output.shard, "shard", "left out, as fuse cannot be split");
-  require_field(!job.image || lower_case(*job.image).ends_with(".png"), "image", "a name that ends in .png");
+  require_field(!job.image || lower_case(*job.image).ends_with(".png"), "image",
+                "a name that ends in .png");
   Run run("fuse", context, output, {&job.in, &job.registration});
   Timings& timings = run.timings();
   const Sides sides = read_particles(run, job);
   const io::PointCollection& particles = sides[0];
   std::vector<Alignment> pairs;
-  if (job.registration) pairs = timed(timings.read, [&] { return read_alignments(*job.registration, particles); });
+  if (job.registration)
+    pairs = timed(timings.read, [&] { return read_alignments(*job.registration, particles); });
   std::optional<io::OutputFile> image;
   if (job.image) {
     run.add_output("`image`", *job.image);
@@ -75,7 +83,8 @@ FusedPoints solve(Context& context, Fuse job, const Output& output) {
   if (!particles.unit.empty()) result.attribute("units", particles.unit);
   if (!particles.names.empty()) result.name_items(particles.names);
   if (particles.sets() == 1) {
-    run.log(LogLevel::warning, particles.name, " is one set, with nothing to fuse it with; `group_by` names ",
+    run.log(LogLevel::warning, particles.name,
+            " is one set, with nothing to fuse it with; `group_by` names ",
             "the column that splits a table into particles");
   }
 
@@ -85,12 +94,15 @@ FusedPoints solve(Context& context, Fuse job, const Output& output) {
   run.back_end().choose(estimate, static_cast<double>(searches_in(problem)));
   Fused fused;
   run.back_end().compute(problem, fused);
-  const MovedPoints points = timed(timings.compute, [&] { return moved(problem.sets, fused.poses); });
-  const PointSets sets{particles.dimensions, particles.count(), points.points.data(),
-                       points.variances.data(), points.spread, particles.offsets};
+  const MovedPoints points =
+      timed(timings.compute, [&] { return moved(problem.sets, fused.poses); });
+  const PointSets sets{particles.dimensions,    particles.count(), points.points.data(),
+                       points.variances.data(), points.spread,     particles.offsets};
   const auto resolution = timed(timings.compute, [&] { return resolution_of(sets, fused); });
 
-  if (image) timed(timings.write, [&] { image->write(io::encode_png(picture_of(sets, fused, particles.unit))); });
+  if (image)
+    timed(timings.write,
+          [&] { image->write(io::encode_png(picture_of(sets, fused, particles.unit))); });
   write_fusion(fused, sets, resolution, result);
   if (image) image->commit();
   return {run.finish(summary_of(fused, resolution, particles))};

@@ -7,15 +7,15 @@
 #include <algorithm>
 #include <utility>
 
-#include "gpudist/core/error.hpp"
 #include "core/parallel.hpp"
 #include "fusion/consensus.hpp"
 #include "fusion/frame.hpp"
 #include "fusion/judge.hpp"
-#include "fusion/symmetry.hpp"
-#include "overlap/costs.hpp"
 #include "fusion/registration/finder.hpp"
 #include "fusion/registration/quantile.hpp"
+#include "fusion/symmetry.hpp"
+#include "gpudist/core/error.hpp"
+#include "overlap/costs.hpp"
 
 namespace gpudist {
 namespace fusion {
@@ -23,8 +23,8 @@ namespace {
 
 using registration::Cluster;
 using registration::Finder;
-using registration::SketchPair;
 using registration::Sketch;
+using registration::SketchPair;
 
 constexpr int kMostRounds = 8;
 /// A search against the whole decides a set's pose alone, so it is worth more than one of a pair.
@@ -117,11 +117,13 @@ class Fuser {
   static constexpr int kNoFold = -1;
 
   /// The best peak of each pair.
-  std::vector<registration::Candidate> search(std::span<const SketchPair> sketch_pairs, double effort) const {
+  std::vector<registration::Candidate> search(std::span<const SketchPair> sketch_pairs,
+                                              double effort) const {
     const Finder finder(dimensions_, effort, searcher_);
     std::vector<registration::Candidate> best;
     while (!sketch_pairs.empty()) {
-      const auto batch = sketch_pairs.first(std::min<std::size_t>(sketch_pairs.size(), finder.batch_size()));
+      const auto batch =
+          sketch_pairs.first(std::min<std::size_t>(sketch_pairs.size(), finder.batch_size()));
       for (const auto& found : finder.find(batch, 1)) best.push_back(found[0]);
       if (progress_) progress_(static_cast<double>(batch.size()));
       sketch_pairs = sketch_pairs.subspan(batch.size());

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "gpudist/core/types.hpp"
 #include "fusion/fusion.hpp"
 #include "fusion/registration/search.hpp"
+#include "gpudist/core/types.hpp"
 
 namespace gpudist::fusion {
 

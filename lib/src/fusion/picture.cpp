@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "gpudist/core/text.hpp"
 #include "fusion/fusion.hpp"
+#include "gpudist/core/text.hpp"
 #include "io/picture.hpp"
 
 namespace gpudist {

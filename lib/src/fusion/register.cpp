@@ -21,7 +21,8 @@ PairList pairs_of(const Register& job, const Sides& sides) {
   return PairList::all(static_cast<std::int32_t>(all.sets()));
 }
 
-void write_alignments(std::span<const Alignment> alignments, Index first, int dimensions, io::ResultWriter& result) {
+void write_alignments(std::span<const Alignment> alignments, Index first, int dimensions,
+                      io::ResultWriter& result) {
   std::vector<Index> pairs;
   std::vector<double> poses;
   std::vector<double> costs;
@@ -31,8 +32,10 @@ void write_alignments(std::span<const Alignment> alignments, Index first, int di
     costs.push_back(cost);
   }
   const Index count = std::ssize(alignments);
-  result.write({first, {Array::of("pairs", pairs, {count, 2}),
-                        Array::of("pose", poses, {count, pose_columns(dimensions)}), Array::of("cost", costs)}});
+  result.write(
+      {first,
+       {Array::of("pairs", pairs, {count, 2}),
+        Array::of("pose", poses, {count, pose_columns(dimensions)}), Array::of("cost", costs)}});
 }
 
 }  // namespace
@@ -43,12 +46,14 @@ Alignments solve(Context& context, Register job, const Output& output) {
   Run run("register", context, output, {&job.in, &job.a, &job.b, &job.pairs});
   Timings& timings = run.timings();
   if (job.in && job.pairs) io::refuse_shared_pipe(*job.in, *job.pairs);
-  const Sides sides = read_sides(run, {job.in, job.a, job.b}, job.points, settings_of(job.cost, Formula::fusion2d).formula);
+  const Sides sides = read_sides(run, {job.in, job.a, job.b}, job.points,
+                                 settings_of(job.cost, Formula::fusion2d).formula);
   const int dimensions = sides[0].dimensions;
-  Registration problem{.sets = sides[0].view(),
-                       .pairs = timed(timings.read, [&] { return pairs_of(job, sides); }),
-                       .settings = settings_of(job.cost, dimensions == 2 ? Formula::fusion2d : Formula::fusion3d),
-                       .effort = job.effort};
+  Registration problem{
+      .sets = sides[0].view(),
+      .pairs = timed(timings.read, [&] { return pairs_of(job, sides); }),
+      .settings = settings_of(job.cost, dimensions == 2 ? Formula::fusion2d : Formula::fusion3d),
+      .effort = job.effort};
   if (sides.size() == 2) problem.more_sets = sides[1].view();
 
   io::ResultWriter& result = open_result(run, sides, job.points);
@@ -68,10 +73,12 @@ Alignments solve(Context& context, Register job, const Output& output) {
   Index next = share.first;
   const double written = timings.write;
   run.back_end().compute(problem, AlignmentSink([&](std::span<const Alignment> found) {
-    write_alignments(found, std::exchange(next, next + std::ssize(found)), dimensions, result);
-  }));
+                           write_alignments(found, std::exchange(next, next + std::ssize(found)),
+                                            dimensions, result);
+                         }));
   timings.compute -= timings.write - written;
-  return {run.finish(concat(counted(share.count, "pair"), " in ", dimensions, "D (", describe(problem.settings), ")"))};
+  return {run.finish(concat(counted(share.count, "pair"), " in ", dimensions, "D (",
+                            describe(problem.settings), ")"))};
 }
 
 }  // namespace gpudist

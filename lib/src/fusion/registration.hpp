@@ -4,9 +4,9 @@
 #include <optional>
 #include <span>
 
+#include "core/pair_list.hpp"
 #include "fusion/motion.hpp"
 #include "gpudist/problems/overlap.hpp"
-#include "core/pair_list.hpp"
 
 namespace gpudist {
 

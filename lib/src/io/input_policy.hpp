@@ -28,9 +28,10 @@ inline bool is_backed(double declared_bytes, Index stored_bytes, bool is_compres
 }
 
 [[noreturn]] inline void refuse_unbacked(const std::string& name, double declared, Index stored) {
-  throw InputError(name, " declares ", size_text(static_cast<Index>(std::min(declared, 0x1p62))),
-                   " but stores only ", size_text(stored),
-                   "; write it again if it is damaged, or add `trust_sizes` if it is nearly constant");
+  throw InputError(
+      name, " declares ", size_text(static_cast<Index>(std::min(declared, 0x1p62))),
+      " but stores only ", size_text(stored),
+      "; write it again if it is damaged, or add `trust_sizes` if it is nearly constant");
 }
 
 /// The least memory limit under which a reader may hold `bytes`. A job takes most of the limit

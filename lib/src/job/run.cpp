@@ -11,7 +11,8 @@ void require_field(bool is_sound, const char* field, const char* range) {
   if (!is_sound) throw InputError("`", field, "` must be ", range);
 }
 
-void offer_table_fields(std::optional<Source>& first, std::optional<Source>& second, const std::string& prefix) {
+void offer_table_fields(std::optional<Source>& first, std::optional<Source>& second,
+                        const std::string& prefix) {
   std::optional<Source>& source = first ? first : second;
   if (source && !source->table.field_prefix) source->table.field_prefix = prefix;
 }
@@ -23,14 +24,16 @@ Run::Run(std::string subcommand, Context& context, const Output& output, const I
       output_(output),
       back_end_(context, timings_),
       destination_(std::move(destination)) {
-  require_field(shard().index >= 0 && shard().index < shard().count, "shard", "a part from 0 to below its count");
+  require_field(shard().index >= 0 && shard().index < shard().count, "shard",
+                "a part from 0 to below its count");
   for (std::optional<Source>* input : inputs) {
     if (!input->has_value()) continue;
     Source& source = input->value();
     source.policy.memory_limit = context.memory_limit;
     source.policy.threads = context.threads;
     source.policy.remark = [this](const std::string& text) { remark(text); };
-    if (std::ranges::any_of(source.arrays, &Array::is_on_device)) source.policy.gpu = &back_end_.open_gpu();
+    if (std::ranges::any_of(source.arrays, &Array::is_on_device))
+      source.policy.gpu = &back_end_.open_gpu();
     input_names_.push_back(source.text());
     if (source.arrays.empty()) guarded_.push_back(source);
   }
@@ -39,7 +42,8 @@ Run::Run(std::string subcommand, Context& context, const Output& output, const I
   if (destination_) {
     destination_->overwrite = output.overwrite;
     io::refuse_overwriting(*destination_, guarded_, subcommand_);
-    if (!destination_->target.is_standard_stream()) outputs_.emplace_back("`out`", destination_->target.file);
+    if (!destination_->target.is_standard_stream())
+      outputs_.emplace_back("`out`", destination_->target.file);
   }
   if (output.timings) {
     add_output("`timings`", *output.timings);
@@ -47,7 +51,9 @@ Run::Run(std::string subcommand, Context& context, const Output& output, const I
   }
 }
 
-Index Run::block_bytes() const { return std::clamp<Index>(context_.memory_limit.value_or(kGiB) / 8, 1, 4 * kMiB); }
+Index Run::block_bytes() const {
+  return std::clamp<Index>(context_.memory_limit.value_or(kGiB) / 8, 1, 4 * kMiB);
+}
 
 void Run::remark(const std::string& text) {
   const std::scoped_lock lock(remarking_);
@@ -93,22 +99,26 @@ Result Run::finish(const std::string& what) {
   const Timings& timings = done.timings;
   if (timings_log_) timings_log_->append(subcommand_, join(input_names_, " "), timings);
   std::vector<std::string> phases;
-  for (const auto& [phase, seconds] : timings.phases()) phases.push_back(concat(phase, " ", std::fixed, seconds, " s"));
+  for (const auto& [phase, seconds] : timings.phases())
+    phases.push_back(concat(phase, " ", std::fixed, seconds, " s"));
   log(LogLevel::detail, join(phases, ", "));
-  done.summary = concat(subcommand_, is_sharded() ? concat(" ", shard().index, "/", shard().count) : "", ": ", what,
-                        "; ", std::fixed, std::setprecision(3), timings.total, " s on ", timings.device, " (",
-                        timings.kernel, ")", remarks_.empty() ? "" : "; ", join(remarks_, "; "));
+  done.summary =
+      concat(subcommand_, is_sharded() ? concat(" ", shard().index, "/", shard().count) : "", ": ",
+             what, "; ", std::fixed, std::setprecision(3), timings.total, " s on ", timings.device,
+             " (", timings.kernel, ")", remarks_.empty() ? "" : "; ", join(remarks_, "; "));
   return done;
 }
 
 void write(const std::string& out, const Result& result, bool overwrite) {
   const Stopwatch stopwatch;
   const io::hdf5::Quiet quiet;
-  if (result.datasets.empty()) throw InputError("the result is not in memory, so it cannot be written");
+  if (result.datasets.empty())
+    throw InputError("the result is not in memory, so it cannot be written");
   io::Destination destination = io::Destination::parse(out);
   destination.overwrite = overwrite;
   Timings timings = result.timings;
-  io::ResultWriter writer(std::get<std::string>(result.attributes.at("subcommand")), destination, {}, false, timings.write);
+  io::ResultWriter writer(std::get<std::string>(result.attributes.at("subcommand")), destination,
+                          {}, false, timings.write);
   for (const auto& [name, value] : result.attributes) writer.attribute(name, value);
   if (!result.names.empty()) writer.name_items(result.names);
   writer.store(result.datasets, result.first);

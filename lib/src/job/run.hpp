@@ -24,15 +24,17 @@ class Run {
   using Inputs = std::vector<std::optional<Source>*>;
 
   /// Refuses outputs that cannot be written, or that would replace an input, before any work, and
-  /// gives the inputs the context's limits. `destination` is for a job that reads `out` by a rule of
-  /// its own.
+  /// gives the inputs the context's limits. `destination` is for a job that reads `out` by a rule
+  /// of its own.
   Run(std::string subcommand, Context& context, const Output& output, const Inputs& inputs,
       std::optional<io::Destination> destination = {});
 
   BackEnd& back_end() { return back_end_; }
   Timings& timings() { return timings_; }
   const std::optional<io::Destination>& destination() const { return destination_; }
-  bool writes_text() const { return destination_ && destination_->format != io::Destination::Format::hdf5; }
+  bool writes_text() const {
+    return destination_ && destination_->format != io::Destination::Format::hdf5;
+  }
   bool may_overwrite() const { return output_.overwrite; }
   /// The most that a pass over a file should hold at once.
   Index block_bytes() const;
@@ -60,8 +62,8 @@ class Run {
   bool is_sharded() const { return output_.shard.has_value(); }
   /// Whether the output is one for merge(): HDF5, with `shard`.
   bool writes_part() const { return is_sharded() && destination_ && !writes_text(); }
-  /// If so, records that its rows are `done` of the job's `items`, and a fingerprint of `inputs`: all
-  /// that the whole job reads.
+  /// If so, records that its rows are `done` of the job's `items`, and a fingerprint of `inputs`:
+  /// all that the whole job reads.
   template <class... Read>
   void mark_part(Range done, Index items, const Read&... inputs) {
     if (!writes_part()) return;

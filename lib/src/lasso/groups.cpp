@@ -114,12 +114,15 @@ GroupChoice GroupChoice::parse(const std::string& text) {
   if (word == "rows") return {Kind::rows, word};
   if (word == "channels") return {Kind::channels, word};
   if (!word.starts_with("block:")) {
-    throw InputError("`groups` '", text, "': expected columns, rows, channels, block:RxC or labels:SOURCE");
+    throw InputError("`groups` '", text,
+                     "': expected columns, rows, channels, block:RxC or labels:SOURCE");
   }
   const std::vector<std::string> sides = split(lower_case(rest), 'x');
   const auto side = [&](std::size_t index) {
     const Index length = sides.size() == 2 ? parse_number<Index>(sides[index]).value_or(0) : 0;
-    if (length < 1) throw InputError("`groups` '", text, "': expected a block's rows and columns, as in block:4x8");
+    if (length < 1)
+      throw InputError("`groups` '", text,
+                       "': expected a block's rows and columns, as in block:4x8");
     return length;
   };
   return {Kind::block, word, side(0), side(1)};

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "io/models/model.hpp"
 #include "gpudist/problems/lasso.hpp"
+#include "io/models/model.hpp"
 
 namespace gpudist {
 

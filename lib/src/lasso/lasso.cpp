@@ -7,8 +7,8 @@
 namespace gpudist {
 namespace {
 
-// Bytes a second. One core sums weights faster than they can be copied to a GPU, so the automatic choice
-// never pays for that copy.
+// Bytes a second. One core sums weights faster than they can be copied to a GPU, so the automatic
+// choice never pays for that copy.
 constexpr double kCoreRate = 7e9;
 constexpr double kUploadRate = 4e9;
 
@@ -44,7 +44,8 @@ void guard_files(const LassoOptions& options, const io::Model& model, Run& run) 
   }
   if (!options.out_model) return;
   run.add_output("`out_model`", *options.out_model);
-  if (!model.is_folder && !run.may_overwrite()) io::require_model_like(options.in.value(), *options.out_model);
+  if (!model.is_folder && !run.may_overwrite())
+    io::require_model_like(options.in.value(), *options.out_model);
 }
 
 /// What the lists of tensors, labels and results take throughout the run, as measured.
@@ -126,7 +127,8 @@ GroupNorms solve(Context& context, Lasso job, const Output& output) {
   LassoOutput outputs(options, inputs.model, inputs.chosen, run);
   BackEnd& back_end = run.back_end();
   const bool is_on_device = options.in.value().policy.gpu != nullptr;
-  back_end.choose({inputs.bytes / kCoreRate, is_on_device ? 0 : inputs.bytes / kUploadRate}, inputs.bytes);
+  back_end.choose({inputs.bytes / kCoreRate, is_on_device ? 0 : inputs.bytes / kUploadRate},
+                  inputs.bytes);
   const Index memory_limit = back_end.memory_limit() - list_bytes(options, inputs);
 
   const auto labels = inputs.labels ? std::span(inputs.labels->labels) : std::span<const Index>();
@@ -134,7 +136,8 @@ GroupNorms solve(Context& context, Lasso job, const Output& output) {
   TileMemory memory;
   for (const Chosen& choice : inputs.chosen) {
     const io::Tensor& tensor = *choice.tensor;
-    run.log(LogLevel::detail, tensor.name, ": ", io::shape_text(tensor.shape), ", output axis ", tensor.output.first);
+    run.log(LogLevel::detail, tensor.name, ": ", io::shape_text(tensor.shape), ", output axis ",
+            tensor.output.first);
     TensorRun work(options, inputs.model, choice, run.timings());
     totals.penalty += work.run(back_end, memory_limit, labels, memory, outputs);
     totals.changeable_weights += choice.changes ? tensor.elements() : 0;

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-
 namespace gpudist {
 namespace {
 
@@ -15,9 +14,13 @@ Index share_of(UnitDecimal share, Index count) {
 }  // namespace
 
 LassoOptions::LassoOptions(Lasso job)
-    : Lasso(std::move(job)), choice(labels ? GroupChoice{GroupChoice::Kind::labels, "labels"} : GroupChoice::parse(groups)) {
+    : Lasso(std::move(job)),
+      choice(labels ? GroupChoice{GroupChoice::Kind::labels, "labels"}
+                    : GroupChoice::parse(groups)) {
   if (!in) throw InputError("no input; give `in = FILE`");
-  for (const auto& [name, value] : {std::pair{"lambda", lambda}, {"l1", l1.value_or(0)}, {"zero_below", zero_below.value_or(0)}}) {
+  for (const auto& [name, value] : {std::pair{"lambda", lambda},
+                                    {"l1", l1.value_or(0)},
+                                    {"zero_below", zero_below.value_or(0)}}) {
     require_field(value >= 0 && std::isfinite(value), name, "0 or more");
   }
   if (l1 && !prox) throw InputError("`l1` is a step of `prox`; add `prox`");

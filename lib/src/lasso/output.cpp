@@ -45,7 +45,8 @@ LassoOutput::LassoOutput(const LassoOptions& options, const io::Model& model,
     table_ = choose_table(chosen);
     std::vector<std::string> header{"group", "norm"};
     if (!model.is_single) header.insert(header.begin(), "tensor");
-    if (table_ != Table::matrix) run.result().csv()->header(table_ == Table::report ? io::report_titles() : header);
+    if (table_ != Table::matrix)
+      run.result().csv()->header(table_ == Table::report ? io::report_titles() : header);
   }
   const PhaseTimer timer(run.timings().write);
   if (options.out_model) open_model(chosen);
@@ -99,7 +100,8 @@ void LassoOutput::store_penalty(const std::string& name, double penalty) {
 void LassoOutput::write_groups(const io::Tensor& tensor, const GroupResults& results) {
   io::CsvWriter* csv = report_ ? &*report_ : run_.result().csv();
   if (options_.has_datasets) {
-    std::vector datasets{Array::of(dataset(tensor, "norms"), results.norms), Array::of(dataset(tensor, "mask"), results.mask),
+    std::vector datasets{Array::of(dataset(tensor, "norms"), results.norms),
+                         Array::of(dataset(tensor, "mask"), results.mask),
                          Array::of(dataset(tensor, "labels"), results.labels)};
     std::erase_if(datasets, [](const Array& array) { return array.rows() == 0; });
     run_.result().store(datasets);
@@ -120,11 +122,13 @@ void LassoOutput::write_matrix(const io::Tensor& tensor, const char* result, Sca
   const Index columns = tensor.elements() / tensor.shape[0];
   const Index slice_bytes = columns * bytes_of(type);
   io::ResultWriter& writer = run_.result();
-  if (options_.has_datasets && first_row == 0) writer.create(dataset(tensor, result), type, tensor.shape);
+  if (options_.has_datasets && first_row == 0)
+    writer.create(dataset(tensor, result), type, tensor.shape);
   Index slice = first_row * tensor.columns() / columns;
   const auto send = [&](std::span<const std::byte> slices) {
     const Index count = std::ssize(slices) / slice_bytes;
-    if (!options_.has_datasets) return print_matrix(type, slices.data(), count, columns, *writer.csv());
+    if (!options_.has_datasets)
+      return print_matrix(type, slices.data(), count, columns, *writer.csv());
     Array rows{dataset(tensor, result), type, tensor.shape, slices.data()};
     rows.shape[0] = count;
     writer.write({std::exchange(slice, slice + count), {rows}});

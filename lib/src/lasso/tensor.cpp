@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "core/floats.hpp"
+#include "core/parallel.hpp"
+#include "core/scalars.hpp"
 #include "gpudist/cpu/lasso.hpp"
 #include "gpudist/cuda/lasso.hpp"
 #include "io/models/weights.hpp"
-#include "core/scalars.hpp"
-#include "core/parallel.hpp"
 #include "lasso/report.hpp"
 
 namespace gpudist {
@@ -92,7 +92,9 @@ LassoInput TensorRun::read(Index first_row, Index rows, int threads) {
   if (is_counting_) rows_seen_ += rows;
   if (device_weights_) {
     return {device_weights_->load({first_row, rows}).data,
-            device_labels_ ? reinterpret_cast<const std::int32_t*>(device_labels_->load({first_row, rows}).data) : nullptr};
+            device_labels_ ? reinterpret_cast<const std::int32_t*>(
+                                 device_labels_->load({first_row, rows}).data)
+                           : nullptr};
   }
   const PhaseTimer timer(timings_.read);
   auto* labels = reinterpret_cast<std::int32_t*>(buffers_[kLabels]);
@@ -101,8 +103,10 @@ LassoInput TensorRun::read(Index first_row, Index rows, int threads) {
   return {buffers_[kWeights], labels};
 }
 
-/// A GPU takes far larger tiles than the host does, and their results come back a host's tile at a time.
-void TensorRun::reach_device(BackEnd& back_end, Index memory_limit, LassoTiles& tiles, LassoResult& result) {
+/// A GPU takes far larger tiles than the host does, and their results come back a host's tile at a
+/// time.
+void TensorRun::reach_device(BackEnd& back_end, Index memory_limit, LassoTiles& tiles,
+                             LassoResult& result) {
   const Index rows = plan_tile_rows(problem_, (memory_limit / 2 - untiled_bytes()) / row_bytes());
   if (back_end.gpu() == nullptr || (rows <= tile_rows_ && source_.gpu == nullptr)) return;
   tiles.rows = rows;
@@ -111,22 +115,30 @@ void TensorRun::reach_device(BackEnd& back_end, Index memory_limit, LassoTiles& 
     const auto read_labels = [this](Index first, Index count, std::uint8_t* out) {
       choice_.groups.labels(first, count, reinterpret_cast<std::int32_t*>(out));
     };
-    device_labels_.emplace(back_end, RowSource{problem_.rows, problem_.columns * element_bytes(kLabels), read_labels}, rows);
+    device_labels_.emplace(
+        back_end, RowSource{problem_.rows, problem_.columns * element_bytes(kLabels), read_labels},
+        rows);
   }
   const auto bytes = [this](Buffer buffer, Index count) {
     return count * problem_.columns * element_bytes(buffer == kNewWeights ? kWeights : buffer);
   };
-  for (const auto& [buffer, matrix] : {std::pair{kBroadcast, &result.broadcast}, {kGradient, &result.gradient}, {kNewWeights, &result.weights}}) {
-    if (*matrix != nullptr) *matrix = (device_results_.at(buffer) = back_end.allocate(bytes(buffer, rows))).get();
+  for (const auto& [buffer, matrix] : {std::pair{kBroadcast, &result.broadcast},
+                                       {kGradient, &result.gradient},
+                                       {kNewWeights, &result.weights}}) {
+    if (*matrix != nullptr)
+      *matrix = (device_results_.at(buffer) = back_end.allocate(bytes(buffer, rows))).get();
   }
   tiles.changed = [this, &back_end, bytes, changed = tiles.changed](Index first_row, Index count) {
     is_counting_ = false;
     for (Index done = 0; done < count; done += tile_rows_) {
       const Index some = std::min(tile_rows_, count - done);
-      if (problem_.prox) read_rows(source_, {first_row + done, some}, buffers_[kWeights], back_end.threads());
+      if (problem_.prox)
+        read_rows(source_, {first_row + done, some}, buffers_[kWeights], back_end.threads());
       for (const Buffer buffer : {kBroadcast, kGradient, kNewWeights}) {
         const std::uint8_t* from = device_results_.at(buffer).get();
-        if (from != nullptr) copy(back_end, buffers_.at(buffer), from + bytes(buffer, done), bytes(buffer, some), timings_.download);
+        if (from != nullptr)
+          copy(back_end, buffers_.at(buffer), from + bytes(buffer, done), bytes(buffer, some),
+               timings_.download);
       }
       changed(first_row + done, some);
     }
@@ -184,35 +196,36 @@ void TensorRun::refuse_values() {
                    "the weights or `lambda`");
 }
 
-double TensorRun::run(BackEnd& back_end, Index memory_limit, std::span<const Index> labels, TileMemory& memory,
-                      LassoOutput& output) {
+double TensorRun::run(BackEnd& back_end, Index memory_limit, std::span<const Index> labels,
+                      TileMemory& memory, LassoOutput& output) {
   source_ = timed(timings_.read, [&] { return io::open_weights(model_, tensor_); });
   if (options_.report) {
     source_ = watched(source_, [this](Index /*first*/, RowBlock rows) {
       if (!is_counting_) return;
-      zeros_ += count_zeros(problem_.type, rows.data, rows.rows * problem_.columns, options_.zero_below.value_or(0));
+      zeros_ += count_zeros(problem_.type, rows.data, rows.rows * problem_.columns,
+                            options_.zero_below.value_or(0));
     });
   }
   lay_out(memory, memory_limit);
   const Index groups = group_count(problem_);
   const bool prunes = choice_.changes && options_.prune;
   Uninitialised<double> norms(groups);
-  results_ = {norms,
-              std::vector<std::uint8_t>(prunes ? groups : 0), labels};
+  results_ = {norms, std::vector<std::uint8_t>(prunes ? groups : 0), labels};
   const LassoResult result{
       results_.norms.data(), &results_.penalty,   prunes ? results_.mask.data() : nullptr,
       buffers_[kBroadcast],  buffers_[kGradient], buffers_[kNewWeights]};
   LassoTiles tiles{.rows = tile_rows_,
-                         .read = [&](Index first_row, Index rows) { return read(first_row, rows, back_end.threads()); },
-                         .measured =
-                             [&] {
-                               if (!std::isfinite(results_.penalty)) refuse_values();
-                             },
-                         .changed =
-                             [&](Index first_row, Index rows) {
-                               if (problem_.prox) note_shrinkage(first_row, rows);
-                               output.write_rows(tensor_, first_row, rows, result);
-                             }};
+                   .read = [&](Index first_row,
+                               Index rows) { return read(first_row, rows, back_end.threads()); },
+                   .measured =
+                       [&] {
+                         if (!std::isfinite(results_.penalty)) refuse_values();
+                       },
+                   .changed =
+                       [&](Index first_row, Index rows) {
+                         if (problem_.prox) note_shrinkage(first_row, rows);
+                         output.write_rows(tensor_, first_row, rows, result);
+                       }};
   LassoResult resident = result;
   reach_device(back_end, memory_limit, tiles, resident);
   back_end.compute(problem_, tiles, resident);

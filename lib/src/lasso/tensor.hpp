@@ -4,8 +4,8 @@
 #include <atomic>
 
 #include "core/uninitialised.hpp"
-#include "runtime/driver.hpp"
 #include "lasso/output.hpp"
+#include "runtime/driver.hpp"
 
 namespace gpudist {
 
@@ -33,8 +33,8 @@ class TensorRun {
   Index changed_weights() const { return changed_weights_; }
 
   /// Returns the penalty. `labels` name the groups, if a file does.
-  double run(BackEnd& back_end, Index memory_limit, std::span<const Index> labels, TileMemory& memory,
-             LassoOutput& output);
+  double run(BackEnd& back_end, Index memory_limit, std::span<const Index> labels,
+             TileMemory& memory, LassoOutput& output);
 
  private:
   enum Buffer { kWeights, kNewWeights, kLabels, kBroadcast, kGradient, kBuffers };

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "gpudist/core/error.hpp"
 #include "core/float16.hpp"
 #include "core/unfused.hpp"
+#include "gpudist/core/error.hpp"
 #include "metrics/descriptors.hpp"
 
 namespace gpudist {

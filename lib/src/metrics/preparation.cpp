@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "gpudist/core/error.hpp"
-#include "runtime/rows.hpp"
 #include "metrics/measure.hpp"
+#include "runtime/rows.hpp"
 
 namespace gpudist::metrics {
 namespace {

@@ -53,7 +53,7 @@ Index total_rows(std::span<const RowSource> images, const std::vector<std::int32
 class Scheduler {
  public:
   Scheduler(const MatcherCalls& matcher, const CollectionJob& job, const CollectionPlan& plan,
-         const PairSink& sink, Timings& timings)
+            const PairSink& sink, Timings& timings)
       : matcher_(matcher),
         job_(job),
         plan_(plan),
@@ -96,8 +96,11 @@ class Scheduler {
         out += rows * row_bytes;
       }
     };
-    matcher_.hold(offsets, {offsets.back(), row_bytes, read, std::ranges::all_of(images, [&](std::int32_t image) {
- return job_.images[image].rows == 0 || job_.images[image].is_concurrent; })});
+    matcher_.hold(
+        offsets,
+        {offsets.back(), row_bytes, read, std::ranges::all_of(images, [&](std::int32_t image) {
+           return job_.images[image].rows == 0 || job_.images[image].is_concurrent;
+         })});
   }
 
   /// The images of `pairs` are held.
@@ -191,7 +194,7 @@ CollectionPlan plan_collection(const CollectionJob& job, Index bytes_per_row, In
 }
 
 void match_collection(const MatcherCalls& matcher, const CollectionJob& job,
-                           const CollectionPlan& plan, const PairSink& sink, Timings& timings) {
+                      const CollectionPlan& plan, const PairSink& sink, Timings& timings) {
   Scheduler(matcher, job, plan, sink, timings).run();
 }
 

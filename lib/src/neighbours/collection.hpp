@@ -3,9 +3,9 @@
 #include <functional>
 #include <span>
 
+#include "core/pair_list.hpp"
 #include "gpudist/core/types.hpp"
 #include "metrics/descriptors.hpp"
-#include "core/pair_list.hpp"
 
 namespace gpudist {
 
@@ -35,6 +35,6 @@ struct MatcherCalls {
 /// Hands the matches of every pair to `sink`, in the order of the pairs. Images that are in no
 /// pair are not read. The time spent on restoring the order counts as `timings.write`.
 void match_collection(const MatcherCalls& matcher, const CollectionJob& job,
-                           const CollectionPlan& plan, const PairSink& sink, Timings& timings);
+                      const CollectionPlan& plan, const PairSink& sink, Timings& timings);
 
 }  // namespace gpudist

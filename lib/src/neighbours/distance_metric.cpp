@@ -5,9 +5,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "gpudist/gpudist.hpp"
 #include "io/matrices/weights.hpp"
 #include "metrics/builtin.hpp"
-#include "gpudist/gpudist.hpp"
 #include "metrics/expression.hpp"
 
 namespace gpudist {
@@ -49,9 +49,10 @@ void refuse_if_maybe_packed(const io::MatrixSource& set, const metrics::Plan& pl
            });
   });
   if (!found) return;
-  throw InputError(set.name, " holds ", name(set.type), " values such as ", *found,
-                   ", which may be packed bits; add `packed = yes` if they are, or `packed = no` if ",
-                   "each is one value");
+  throw InputError(
+      set.name, " holds ", name(set.type), " values such as ", *found,
+      ", which may be packed bits; add `packed = yes` if they are, or `packed = no` if ",
+      "each is one value");
 }
 
 /// Whether the header says that a place's columns are in degrees. Refuses one that says they are
@@ -130,7 +131,8 @@ DistanceMetric DistanceMetric::of(const MetricOptions& options, const io::Distan
   if (options.weights) weights = checked_weights(*options.weights, query);
 
   const auto compile = [&] {
-    return metrics::compile(metric.text, {metric.rows.format.type, metric.rows.format.columns, metric.weights, metric.packed, metric.degrees});
+    return metrics::compile(metric.text, {metric.rows.format.type, metric.rows.format.columns,
+                                          metric.weights, metric.packed, metric.degrees});
   };
   plan = compile();
   if (packed && plan.logical_columns.empty()) {

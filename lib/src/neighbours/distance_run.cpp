@@ -28,7 +28,8 @@ void warm_up(BackEnd& back_end, const metrics::Plan& plan, std::optional<ScalarT
   const std::vector<double> zeros(plan.columns);
   const PreparedRows row{reinterpret_cast<const std::uint8_t*>(zeros.data()), 1, plan.row_bytes()};
   Neighbour found;
-  if (precision) return back_end.compute(PairwiseBlock{plan, row, row, {&found.distance, *precision, 1}});
+  if (precision)
+    return back_end.compute(PairwiseBlock{plan, row, row, {&found.distance, *precision, 1}});
   back_end.compute(KnnBlock{plan, row, row, 0, {&found, 1, 1}});
 }
 
@@ -36,7 +37,8 @@ void warm_up(BackEnd& back_end, const metrics::Plan& plan, std::optional<ScalarT
 
 void DistanceRun::require_one_matrix(const std::string& field) const {
   if (input.is_one_matrix) return;
-  throw InputError(field, " needs one matrix as both sides, but there are two: ", input.sets.query.name,
+  throw InputError(field,
+                   " needs one matrix as both sides, but there are two: ", input.sets.query.name,
                    " and ", input.sets.train.name, "; name one with `in`");
 }
 
@@ -65,7 +67,8 @@ void DistanceRun::start(double pairs, std::optional<ScalarType> precision, bool 
   });
   if (sets[0].rows > 0 && metrics::needs_statistics(plan)) {
     const PhaseTimer timer(timings().compute);
-    metrics::add_statistics(plan, std::span(sets).first(condensed ? 1 : 2), back_end().memory_limit());
+    metrics::add_statistics(plan, std::span(sets).first(condensed ? 1 : 2),
+                            back_end().memory_limit());
   }
   const bool is_single = plan.type == ScalarType::float32 &&
                          (precision ? precision == ScalarType::float32 : plan.plain.has_value());
@@ -73,7 +76,8 @@ void DistanceRun::start(double pairs, std::optional<ScalarType> precision, bool 
       .cpu = pairs / cpu::estimated_rate(plan, is_single),
       .gpu = gpu_seconds(plan, pairs),
       .float64_operations = pairs * cpu::estimated_float64_operations(plan, !precision, is_single),
-      .uploaded_bytes = static_cast<double>(sets[0].rows + sets[1].rows) * static_cast<double>(sets[0].row_bytes),
+      .uploaded_bytes =
+          static_cast<double>(sets[0].rows + sets[1].rows) * static_cast<double>(sets[0].row_bytes),
       .written_bytes = precision ? pairs * static_cast<double>(bytes_of(*precision)) : 0};
   back_end().choose(estimate, pairs * share_of_work_, [&] {
     if (!plan.plain || precision) warm_up(back_end(), plan, precision);
@@ -89,7 +93,8 @@ RowSource DistanceRun::prepared(std::size_t side) {
   return watched(rows, [&plan, &least = undefined_rows_.at(side)](Index first, RowBlock block) {
     for (Index row = first; row < std::min(first + block.rows, least.load()); ++row) {
       for (const metrics::Segment& segment : plan.segments) {
-        if (!std::isnan(value_at(plan.type, block.row(row - first), segment.prepared.first))) continue;
+        if (!std::isnan(value_at(plan.type, block.row(row - first), segment.prepared.first)))
+          continue;
         Index known = least;
         while (row < known && !least.compare_exchange_weak(known, row)) continue;
       }
@@ -98,16 +103,19 @@ RowSource DistanceRun::prepared(std::size_t side) {
 }
 
 void DistanceRun::note_undefined(Index query, Index train) {
-  if (undefined_pair_.empty()) undefined_pair_ = concat("query ", query, " and training row ", train);
+  if (undefined_pair_.empty())
+    undefined_pair_ = concat("query ", query, " and training row ", train);
 }
 
 Result DistanceRun::finish(const std::string& what) {
   const auto& [query, train] = undefined_rows_;
-  const std::string place = query < INT64_MAX   ? concat(input.sets.query.name, ", row ", query.load())
-                            : train < INT64_MAX ? concat(input.sets.train.name, ", row ", train.load())
-                                                : undefined_pair_;
+  const std::string place =
+      query < INT64_MAX   ? concat(input.sets.query.name, ", row ", query.load())
+      : train < INT64_MAX ? concat(input.sets.train.name, ", row ", train.load())
+                          : undefined_pair_;
   if (!place.empty()) {
-    log(LogLevel::warning, "some distances are undefined, first for ", place, "; they are NaN, and rank last");
+    log(LogLevel::warning, "some distances are undefined, first for ", place,
+        "; they are NaN, and rank last");
   }
   return Run::finish(concat(what, " (", metric.describe(), ")"));
 }

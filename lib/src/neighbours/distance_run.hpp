@@ -19,7 +19,8 @@ class DistanceRun : public Run {
       : Run(subcommand, context, output, {&job.in, &job.query, &job.train, &job.weights}) {
     offer_table_fields(job.query, job.in);
     offer_table_fields(job.train, job.in, "train.");
-    require_field(!job.precision || job.precision == ScalarType::float32 || job.precision == ScalarType::float64,
+    require_field(!job.precision || job.precision == ScalarType::float32 ||
+                      job.precision == ScalarType::float64,
                   "precision", "float32 or float64");
     const PhaseTimer timer(timings().read);
     input = io::open_distance_sets({job.in, job.query, job.train, job.transpose});
@@ -49,7 +50,8 @@ class DistanceRun : public Run {
 
  private:
   double share_of_work_ = 1;
-  std::array<std::atomic<Index>, 2> undefined_rows_{INT64_MAX, INT64_MAX};  ///< the first of each side
+  std::array<std::atomic<Index>, 2> undefined_rows_{INT64_MAX,
+                                                    INT64_MAX};  ///< the first of each side
   std::string undefined_pair_;
 };
 

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "metrics/norm.hpp"
 #include "metrics/measure.hpp"
+#include "metrics/norm.hpp"
 
 namespace gpudist {
 namespace {

@@ -17,7 +17,8 @@ constexpr Extremes::SafeRange kOfFloat64{0x1p-200, 0x1p200, 0x1p-300};
 template <class T>
 bool is_extreme(const void* row, Index columns, Extremes::SafeRange range) {
   const auto least = static_cast<T>(range.least_value);
-  const auto most = static_cast<T>(std::min<double>(range.most_value, std::numeric_limits<T>::max()));
+  const auto most =
+      static_cast<T>(std::min<double>(range.most_value, std::numeric_limits<T>::max()));
   // Without an early exit, this loop vectorises.
   int count = 0;
   for (Index i = 0; i < columns; ++i) {
@@ -29,7 +30,8 @@ bool is_extreme(const void* row, Index columns, Extremes::SafeRange range) {
 
 }  // namespace
 
-Extremes::Extremes(const metrics::Plan& plan, bool is_single, const RowSource& query, const RowSource& train)
+Extremes::Extremes(const metrics::Plan& plan, bool is_single, const RowSource& query,
+                   const RowSource& train)
     : plan_(plan), watched_{query, train} {
   if (!is_single && !(plan.plain && plan.plain->is_euclidean())) return;
   const SafeRange range = range_.emplace(is_single ? kOfFloat32 : kOfFloat64);
@@ -44,18 +46,22 @@ Extremes::Extremes(const metrics::Plan& plan, bool is_single, const RowSource& q
       };
     }
     auto& flags = is_extreme_.at(side) = std::vector<std::atomic<bool>>(rows.rows);
-    rows = watched(rows, [&flags, test, range, columns = plan.columns](Index first, RowBlock block) {
-      for (Index i = 0; i < block.rows; ++i) {
-        if (test(block.row(i), columns, range)) flags[first + i] = true;
-      }
-    });
+    rows =
+        watched(rows, [&flags, test, range, columns = plan.columns](Index first, RowBlock block) {
+          for (Index i = 0; i < block.rows; ++i) {
+            if (test(block.row(i), columns, range)) flags[first + i] = true;
+          }
+        });
   }
 }
 
 template <class T>
-void Extremes::repair(Index first_query, MatrixView<T> distances, bool upper_only, int threads) const {
+void Extremes::repair(Index first_query, MatrixView<T> distances, bool upper_only,
+                      int threads) const {
   if (!range_) return;
-  const auto is_wild = [&](Index i) { return has_extreme_weights_ || is_extreme_[0][first_query + i]; };
+  const auto is_wild = [&](Index i) {
+    return has_extreme_weights_ || is_extreme_[0][first_query + i];
+  };
   const auto is_doubtful = [&, least = range_->least_result](Index i, Index j) {
     if (upper_only && j <= first_query + i) return false;
     return !(std::isfinite(distances.row(i)[j]) && std::abs(distances.row(i)[j]) >= least);
@@ -75,16 +81,20 @@ void Extremes::repair(Index first_query, MatrixView<T> distances, bool upper_onl
   }
   if (needed.empty()) return;
   for_each_step(watched_[0], {first_query, distances.rows}, [&](Index start, RowBlock queries) {
-    for_each_step(chosen_rows(watched_[1], needed), {0, std::ssize(needed)}, [&](Index first, RowBlock train) {
-      parallel_for(queries.rows, queries.rows * train.rows < 4 * kKiB ? 1 : threads, [&](Index query) {
-        const Index i = start - first_query + query;
-        for (Index n = 0; n < train.rows; ++n) {
-          const Index j = needed[first + n];
-          if (!(is_wild(i) || is_extreme_[1][j]) || !is_doubtful(i, j)) continue;
-          distances.row(i)[j] = static_cast<T>(direct_distance(plan_, queries.row(query), train.row(n)));
-        }
-      });
-    });
+    for_each_step(chosen_rows(watched_[1], needed), {0, std::ssize(needed)},
+                  [&](Index first, RowBlock train) {
+                    parallel_for(queries.rows, queries.rows * train.rows < 4 * kKiB ? 1 : threads,
+                                 [&](Index query) {
+                                   const Index i = start - first_query + query;
+                                   for (Index n = 0; n < train.rows; ++n) {
+                                     const Index j = needed[first + n];
+                                     if (!(is_wild(i) || is_extreme_[1][j]) || !is_doubtful(i, j))
+                                       continue;
+                                     distances.row(i)[j] = static_cast<T>(
+                                         direct_distance(plan_, queries.row(query), train.row(n)));
+                                   }
+                                 });
+                  });
   });
 }
 

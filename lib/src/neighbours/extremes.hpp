@@ -8,17 +8,20 @@
 
 namespace gpudist {
 
-/// Arithmetic on a row with extreme values may overflow or underflow, which shows as a distance that
-/// is tiny or not finite. This notes such rows as they are read, and evaluates those distances again.
+/// Arithmetic on a row with extreme values may overflow or underflow, which shows as a distance
+/// that is tiny or not finite. This notes such rows as they are read, and evaluates those distances
+/// again.
 class Extremes {
  public:
-  /// The magnitudes that an arithmetic squares safely, and the least result that shows no underflow.
+  /// The magnitudes that an arithmetic squares safely, and the least result that shows no
+  /// underflow.
   struct SafeRange {
     double least_value, most_value, least_result;
   };
 
   /// The rows are prepared. `is_single` says that the arithmetic is float32.
-  Extremes(const metrics::Plan& plan, bool is_single, const RowSource& query, const RowSource& train);
+  Extremes(const metrics::Plan& plan, bool is_single, const RowSource& query,
+           const RowSource& train);
 
   /// The queries (0) or the training rows (1), to be read in place of those given.
   const RowSource& rows(std::size_t side) const { return watched_.at(side); }

@@ -26,11 +26,12 @@ struct Input {
 void validate(const Featmatch& job) {
   if (!job.in) throw InputError("no input; give a collection of images with `in = FILE`");
   if (job.layout == MatchLayout::correspondence && (job.train || job.pairs)) {
-    throw InputError("`layout = correspondence` matches each image of `in` with all of them; leave ",
- "out `train` and `pairs`, or choose another layout");
+    throw InputError(
+        "`layout = correspondence` matches each image of `in` with all of them; leave ",
+        "out `train` and `pairs`, or choose another layout");
   }
   if (job.rule && (job.metric || job.tests.threshold || job.tests.nearest)) {
- throw InputError("`rule` excludes `metric`, `threshold` and `nearest`");
+    throw InputError("`rule` excludes `metric`, `threshold` and `nearest`");
   }
 }
 
@@ -40,8 +41,7 @@ PairList choose_pairs(const Featmatch& job, const io::Collection& first,
   if (job.pairs) return io::read_pairs(*job.pairs, first, train ? &*train : nullptr);
   if (train)
     return PairList::across(count, count + static_cast<std::int32_t>(train->images.size()));
-  return job.layout == MatchLayout::correspondence ? PairList::square(count)
-                                                       : PairList::all(count);
+  return job.layout == MatchLayout::correspondence ? PairList::square(count) : PairList::all(count);
 }
 
 /// hloc's distance is nonsense for other rows. A row of zeros is padding, and an image's first rows
@@ -121,35 +121,43 @@ void mark_part(const Input& input, Run& run) {
 }
 
 template <class Options, class... Gpu>
-void match_images(const Input& input, Run& run, const PairSink& sink, Options options, Gpu&... gpu) {
-  using Matcher = std::conditional_t<sizeof...(Gpu) == 0, cpu::CollectionMatcher, cuda::CollectionMatcher>;
+void match_images(const Input& input, Run& run, const PairSink& sink, Options options,
+                  Gpu&... gpu) {
+  using Matcher =
+      std::conditional_t<sizeof...(Gpu) == 0, cpu::CollectionMatcher, cuda::CollectionMatcher>;
   const CollectionJob job{input.rows.images, input.pairs};
-  const CollectionPlan plan = plan_collection(job, Matcher::bytes_per_row(input.rows.format), run.back_end().memory_limit());
-  run.log(LogLevel::detail, "up to ", plan.held_rows, " descriptors and ", plan.window_pairs, " pairs at once");
+  const CollectionPlan plan = plan_collection(job, Matcher::bytes_per_row(input.rows.format),
+                                              run.back_end().memory_limit());
+  run.log(LogLevel::detail, "up to ", plan.held_rows, " descriptors and ", plan.window_pairs,
+          " pairs at once");
   options.scratch_bytes = plan.scratch_bytes;
   std::optional<BlockReader> held;
   Matcher matcher(gpu..., input.rows.format, input.rule, options, run.timings());
   const auto hold = [&](std::span<const Index> offsets, const RowSource& rows) {
     matcher.hold(offsets, held.emplace(run.back_end(), rows, rows.rows).load({0, rows.rows}));
   };
-  match_collection({hold, std::bind_front(&Matcher::match, &matcher)}, job, plan, sink, run.timings());
+  match_collection({hold, std::bind_front(&Matcher::match, &matcher)}, job, plan, sink,
+                   run.timings());
 }
 
 }  // namespace
 
 ImageMatches solve(Context& context, Featmatch job, const Output& output) {
   validate(job);
-  Run run("featmatch", context, output, {&job.in, &job.train, &job.pairs}, destination_for(job.layout, output));
+  Run run("featmatch", context, output, {&job.in, &job.train, &job.pairs},
+          destination_for(job.layout, output));
   Timings& timings = run.timings();
   const Input input = timed(timings.read, [&] { return open_input(job, run); });
   const std::vector<Index>& rows = input.subject.rows;
   const io::MatchWriter writer = open_writer(job.layout, input.subject, run);
-  if (job.layout <= MatchLayout::correspondence || run.writes_part()) record(input.rule, run.result());
+  if (job.layout <= MatchLayout::correspondence || run.writes_part())
+    record(input.rule, run.result());
   if (run.writes_part()) mark_part(input, run);
 
   // The reverse search of the mutual test covers only the few rows that matched.
   const DescriptorFormat& format = input.rows.format;
-  run.back_end().choose(estimate_of(input.subject.pairs.comparisons(rows), std::reduce(rows.begin(), rows.end()), format),
+  run.back_end().choose(estimate_of(input.subject.pairs.comparisons(rows),
+                                    std::reduce(rows.begin(), rows.end()), format),
                         input.pairs.comparisons(rows));
   Index matches = 0;
   const PairSink write = [&](const PairMatches& found) {
@@ -157,16 +165,20 @@ ImageMatches solve(Context& context, Featmatch job, const Output& output) {
     if (run.writes_text()) run.clear_progress();
     for (Index i = 0; i + 1 < std::ssize(found.offsets); ++i) {
       const Index count = found.offsets[i + 1] - found.offsets[i];
-      writer.write(input.pairs[found.first_pair + i], found.matches.subspan(found.offsets[i], count));
+      writer.write(input.pairs[found.first_pair + i],
+                   found.matches.subspan(found.offsets[i], count));
       matches += count;
     }
   };
-  run.back_end().dispatch([&](const auto& options, auto&... gpu) { match_images(input, run, write, options, gpu...); });
+  run.back_end().dispatch(
+      [&](const auto& options, auto&... gpu) { match_images(input, run, write, options, gpu...); });
   timed(timings.write, writer.commit);
-  const std::string layout = format.metric == Metric::hamming ? concat(input.rows.bits, " bits")
-                                                              : concat(format.columns, " x ", name(format.type));
-  return {run.finish(concat(matches, matches == 1 ? " match" : " matches", " in ", counted(input.pairs.size(), "pair"),
-                            " of ", counted(std::ssize(rows), "image"), " (", describe(input.rule, layout), ")"))};
+  const std::string layout = format.metric == Metric::hamming
+                                 ? concat(input.rows.bits, " bits")
+                                 : concat(format.columns, " x ", name(format.type));
+  return {run.finish(concat(
+      matches, matches == 1 ? " match" : " matches", " in ", counted(input.pairs.size(), "pair"),
+      " of ", counted(std::ssize(rows), "image"), " (", describe(input.rule, layout), ")"))};
 }
 
 }  // namespace gpudist

@@ -25,14 +25,17 @@ void write_lists(DistanceRun& run, const Knn& job, Index first_query, Lists list
     for (Index i = first; i < first + shape[0]; ++i) {
       const Neighbour* list = lists.row(i);
       for (Index rank = 0, place = 0; rank < job.k; ++rank, ++place) {
-        if (job.exclude_self && place < lists.columns && list[place].index == first_query + i) ++place;
+        if (job.exclude_self && place < lists.columns && list[place].index == first_query + i)
+          ++place;
         const auto [distance, index] = place < lists.columns ? list[place] : Neighbour{};
         if (std::isnan(distance)) run.note_undefined(first_query + i, index);
         indices.push_back(index);
         distances.push_back(static_cast<T>(distance));
       }
     }
-    run.result().write({first_query + first, {Array::of("index", indices, shape), Array::of("distance", distances, shape)}});
+    run.result().write(
+        {first_query + first,
+         {Array::of("index", indices, shape), Array::of("distance", distances, shape)}});
   }
 }
 
@@ -43,7 +46,9 @@ void search_two(DistanceRun& run, Range queries, const ListSink& sink) {
     std::vector<Neighbour> lists;
     for (const auto& [index, distance] : pass.nearest) {
       for (const int rank : {0, 1}) {
-        lists.push_back(index[rank] < 0 ? Neighbour{} : Neighbour{static_cast<double>(distance[rank]), index[rank]});
+        lists.push_back(index[rank] < 0
+                            ? Neighbour{}
+                            : Neighbour{static_cast<double>(distance[rank]), index[rank]});
       }
     }
     sink(pass.first_query, {lists.data(), std::ssize(pass.nearest), 2});
@@ -65,7 +70,8 @@ void search(DistanceRun& run, Range queries, Index width, const ListSink& sink) 
     nearest.assign(rows.rows * width, {});
     change_on(back_end, std::as_writable_bytes(std::span(nearest)), [&](void* lists) {
       driver.for_each_block(0, [&](Index first_row, RowBlock block) {
-        back_end.compute(KnnBlock{plan, rows, block, first_row, {static_cast<Neighbour*>(lists), rows.rows, width}});
+        back_end.compute(KnnBlock{
+            plan, rows, block, first_row, {static_cast<Neighbour*>(lists), rows.rows, width}});
       });
     });
     sink(first_query, {nearest.data(), rows.rows, width});
@@ -82,22 +88,25 @@ Neighbours solve(Context& context, Knn job, const Output& output) {
   const auto& [query, train, format] = run.metric.rows;
   const Range share = run.shard().of(query.rows);
 
-  io::ResultWriter& result = run.open_result(share, query.rows, static_cast<double>(share.count) * static_cast<double>(job.k), 4);
+  io::ResultWriter& result = run.open_result(
+      share, query.rows, static_cast<double>(share.count) * static_cast<double>(job.k), 4);
   result.attribute("k", job.k);
   result.attribute("exclude_self", job.exclude_self);
   result.create("index", ScalarType::int64, {share.count, job.k});
   result.create("distance", type, {share.count, job.k});
 
   run.start(static_cast<double>(query.rows) * static_cast<double>(train.rows), std::nullopt);
-  const ListSink sink = std::bind_front(type == ScalarType::float32 ? write_lists<float> : write_lists<double>, std::ref(run), std::cref(job));
+  const ListSink sink =
+      std::bind_front(type == ScalarType::float32 ? write_lists<float> : write_lists<double>,
+                      std::ref(run), std::cref(job));
   const Index width = job.k + (job.exclude_self ? 1 : 0);
   if (run.metric.is_bits() && width <= 2 && format.columns <= kMaxDescriptorBytes) {
     search_two(run, share, sink);
   } else {
     search(run, share, std::min(width, train.rows), sink);
   }
-  return {run.finish(concat("the ", job.k, " nearest of ", counted(train.rows, "training row"), " for ",
-                            share.count, share.count == 1 ? " query" : " queries"))};
+  return {run.finish(concat("the ", job.k, " nearest of ", counted(train.rows, "training row"),
+                            " for ", share.count, share.count == 1 ? " query" : " queries"))};
 }
 
 }  // namespace gpudist

@@ -12,7 +12,8 @@ namespace {
 
 /// Calls `use(first_query, nearest)` for each pass.
 template <class Nearest, class Use>
-void search(BackEnd& back_end, const MatchJob& job, const RowSource& query, Range queries, const RowSource& train, Use use) {
+void search(BackEnd& back_end, const MatchJob& job, const RowSource& query, Range queries,
+            const RowSource& train, Use use) {
   // A query's result in the back end and here, its match, and its share of a reverse search.
   constexpr Index kBytesBesideQuery = 112;
   // The mutual test takes a part for its own search, and one for its table.
@@ -44,7 +45,9 @@ class MutualTest {
   void apply(Index first_query, std::span<Index> match) {
     // The table covers all training rows if it can, so that no pass repeats an earlier one's
     // search. Otherwise it moves over them, and stops only where there are matches.
-    const Index table_rows = std::min(job_.train.rows, std::clamp<Index>(back_end_.memory_limit() / 8 / kBytesOf<Index>, 1, 32 * kMiB));
+    const Index table_rows =
+        std::min(job_.train.rows,
+                 std::clamp<Index>(back_end_.memory_limit() / 8 / kBytesOf<Index>, 1, 32 * kMiB));
     for (Index start = 0; start < job_.train.rows; start += table_rows) {
       const auto in_table = [&](Index row) { return row >= start && row < start + table_rows; };
       if (std::ranges::none_of(match, in_table)) continue;
@@ -73,12 +76,13 @@ class MutualTest {
   void search_in_reverse(std::vector<Index>& rows) {
     if (rows.empty()) return;
     std::ranges::sort(rows);
-    search<Nearest>(back_end_, job_, chosen_rows(job_.train, rows), {0, std::ssize(rows)}, job_.query,
-           [&](Index first, std::span<const Nearest> nearest) {
-             for (const Nearest& found : nearest) {
-               pick(rows[first++]) = job_.rule.choose(found, job_.train.rows, job_.query.rows);
-             }
-           });
+    search<Nearest>(back_end_, job_, chosen_rows(job_.train, rows), {0, std::ssize(rows)},
+                    job_.query, [&](Index first, std::span<const Nearest> nearest) {
+                      for (const Nearest& found : nearest) {
+                        pick(rows[first++]) =
+                            job_.rule.choose(found, job_.train.rows, job_.query.rows);
+                      }
+                    });
   }
 
   BackEnd& back_end_;
@@ -90,18 +94,23 @@ class MutualTest {
 }  // namespace
 
 template <class Nearest>
-void match(BackEnd& back_end, const MatchJob& job, const std::function<void(const MatchedPass<Nearest>&)>& sink) {
+void match(BackEnd& back_end, const MatchJob& job,
+           const std::function<void(const MatchedPass<Nearest>&)>& sink) {
   MutualTest<Nearest> mutual(back_end, job);
   std::vector<Index> matches;
-  search<Nearest>(back_end, job, job.query, job.queries, job.train, [&](Index first, std::span<const Nearest> nearest) {
-    matches.clear();
-    for (const Nearest& found : nearest) matches.push_back(job.rule.choose(found, job.query.rows, job.train.rows));
-    if (job.rule.mutual) mutual.apply(first, matches);
-    sink({first, nearest, matches});
-  });
+  search<Nearest>(back_end, job, job.query, job.queries, job.train,
+                  [&](Index first, std::span<const Nearest> nearest) {
+                    matches.clear();
+                    for (const Nearest& found : nearest)
+                      matches.push_back(job.rule.choose(found, job.query.rows, job.train.rows));
+                    if (job.rule.mutual) mutual.apply(first, matches);
+                    sink({first, nearest, matches});
+                  });
 }
 
-template void match(BackEnd&, const MatchJob&, const std::function<void(const MatchedPass<TwoNearest>&)>&);
-template void match(BackEnd&, const MatchJob&, const std::function<void(const MatchedPass<TwoMeasured>&)>&);
+template void match(BackEnd&, const MatchJob&,
+                    const std::function<void(const MatchedPass<TwoNearest>&)>&);
+template void match(BackEnd&, const MatchJob&,
+                    const std::function<void(const MatchedPass<TwoMeasured>&)>&);
 
 }  // namespace gpudist

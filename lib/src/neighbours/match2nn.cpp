@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/stopwatch.hpp"
 #include "io/matrices/matrix_sets.hpp"
 #include "neighbours/match.hpp"
-#include "core/stopwatch.hpp"
 #include "neighbours/match_tests.hpp"
 
 namespace gpudist {
@@ -15,7 +15,8 @@ struct Input {
 };
 
 Input open_sets(const Match2nn& job) {
-  const io::DescriptorSets sets = io::open_descriptors({job.in, job.query, job.train, job.transpose});
+  const io::DescriptorSets sets =
+      io::open_descriptors({job.in, job.query, job.train, job.transpose});
   const MatchRule rule = rule_for(job.metric, job.tests, std::array{sets.query, sets.train});
   if (rule.distance == Distance::euclidean) {
     const auto [query, train, format] = io::as_numbers(sets);
@@ -27,13 +28,15 @@ Input open_sets(const Match2nn& job) {
                      ", and the limit is ", size_text(kMaxDescriptorBytes),
                      "; if its columns are the descriptors, add `transpose`");
   }
-  return {{{Metric::hamming, ScalarType::uint8, query.row_bytes}, query, train, rule}, concat(bits, " bits")};
+  return {{{Metric::hamming, ScalarType::uint8, query.row_bytes}, query, train, rule},
+          concat(bits, " bits")};
 }
 
 // The distance to write for the best or the second-best row.
 std::int32_t reported(const TwoNearest& nearest, int rank) { return nearest.distance[rank]; }
 double reported(const TwoMeasured& nearest, int rank) {
-  return nearest.index[rank] < 0 ? HUGE_VAL : distance_of(Distance::euclidean, nearest.distance[rank]);
+  return nearest.index[rank] < 0 ? HUGE_VAL
+                                 : distance_of(Distance::euclidean, nearest.distance[rank]);
 }
 
 /// Returns the number of matches.
@@ -53,7 +56,8 @@ Index write_matches(Run& run, const MatchJob& job) {
       }
       run.result().write({pass.first_query + first,
                           {Array::of("match", pass.match.subspan(first, count)),
-                           Array::of("index", indices, {count, 2}), Array::of("distance", distances, {count, 2})}});
+                           Array::of("index", indices, {count, 2}),
+                           Array::of("distance", distances, {count, 2})}});
     }
   });
   return matches;
@@ -79,11 +83,14 @@ Matches solve(Context& context, Match2nn job, const Output& output) {
   result.create("distance", are_bits ? ScalarType::int32 : ScalarType::float64, {share.count, 2});
 
   const double each = static_cast<double>(train.rows) * (rule.mutual ? 2 : 1);
-  run.back_end().choose(estimate_of(static_cast<double>(query.rows) * each, query.rows + train.rows, format),
-                        static_cast<double>(share.count) * each);
-  const Index matches = (are_bits ? write_matches<std::int32_t> : write_matches<double>)(run, input.job);
-  return {run.finish(concat(matches, " of ", share.count, " queries matched among ", counted(train.rows, "training row"),
-                            " (", describe(rule, input.layout), ")"))};
+  run.back_end().choose(
+      estimate_of(static_cast<double>(query.rows) * each, query.rows + train.rows, format),
+      static_cast<double>(share.count) * each);
+  const Index matches =
+      (are_bits ? write_matches<std::int32_t> : write_matches<double>)(run, input.job);
+  return {run.finish(concat(matches, " of ", share.count, " queries matched among ",
+                            counted(train.rows, "training row"), " (", describe(rule, input.layout),
+                            ")"))};
 }
 
 }  // namespace gpudist

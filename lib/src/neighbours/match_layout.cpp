@@ -15,7 +15,8 @@ std::optional<io::Destination> destination_for(MatchLayout layout, const Output&
   const bool is_whole_hdf5 =
       destination.format == io::Destination::Format::hdf5 && destination.target.path.empty();
   if ((layout == MatchLayout::hloc || layout == MatchLayout::imc) && !is_whole_hdf5) {
-    throw InputError("`layout = ", name(layout), "` needs an HDF5 file of its own, as in `out = matches.h5`");
+    throw InputError("`layout = ", name(layout),
+                     "` needs an HDF5 file of its own, as in `out = matches.h5`");
   }
   return destination;
 }

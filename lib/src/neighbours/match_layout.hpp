@@ -5,7 +5,9 @@
 
 namespace gpudist {
 
-inline std::string name(MatchLayout layout) { return kMatchLayouts.at(static_cast<std::size_t>(layout)); }
+inline std::string name(MatchLayout layout) {
+  return kMatchLayouts.at(static_cast<std::size_t>(layout));
+}
 
 /// Reads `out`, and refuses a kind of output that the layout does not go into.
 std::optional<io::Destination> destination_for(MatchLayout layout, const Output& output);

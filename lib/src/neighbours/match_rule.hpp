@@ -4,9 +4,9 @@
 #include <type_traits>
 
 #include "gpudist/core/types.hpp"
+#include "gpudist/problems/hamming.hpp"
 #include "metrics/distance.hpp"
 #include "neighbours/exact_ratio.hpp"
-#include "gpudist/problems/hamming.hpp"
 
 namespace gpudist {
 

@@ -47,8 +47,9 @@ MatchMetric metric_for(std::span<const io::MatrixSource> sets) {
   const auto unlike_bits = first_without(has_size_of_binary_descriptor);
   if (unlike_bits == sets.end()) return MatchMetric::hamming;
   if (first_without(could_be_sift) == sets.end()) return MatchMetric::l2;
-  throw InputError(unlike_bits->name, " is ", shape_and_type(*unlike_bits),
-                   ", which could be numbers or packed bits; add `metric = l2` or `metric = hamming`");
+  throw InputError(
+      unlike_bits->name, " is ", shape_and_type(*unlike_bits),
+      ", which could be numbers or packed bits; add `metric = l2` or `metric = hamming`");
 }
 
 std::string metric_name(const MatchRule& rule) {
@@ -64,7 +65,8 @@ MatchRule rule_of(const MatchTests& tests) {
   return {tests.threshold, tests.ratio, tests.max_distance, tests.mutual};
 }
 
-MatchRule rule_for(std::optional<MatchMetric> metric, const MatchTests& tests, std::span<const io::MatrixSource> sets) {
+MatchRule rule_for(std::optional<MatchMetric> metric, const MatchTests& tests,
+                   std::span<const io::MatrixSource> sets) {
   MatchRule rule = rule_of(tests);
   const bool are_bits = (metric ? *metric : metric_for(sets)) == MatchMetric::hamming;
   if (are_bits) rule.distance = Distance::hamming;
@@ -78,8 +80,10 @@ MatchRule rule_for(std::optional<MatchMetric> metric, const MatchTests& tests, s
 }
 
 std::string describe(const MatchRule& rule, const std::string& layout) {
-  std::vector parts{(metric_of(rule.distance) == Metric::dot ? "rule " : "") + metric_name(rule), layout};
-  for (const auto& [test, value] : numeric_tests(rule)) parts.push_back(concat(test, " ", shortest_text(value)));
+  std::vector parts{(metric_of(rule.distance) == Metric::dot ? "rule " : "") + metric_name(rule),
+                    layout};
+  for (const auto& [test, value] : numeric_tests(rule))
+    parts.push_back(concat(test, " ", shortest_text(value)));
   if (numeric_tests(rule).empty()) parts.emplace_back("nearest");
   if (rule.mutual) parts.emplace_back("mutual");
   return join(parts, ", ");

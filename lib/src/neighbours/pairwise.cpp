@@ -24,10 +24,13 @@ void write_rows(DistanceRun& run, Index first_query, MatrixView<T> rows, bool co
     if (std::ranges::count_if(values, is_nan) > 0) {  // counting vectorises
       run.note_undefined(query, first + (std::ranges::find_if(values, is_nan) - values.begin()));
     }
-    if (condensed) run.result().write({pairs_before(query, rows.columns), {Array::of("distance", values)}});
+    if (condensed)
+      run.result().write({pairs_before(query, rows.columns), {Array::of("distance", values)}});
   }
   if (condensed) return;
-  run.result().write({first_query, {Array::of("distance", std::span(rows.data, rows.size()), {rows.rows, rows.columns})}});
+  run.result().write(
+      {first_query,
+       {Array::of("distance", std::span(rows.data, rows.size()), {rows.rows, rows.columns})}});
 }
 
 /// With `overlaps`, one pass is fetched and written while the next is computed.
@@ -35,19 +38,23 @@ template <class T>
 void compute(DistanceRun& run, Range queries, bool condensed, bool overlaps) {
   BackEnd& back_end = run.back_end();
   const metrics::Plan& plan = run.metric.plan;
-  const Extremes extremes(plan, sizeof(T) == 4 && plan.suits_float32, run.prepared(0), run.prepared(1));
+  const Extremes extremes(plan, sizeof(T) == 4 && plan.suits_float32, run.prepared(0),
+                          run.prepared(1));
   const Index width = extremes.rows(1).rows;
   const Index row_bytes = width * kBytesOf<T>;
   // A pass also computes the lower half of its own square, so thin ones waste less, and keep the
   // shards of the last rows from doing twice their share.
-  Driver driver(back_end, {.query = extremes.rows(0), .train = extremes.rows(1), .queries = queries,
+  Driver driver(back_end, {.query = extremes.rows(0),
+                           .train = extremes.rows(1),
+                           .queries = queries,
                            .result_bytes = 2 * row_bytes,
                            .longest_pass = condensed ? std::max(width / 32, kKiB) : INT64_MAX});
   const Download download = downloader(back_end, driver.pass_queries(), row_bytes);
   double downloading = 0;
   const auto finish = [&](Index first_query, RowBlock pass) {
     download(pass, downloading, [&](Index first, RowBlock piece) {
-      const MatrixView<T> rows{reinterpret_cast<T*>(const_cast<std::uint8_t*>(piece.data)), piece.rows, width};
+      const MatrixView<T> rows{reinterpret_cast<T*>(const_cast<std::uint8_t*>(piece.data)),
+                               piece.rows, width};
       extremes.repair(first_query + first, rows, condensed, back_end.threads());
       write_rows(run, first_query + first, rows, condensed);
     });
@@ -59,8 +66,11 @@ void compute(DistanceRun& run, Range queries, bool condensed, bool overlaps) {
     const Index start = condensed ? first_query : 0;
     driver.for_each_block(start, [&](Index first_row, RowBlock block) {
       const Index skipped = std::max<Index>(0, start - first_row);
-      back_end.compute(PairwiseBlock{plan, rows, block.slice(skipped, block.rows - skipped),
-                                     {passes[0].get() + (first_row + skipped) * sizeof(T), scalar_type_of<T>(), width}});
+      back_end.compute(PairwiseBlock{
+          plan,
+          rows,
+          block.slice(skipped, block.rows - skipped),
+          {passes[0].get() + (first_row + skipped) * sizeof(T), scalar_type_of<T>(), width}});
     });
     const RowBlock pass{passes[0].get(), rows.rows, row_bytes};
     if (!overlaps) return finish(first_query, pass);
@@ -78,29 +88,40 @@ Distances solve(Context& context, Pairwise job, const Output& output) {
   DistanceRun run("pairwise", context, job, output);
   const bool condensed = job.condensed;
   if (condensed) run.require_one_matrix("`condensed`");
-  const auto is_wide = [](const io::MatrixSource& set) { return set.type == ScalarType::float64 || set.is_text; };
+  const auto is_wide = [](const io::MatrixSource& set) {
+    return set.type == ScalarType::float64 || set.is_text;
+  };
   const ScalarType type = job.precision.value_or(
-      is_wide(run.input.sets.query) || is_wide(run.input.sets.train) ? ScalarType::float64 : ScalarType::float32);
+      is_wide(run.input.sets.query) || is_wide(run.input.sets.train) ? ScalarType::float64
+                                                                     : ScalarType::float32);
   const Index queries = run.metric.rows.query.rows;
   const Index rows = run.metric.rows.train.rows;
   const double pairs = static_cast<double>(queries) *
                        (condensed ? static_cast<double>(rows - 1) / 2 : static_cast<double>(rows));
-  if (pairs > 0x1p59) throw SystemError("no disk holds ", queries, " x ", rows, " distances; try `knn()`");
+  if (pairs > 0x1p59)
+    throw SystemError("no disk holds ", queries, " x ", rows, " distances; try `knn()`");
 
   // A row of the dataset is a query's distances or, if condensed, one distance.
-  const auto rows_before = [&](Index query) { return condensed ? pairs_before(query, rows) : query; };
-  const Range share = run.shard().of(queries, [&](Index query) { return static_cast<double>(rows_before(query)); });
+  const auto rows_before = [&](Index query) {
+    return condensed ? pairs_before(query, rows) : query;
+  };
+  const Range share =
+      run.shard().of(queries, [&](Index query) { return static_cast<double>(rows_before(query)); });
   const Range done{rows_before(share.first), rows_before(share.end()) - rows_before(share.first)};
-  io::ResultWriter& result = run.open_result(done, rows_before(queries), static_cast<double>(done.count * (condensed ? 1 : rows)), 3);
+  io::ResultWriter& result = run.open_result(
+      done, rows_before(queries), static_cast<double>(done.count * (condensed ? 1 : rows)), 3);
   result.attribute("precision", std::string(name(type)));
   result.attribute("condensed", condensed);
-  if (condensed && metrics::needs_statistics(run.metric.plan)) result.attribute("statistics", "pdist");
+  if (condensed && metrics::needs_statistics(run.metric.plan))
+    result.attribute("statistics", "pdist");
   result.attribute("shard_train_rows", rows);
   result.create("distance", type, condensed ? Shape{done.count} : Shape{done.count, rows});
 
   run.start(pairs, type, condensed);
   // A sink and a terminal hear from the calling thread only.
-  (type == ScalarType::float32 ? compute<float> : compute<double>)(run, share, condensed, !output.sink && !run.writes_text());
+  (type == ScalarType::float32
+       ? compute<float>
+       : compute<double>)(run, share, condensed, !output.sink && !run.writes_text());
   const std::string some = share.count == queries ? "" : concat(share.count, " of ");
   return {run.finish(condensed ? concat("all pairs of ", some, counted(rows, "row"))
                                : concat(share.count, " x ", rows, " distances"))};

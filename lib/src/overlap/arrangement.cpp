@@ -1,7 +1,7 @@
 #include "overlap/arrangement.hpp"
 
-#include "gpudist/core/error.hpp"
 #include "core/parallel.hpp"
+#include "gpudist/core/error.hpp"
 
 namespace gpudist::overlap {
 

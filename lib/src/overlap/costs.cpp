@@ -1,8 +1,8 @@
 #include "overlap/costs.hpp"
 
+#include "core/pair_list.hpp"
 #include "gpudist/core/error.hpp"
 #include "overlap/pipeline.hpp"
-#include "core/pair_list.hpp"
 
 namespace gpudist::overlap {
 namespace {

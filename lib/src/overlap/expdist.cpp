@@ -22,8 +22,8 @@ void check_collection(const Expdist& job, const Input& input, Shard shard) {
                      counted(all.sets(), "set"), "; name two sets with `a` and `b`");
   }
   if (job.poses && std::ssize(input.poses) != all.sets()) {
-    throw InputError(job.poses->text(), " has ", counted(std::ssize(input.poses), "pose"),
-                     ", but ", all.name, " has ", counted(all.sets(), "set"),
+    throw InputError(job.poses->text(), " has ", counted(std::ssize(input.poses), "pose"), ", but ",
+                     all.name, " has ", counted(all.sets(), "set"),
                      "; a collection takes one pose for each set");
   }
   const Index sets = std::min(all.sets(), kMostPoints);
@@ -52,7 +52,8 @@ std::string run_pair(Run& run, const Input& input, bool has_gradient) {
   PosedOverlap problem{input.sides[0].view(), input.sides[1].view(), input.poses, input.settings};
   const Index a = problem.a.count;
   const Index b = problem.b.count;
-  choose_back_end(run, problem, input.sides, static_cast<double>(a * b) * static_cast<double>(share.count));
+  choose_back_end(run, problem, input.sides,
+                  static_cast<double>(a * b) * static_cast<double>(share.count));
   if (!input.poses.empty()) problem.poses = problem.poses.subspan(share.first, share.count);
   std::vector<double> cost(share.count);
   std::vector<double> gradient(share.count * columns);
@@ -88,8 +89,10 @@ std::string run_collection(Run& run, const Input& input) {
     result.create("cost", ScalarType::float64, {pairs.size()});
     for_each_piece({0, pairs.size()}, 32 * kKiB, 1, [&](Range piece) {
       std::vector<Index> numbers;
-      for (Index i = piece.first; i < piece.end(); ++i) numbers.insert(numbers.end(), {pairs[i].a, pairs[i].b});
-      result.write({share.first + piece.first, {Array::of("pairs", numbers, {piece.count, 2}),
+      for (Index i = piece.first; i < piece.end(); ++i)
+        numbers.insert(numbers.end(), {pairs[i].a, pairs[i].b});
+      result.write({share.first + piece.first,
+                    {Array::of("pairs", numbers, {piece.count, 2}),
                      Array::of("cost", std::span(cost).subspan(piece.first, piece.count))}});
     });
   }
@@ -107,11 +110,14 @@ Costs solve(Context& context, Expdist job, const Output& output) {
     if (source && job.poses) io::refuse_shared_pipe(*source, *job.poses);
   }
   input.sides = read_sides(run, {job.in, job.a, job.b}, job.points, input.settings.formula);
-  if (job.poses) input.poses = timed(run.timings().read, [&] { return io::read_poses(*job.poses, input.sides.back()); });
+  if (job.poses)
+    input.poses =
+        timed(run.timings().read, [&] { return io::read_poses(*job.poses, input.sides.back()); });
   const bool is_collection = input.sides.size() == 1;
   if (is_collection) check_collection(job, input, run.shard());
   record(input.settings, open_result(run, input.sides, job.points));
-  const std::string summary = is_collection ? run_collection(run, input) : run_pair(run, input, job.gradient);
+  const std::string summary =
+      is_collection ? run_collection(run, input) : run_pair(run, input, job.gradient);
   return {run.finish(concat(summary, " (", describe(input.settings), ")"))};
 }
 

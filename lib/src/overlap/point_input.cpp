@@ -11,9 +11,13 @@ std::string name_in(std::span<const char* const> names, Enum value) {
   return names[static_cast<std::size_t>(value)];
 }
 
-std::array<std::pair<const char*, std::optional<double>>, 5> lengths_in(const PointOptions& options) {
-  return {{{"sigma", options.sigma}, {"sigma_z", options.sigma_z}, {"min_sigma", options.min_sigma},
-           {"max_sigma", options.max_sigma}, {"pixel_size", options.pixel_size}}};
+std::array<std::pair<const char*, std::optional<double>>, 5> lengths_in(
+    const PointOptions& options) {
+  return {{{"sigma", options.sigma},
+           {"sigma_z", options.sigma_z},
+           {"min_sigma", options.min_sigma},
+           {"max_sigma", options.max_sigma},
+           {"pixel_size", options.pixel_size}}};
 }
 
 /// So many points are worth a GPU whatever they look like, and CUDA can start while they are read.
@@ -43,7 +47,8 @@ Sides read_sides(Run& run, io::PointSources sources, const PointOptions& options
   Index held = 0;
   for (io::PointCollection& side : sides) {
     if (sides.size() > 1 && side.sets() > 1 && !options.pool) {
-      throw InputError(side.name, " holds ", side.sets(), " sets, but a side is one; add `pool` to ",
+      throw InputError(side.name, " holds ", side.sets(),
+                       " sets, but a side is one; add `pool` to ",
                        "take all its points as one, or name it with `in` alone for every pair");
     }
     if (sides.size() > 1 || options.pool) side.offsets = {0, side.count()};
@@ -72,7 +77,8 @@ Index held_bytes(const PointSets& sets) {
 
 OverlapSettings settings_of(const CostOptions& cost, Formula usual) {
   const Formula chosen = cost.formula.value_or(usual);
-  if (chosen == Formula::gauss && !cost.width) throw InputError("`formula = gauss` needs `width = W`");
+  if (chosen == Formula::gauss && !cost.width)
+    throw InputError("`formula = gauss` needs `width = W`");
   if (chosen != Formula::gauss && cost.width) {
     throw InputError("`width` is for `formula = gauss`; the other formulas take `sigma`");
   }
@@ -100,7 +106,8 @@ void record(const OverlapSettings& settings, io::ResultWriter& result) {
 
 void refuse_gpu_kernel(const Context& context, const char* job) {
   if (!context.kernel) return;
-  throw InputError(job, " has no kernel ", name(*context.kernel), "; use `device = cuda` for the GPU");
+  throw InputError(job, " has no kernel ", name(*context.kernel),
+                   "; use `device = cuda` for the GPU");
 }
 
 }  // namespace gpudist

@@ -83,13 +83,16 @@ void BackEnd::use_gpu(const Estimate& estimate) {
     // Most cards do float64 at 1/32 or 1/64 of their float32 rate, which shows only once CUDA runs.
     if (!must_use_gpu() && estimate.float64_operations > 0) {
       const cuda::Device card = cuda::describe_device(context_.ordinal);
-      log(context_, LogLevel::detail, "estimated ", estimate.on_card(card.float64_rate), " s on the ", card.name);
+      log(context_, LogLevel::detail, "estimated ", estimate.on_card(card.float64_rate),
+          " s on the ", card.name);
       if (!estimate.favours_card(card.float64_rate)) {
         throw SystemError("the ", card.name, " is slower at float64");
       }
     }
     const Index free = open_gpu().free_memory();
-    const Index wanted = kReservedGpuBytes + (must_use_gpu() ? kLeastGpuBytes : kRoomyGpuBytes + estimate.untiled_bytes);
+    const Index wanted =
+        kReservedGpuBytes +
+        (must_use_gpu() ? kLeastGpuBytes : kRoomyGpuBytes + estimate.untiled_bytes);
     if (free < wanted) {
       throw SystemError("the ", open_gpu().device().name, " is full: ", size_text(free),
                         " is free, and the job wants ", size_text(wanted));
@@ -106,12 +109,14 @@ void BackEnd::choose(const Estimate& estimate, double work, const std::function<
   const Stopwatch choosing;
   const Timings before = timings_;
   const double on_gpu = (context_.gpu ? 0 : kCudaStartSeconds) + estimate.whole_on_gpu();
-  log(context_, LogLevel::detail, "estimated ", estimate.whole_on_cpu(), " s on the CPU, ", on_gpu, " s on a GPU");
+  log(context_, LogLevel::detail, "estimated ", estimate.whole_on_cpu(), " s on the CPU, ", on_gpu,
+      " s on a GPU");
   if (must_use_gpu() || (device_ == Device::automatic && on_gpu < estimate.whole_on_cpu())) {
     try {
       use_gpu(estimate);
     } catch (const SystemError& error) {
-      if (must_use_gpu()) throw SystemError("cannot use a GPU: ", error.what(), "; try `device = cpu`");
+      if (must_use_gpu())
+        throw SystemError("cannot use a GPU: ", error.what(), "; try `device = cpu`");
       log(context_, LogLevel::info, "using the CPU, because ", error.what());
     }
   }
@@ -125,14 +130,16 @@ void BackEnd::choose(const Estimate& estimate, double work, const std::function<
   timings_ = before;
   has_computed_ = false;
   if constexpr (cuda::kBuilt) {
-    if (gpu_ != nullptr) std::tie(timings_.device, timings_.kernel) = std::pair(gpu_->device().name, "none");
+    if (gpu_ != nullptr)
+      std::tie(timings_.device, timings_.kernel) = std::pair(gpu_->device().name, "none");
   }
   timings_.setup += choosing.seconds();
   limit_scratch(std::min(kGiB, memory_limit_));
   if (!context_.progress) return;
-  cpu_options_.progress = gpu_options_.progress = [this, work, done = std::make_shared<double>()](double more) {
-    if ((*done += more) > 0) context_.progress(std::min(*done / work, 1.0));
-  };
+  cpu_options_.progress =
+      gpu_options_.progress = [this, work, done = std::make_shared<double>()](double more) {
+        if ((*done += more) > 0) context_.progress(std::min(*done / work, 1.0));
+      };
 }
 
 void BackEnd::advance(double work) const {
@@ -165,8 +172,8 @@ std::vector<std::string> describe_back_ends() {
   for (const cpu::InstructionSet set : cpu::kInstructionSets) {
     if (is_supported(set)) kernels.emplace_back(name(set));
   }
-  std::vector lines{concat("cpu: ", counted(usable_cpus(), "thread"), ", ", size_text(usable_memory()),
-                           "; kernels ", join(kernels, ", "))};
+  std::vector lines{concat("cpu: ", counted(usable_cpus(), "thread"), ", ",
+                           size_text(usable_memory()), "; kernels ", join(kernels, ", "))};
   int count = 0;
   try {
     if constexpr (cuda::kBuilt) count = cuda::device_count();

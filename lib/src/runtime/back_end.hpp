@@ -43,14 +43,17 @@ class BackEnd {
   /// Calls the back end's own `solve`, which the type of its options leads to.
   template <class... Arguments>
   void compute(Arguments&&... arguments) {
-    add(dispatch([&](const auto& options, auto&... gpu) { return solve(gpu..., arguments..., options); }));
+    add(dispatch(
+        [&](const auto& options, auto&... gpu) { return solve(gpu..., arguments..., options); }));
   }
 
   const cuda::Context* gpu() const { return gpu_; }
   int threads() const { return context_.threads; }
   Index memory_limit() const { return memory_limit_; }
   Timings& timings() const { return timings_; }
-  void limit_scratch(Index bytes) { cpu_options_.scratch_bytes = gpu_options_.scratch_bytes = bytes; }
+  void limit_scratch(Index bytes) {
+    cpu_options_.scratch_bytes = gpu_options_.scratch_bytes = bytes;
+  }
   /// For work that the back end does not count itself.
   void advance(double work) const;
 

@@ -11,11 +11,14 @@ namespace gpudist {
 namespace {
 
 /// Pinning takes time, and more than this is no faster.
-Index pinned_bytes(const BackEnd& back_end) { return std::min(back_end.memory_limit() / 16, 32 * kMiB); }
+Index pinned_bytes(const BackEnd& back_end) {
+  return std::min(back_end.memory_limit() / 16, 32 * kMiB);
+}
 
 /// Each thread may take another piece to convert its rows.
 int reading_threads(const BackEnd& back_end) {
-  return static_cast<int>(std::clamp<Index>(back_end.memory_limit() / 16 / kPieceBytes, 1, back_end.threads()));
+  return static_cast<int>(
+      std::clamp<Index>(back_end.memory_limit() / 16 / kPieceBytes, 1, back_end.threads()));
 }
 
 }  // namespace
@@ -28,7 +31,9 @@ void copy(const BackEnd& back_end, void* to, const void* from, Index bytes, doub
 BlockReader::BlockReader(BackEnd& back_end, RowSource source, Index block_rows)
     : back_end_(back_end), source_(std::move(source)), block_rows_(block_rows) {}
 
-bool BlockReader::is_in_place() const { return source_.data != nullptr && source_.gpu == back_end_.gpu(); }
+bool BlockReader::is_in_place() const {
+  return source_.data != nullptr && source_.gpu == back_end_.gpu();
+}
 
 void BlockReader::reserve(std::size_t slot) {
   if (!slots_.at(slot)) slots_.at(slot) = back_end_.allocate(block_rows_ * source_.row_bytes);
@@ -36,9 +41,13 @@ void BlockReader::reserve(std::size_t slot) {
     if (back_end_.gpu() == nullptr) return;
     const PhaseTimer timer(back_end_.timings().setup);
     const Index room = std::min(pinned_bytes(back_end_), block_rows_ * source_.row_bytes);
-    piece_rows_ = std::max<Index>((source_.is_concurrent ? std::min(room, 2 * kPieceBytes) : room) / source_.row_bytes, 1);
-    ring_pieces_ = static_cast<int>(std::clamp<Index>(room / (piece_rows_ * source_.row_bytes), 1, source_.is_concurrent ? reading_threads(back_end_) : 1));
-    ring_ = pinned(*back_end_.gpu(), cuda::Direction::up, ring_pieces_ * piece_rows_ * source_.row_bytes);
+    piece_rows_ = std::max<Index>(
+        (source_.is_concurrent ? std::min(room, 2 * kPieceBytes) : room) / source_.row_bytes, 1);
+    ring_pieces_ =
+        static_cast<int>(std::clamp<Index>(room / (piece_rows_ * source_.row_bytes), 1,
+                                           source_.is_concurrent ? reading_threads(back_end_) : 1));
+    ring_ = pinned(*back_end_.gpu(), cuda::Direction::up,
+                   ring_pieces_ * piece_rows_ * source_.row_bytes);
   }
 }
 
@@ -54,7 +63,8 @@ Timings BlockReader::fill(std::size_t slot, Range rows) const {
   for_each_piece(rows, piece_rows_, ring_pieces_, [&](Range piece) {
     std::uint8_t* own = ring_ + worker_number() * piece_rows_ * row_bytes;
     source_.read(piece.first, piece.count, own);
-    copy(back_end_, to + (piece.first - rows.first) * row_bytes, own, piece.count * row_bytes, uploads[worker_number()]);
+    copy(back_end_, to + (piece.first - rows.first) * row_bytes, own, piece.count * row_bytes,
+         uploads[worker_number()]);
   });
   return {.read = reading.seconds(), .upload = std::ranges::max(uploads)};
 }
@@ -76,7 +86,9 @@ RowBlock BlockReader::load(Range rows) {
 }
 
 void BlockReader::for_each(Index start, const RowWatcher& use) {
-  const auto block_at = [&](Index first) { return Range{first, std::min(block_rows_, source_.rows - first)}; };
+  const auto block_at = [&](Index first) {
+    return Range{first, std::min(block_rows_, source_.rows - first)};
+  };
   for (Index first = start - start % block_rows_; first < source_.rows; first += block_rows_) {
     const RowBlock block = load(block_at(first));
     const Range next = block_at(first + block_rows_);
@@ -108,12 +120,17 @@ Driver::Sizes Driver::plan(const BackEnd& back_end, const Job& job) {
                      divide_up((least + 1) * job.parts * 4 / 3 + 4, kKiB), "K");
   }
   const Index for_blocks = std::clamp(budget / 2, 3 * row_bytes, budget - query_bytes);
-  const Index pass = std::max<Index>(1, std::min({std::min(budget - for_blocks, kLargestPass) / query_bytes, job.queries.count, job.longest_pass}));
+  const Index pass =
+      std::max<Index>(1, std::min({std::min(budget - for_blocks, kLargestPass) / query_bytes,
+                                   job.queries.count, job.longest_pass}));
   // Rows that every pass needs are read once if they fit.
   const bool are_held = job.train.data != nullptr && job.train.gpu == back_end.gpu();
-  const Index block_bytes = are_held || (pass < job.queries.count && job.train.rows * row_bytes <= for_blocks / 3 * 2)
-                                ? for_blocks / 3 * 2 : std::min(for_blocks / 3, largest_block);
-  const Index blocks = std::max<Index>(1, divide_up(job.train.rows, std::max<Index>(block_bytes / row_bytes, 1)));
+  const Index block_bytes =
+      are_held || (pass < job.queries.count && job.train.rows * row_bytes <= for_blocks / 3 * 2)
+          ? for_blocks / 3 * 2
+          : std::min(for_blocks / 3, largest_block);
+  const Index blocks =
+      std::max<Index>(1, divide_up(job.train.rows, std::max<Index>(block_bytes / row_bytes, 1)));
   return {pass, std::max<Index>(1, divide_up(job.train.rows, blocks))};
 }
 
@@ -131,7 +148,8 @@ void Driver::for_each_pass(const RowWatcher& use) {
   }
 }
 
-void change_on(BackEnd& back_end, std::span<std::byte> values, const std::function<void(void*)>& change) {
+void change_on(BackEnd& back_end, std::span<std::byte> values,
+               const std::function<void(void*)>& change) {
   if (back_end.gpu() == nullptr) return change(values.data());
   const auto resident = back_end.allocate(std::ssize(values));
   copy(back_end, resident.get(), values.data(), std::ssize(values), back_end.timings().upload);
@@ -140,16 +158,19 @@ void change_on(BackEnd& back_end, std::span<std::byte> values, const std::functi
 }
 
 Download downloader(BackEnd& back_end, Index rows, Index row_bytes) {
-  const Index step = std::max<Index>(1, std::min(rows, pinned_bytes(back_end) / 4 / std::max<Index>(row_bytes, 1)));
+  const Index step = std::max<Index>(
+      1, std::min(rows, pinned_bytes(back_end) / 4 / std::max<Index>(row_bytes, 1)));
   std::uint8_t* staging = nullptr;
   if constexpr (cuda::kBuilt) {
     const PhaseTimer timer(back_end.timings().setup);
-    if (back_end.gpu() != nullptr) staging = pinned(*back_end.gpu(), cuda::Direction::down, step * row_bytes);
+    if (back_end.gpu() != nullptr)
+      staging = pinned(*back_end.gpu(), cuda::Direction::down, step * row_bytes);
   }
   return [&back_end, step, staging](RowBlock block, double& seconds, const RowWatcher& use) {
     for (Index first = 0; first < block.rows; first += step) {
       RowBlock piece = block.slice(first, std::min(step, block.rows - first));
-      if (staging != nullptr) copy(back_end, staging, std::exchange(piece.data, staging), piece.size(), seconds);
+      if (staging != nullptr)
+        copy(back_end, staging, std::exchange(piece.data, staging), piece.size(), seconds);
       use(first, piece);
     }
   };

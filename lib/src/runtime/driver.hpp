@@ -37,8 +37,8 @@ class BlockReader {
   int ring_pieces_ = 0;
 };
 
-/// All pairs of two sets of rows. Queries are held a *pass* at a time, and in each pass the training
-/// rows stream by in *blocks*. A job that fits is one pass.
+/// All pairs of two sets of rows. Queries are held a *pass* at a time, and in each pass the
+/// training rows stream by in *blocks*. A job that fits is one pass.
 class Driver {
  public:
   struct Job {

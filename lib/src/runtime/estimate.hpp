@@ -25,7 +25,8 @@ struct Estimate {
 
   double whole_on_cpu() const { return std::max(cpu, written_bytes / kWriteRate); }
   double whole_on_gpu() const {
-    return std::max(gpu, written_bytes / kWriteRate) + (uploaded_bytes + written_bytes) / kTransferRate;
+    return std::max(gpu, written_bytes / kWriteRate) +
+           (uploaded_bytes + written_bytes) / kTransferRate;
   }
 
   /// The seconds on a card that does `float64_rate` such operations a second.

@@ -27,7 +27,8 @@ RowSource rows_in_memory(RowBlock rows, const cuda::Context* gpu) {
 
 RowSource row_range(const RowSource& source, Range range) {
   if (source.data != nullptr) {
-    return rows_in_memory({source.data + range.first * source.row_bytes, range.count, source.row_bytes}, source.gpu);
+    return rows_in_memory(
+        {source.data + range.first * source.row_bytes, range.count, source.row_bytes}, source.gpu);
   }
   return source.derived(range.count, source.row_bytes,
                         [range, read = source.read](Index first, Index count, std::uint8_t* out) {
@@ -43,20 +44,23 @@ RowSource chosen_rows(const RowSource& source, std::span<const Index> chosen) {
     for (const Index end = first + count; first < end;) {
       Index last = first;
       while (last + 1 < end && (chosen[last + 1] - chosen[last]) * row_bytes <= kLongestGap) ++last;
-      for_each_step(source, {chosen[first], chosen[last] - chosen[first] + 1}, [&](Index start, RowBlock rows) {
-        for (; first <= last && chosen[first] < start + rows.rows; ++first) {
-          out = std::copy_n(rows.row(chosen[first] - start), row_bytes, out);
-        }
-      });
+      for_each_step(source, {chosen[first], chosen[last] - chosen[first] + 1},
+                    [&](Index start, RowBlock rows) {
+                      for (; first <= last && chosen[first] < start + rows.rows; ++first) {
+                        out = std::copy_n(rows.row(chosen[first] - start), row_bytes, out);
+                      }
+                    });
     }
   };
   return source.derived(std::ssize(chosen), row_bytes, gather);
 }
 
 RowSource converted(const RowSource& source, Index row_bytes, RowConverter convert) {
-  const auto read = [source, row_bytes, each = std::move(convert)](Index first, Index count, std::uint8_t* out) {
+  const auto read = [source, row_bytes, each = std::move(convert)](Index first, Index count,
+                                                                   std::uint8_t* out) {
     for_each_step(source, {first, count}, [&](Index start, RowBlock rows) {
-      for (Index i = 0; i < rows.rows; ++i) each(start + i, rows.row(i), out + (start - first + i) * row_bytes);
+      for (Index i = 0; i < rows.rows; ++i)
+        each(start + i, rows.row(i), out + (start - first + i) * row_bytes);
     });
   };
   return source.derived(source.rows, row_bytes, read);
@@ -72,7 +76,8 @@ RowSource watched(const RowSource& source, RowWatcher watch) {
 
 void for_each_step(const RowSource& source, Range range, const RowWatcher& use) {
   // A source that one thread reads may use many itself, and needs work for them.
-  const Index step = std::min(range.count, rows_in(source.is_concurrent ? kPieceBytes / 4 : 2 * kPieceBytes, source));
+  const Index step = std::min(
+      range.count, rows_in(source.is_concurrent ? kPieceBytes / 4 : 2 * kPieceBytes, source));
   Uninitialised<std::uint8_t> block(step * source.row_bytes);
   for (Index first = range.first; first < range.end(); first += step) {
     const Index rows = std::min(step, range.end() - first);

@@ -152,8 +152,8 @@ void note_points(FileSummary& summary) {
   std::string fault;
   for (const bool needs_uncertainty : {true, false}) {
     try {
-      const std::vector<PointCollection> sides =
-          read_points(summary.file, summary.source.path, {{}, needs_uncertainty, summary.source.policy});
+      const std::vector<PointCollection> sides = read_points(
+          summary.file, summary.source.path, {{}, needs_uncertainty, summary.source.policy});
       for (const PointCollection& side : sides) summary.notes.push_back(side.description);
       summary.holds_two_sides = sides.size() == 2;
       summary.holds_particles = sides.size() == 1 && sides[0].sets() > 1;

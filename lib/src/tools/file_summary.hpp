@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "io/files/input_file.hpp"
 #include "gpudist/source.hpp"
+#include "io/files/input_file.hpp"
 #include "io/hdf5/hdf5_dataset.hpp"
 
 namespace gpudist::io {

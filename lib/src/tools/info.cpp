@@ -5,11 +5,11 @@
 #include <optional>
 #include <string_view>
 
-#include "tools/file_summary.hpp"
-#include "io/files/shell_word.hpp"
 #include "gpudist/result.hpp"
+#include "io/files/shell_word.hpp"
 #include "io/hdf5/hdf5_scope.hpp"
 #include "io/matrices/matrix_sets.hpp"
+#include "tools/file_summary.hpp"
 
 namespace gpudist {
 namespace {
@@ -155,10 +155,12 @@ FileInfo info(const Source& source) {
   list_arrays(summary, found.lines);
   std::erase_if(summary.arrays, [](const io::ArraySummary& array) { return !array.is_stored; });
   for (const Reader& reader : kReaders) {
-    if (const Arguments arguments = reader.arguments(summary)) found.readers.emplace_back(reader.subcommand, *arguments);
+    if (const Arguments arguments = reader.arguments(summary))
+      found.readers.emplace_back(reader.subcommand, *arguments);
   }
   if (found.readers.empty()) {
-    found.lines.push_back(concat("No subcommand can read it", file.remedy.empty() ? "" : "; ", file.remedy, "."));
+    found.lines.push_back(
+        concat("No subcommand can read it", file.remedy.empty() ? "" : "; ", file.remedy, "."));
   }
   return found;
 }

@@ -17,11 +17,14 @@ void refuse_unless_of(std::string_view subcommand, const char* field, const io::
 MatchLayout merged_layout(const io::Part& part, std::optional<MatchLayout> asked) {
   const std::string stored = part.text("shard_layout");
   const auto* entry = std::ranges::find(kMatchLayouts, stored);
-  if (entry == kMatchLayouts.end()) part.refuse_damaged("names the unknown layout '" + stored + "'");
-  const MatchLayout layout = asked.value_or(static_cast<MatchLayout>(entry - kMatchLayouts.begin()));
+  if (entry == kMatchLayouts.end())
+    part.refuse_damaged("names the unknown layout '" + stored + "'");
+  const MatchLayout layout =
+      asked.value_or(static_cast<MatchLayout>(entry - kMatchLayouts.begin()));
   if ((layout == MatchLayout::correspondence) != (stored == "correspondence")) {
-    throw InputError(part.source.text(), " holds the pairs of `layout = ", stored, "`, and `layout = ",
-                     name(layout), "` needs others; run the shards with `layout = ", name(layout), "`");
+    throw InputError(part.source.text(), " holds the pairs of `layout = ", stored,
+                     "`, and `layout = ", name(layout),
+                     "` needs others; run the shards with `layout = ", name(layout), "`");
   }
   return layout;
 }
@@ -39,7 +42,8 @@ void warn_of_mixed_back_ends(const io::Parts& parts, const Run& run) {
     if (part.range.count == 0) continue;
     if (first == nullptr) first = &part;
     if (back_end_of(part) == back_end_of(*first)) continue;
-    return run.log(LogLevel::warning, "the parts come from different back ends: ", first->source.text(), " from ",
+    return run.log(LogLevel::warning,
+                   "the parts come from different back ends: ", first->source.text(), " from ",
                    back_end_of(*first), ", ", part.source.text(), " from ", back_end_of(part),
                    "; floats may differ from an unsharded run's, within the stated error");
   }
@@ -72,14 +76,17 @@ void stack(const io::Parts& parts, io::PartReading reading, io::ResultWriter& re
     info.shape[0] = parts[0].items();
     result.create(name, info.type.value(), info.shape);
   }
-  io::for_each_block(parts, reading, [&](const io::Part& /*part*/, const Block& block) { result.write(block); });
+  io::for_each_block(parts, reading,
+                     [&](const io::Part& /*part*/, const Block& block) { result.write(block); });
 }
 
 /// Fills expdist's matrix a band of rows at a time, each in one pass over the parts.
-void gather_matrix(const io::Parts& parts, io::PartReading reading, Index memory_limit, io::ResultWriter& result) {
+void gather_matrix(const io::Parts& parts, io::PartReading reading, Index memory_limit,
+                   io::ResultWriter& result) {
   const Index sets = parts[0].integer("shard_sets");
   if (sets < 0 || sets > kMostSets || sets * (sets + 1) / 2 != parts[0].items()) {
-    parts[0].refuse_damaged(concat("claims ", parts[0].items(), " pairs of ", counted(sets, "set")));
+    parts[0].refuse_damaged(
+        concat("claims ", parts[0].items(), " pairs of ", counted(sets, "set")));
   }
   result.create("cost", ScalarType::float64, {sets, sets});
   std::vector<double> band;
@@ -93,7 +100,8 @@ void gather_matrix(const io::Parts& parts, io::PartReading reading, Index memory
       for (std::size_t i = 0; i < cost.size(); ++i) {
         const Index a = pairs[2 * i];
         const Index b = pairs[2 * i + 1];
-        if (a < 0 || a > b || b >= sets) part.refuse_damaged(concat("has the impossible pair (", a, ", ", b, ")"));
+        if (a < 0 || a > b || b >= sets)
+          part.refuse_damaged(concat("has the impossible pair (", a, ", ", b, ")"));
         if (a >= first && a < first + rows) band[(a - first) * sets + b] = cost[i];
         if (b >= first && b < first + rows) band[(b - first) * sets + a] = cost[i];
       }
@@ -128,7 +136,8 @@ Result solve(Context& context, Merge job, const Output& output) {
   }
   if (job.layout) refuse_unless_of("featmatch", "`layout`", first);
   if (job.all) refuse_unless_of("match2nn", "`all`", first);
-  const MatchLayout layout = subcommand == "featmatch" ? merged_layout(first, job.layout) : MatchLayout::plain;
+  const MatchLayout layout =
+      subcommand == "featmatch" ? merged_layout(first, job.layout) : MatchLayout::plain;
 
   std::vector<std::optional<Source>> sources(job.parts.begin(), job.parts.end());
   Run::Inputs inputs(sources.size());

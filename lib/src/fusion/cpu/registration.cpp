@@ -1,12 +1,12 @@
 #include "fusion/cpu/registration.hpp"
 
 #include "core/parallel.hpp"
-#include "overlap/cpu/engine.hpp"
-#include "overlap/cpu/kernel.hpp"
+#include "core/stopwatch.hpp"
 #include "fusion/cpu/search_kernel.hpp"
 #include "fusion/fuser.hpp"
-#include "core/stopwatch.hpp"
 #include "fusion/registration/refinement.hpp"
+#include "overlap/cpu/engine.hpp"
+#include "overlap/cpu/kernel.hpp"
 
 namespace gpudist::cpu {
 namespace {

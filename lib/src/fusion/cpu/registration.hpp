@@ -1,8 +1,8 @@
 #pragma once
 
+#include "fusion/fusion.hpp"
 #include "gpudist/context.hpp"
 #include "runtime/estimate.hpp"
-#include "fusion/fusion.hpp"
 
 namespace gpudist::cpu {
 

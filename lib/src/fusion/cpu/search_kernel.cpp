@@ -82,8 +82,7 @@ class TrialRunner {
   HWY_NOINLINE Slope<float> operator()(const BasicMotion<float>& motion, float blur) const {
     Slope<float> slope;
     for (int first = 0; first < pair_.b_count; first += kWidth) {
-      add_blobs(b_.subspan(first, std::min(+kWidth, pair_.b_count - first)), motion, blur,
-                slope);
+      add_blobs(b_.subspan(first, std::min(+kWidth, pair_.b_count - first)), motion, blur, slope);
     }
     for (int i = 0; i < 3; ++i) {
       slope.force[i] /= pair_.variance + blur;

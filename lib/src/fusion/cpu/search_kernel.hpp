@@ -1,7 +1,7 @@
 #pragma once
 
-#include "gpudist/context.hpp"
 #include "fusion/registration/search.hpp"
+#include "gpudist/context.hpp"
 
 namespace gpudist::cpu {
 

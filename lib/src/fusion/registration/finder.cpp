@@ -82,7 +82,8 @@ Index Finder::batch_size() const {
   return std::clamp<Index>(searcher_.scratch_bytes / 2 / bytes_per_quest, 1, searcher_.batch_pairs);
 }
 
-std::vector<std::vector<Candidate>> Finder::find(std::span<const SketchPair> sketch_pairs, int most) const {
+std::vector<std::vector<Candidate>> Finder::find(std::span<const SketchPair> sketch_pairs,
+                                                 int most) const {
   const Index count = std::ssize(sketch_pairs);
   if (count == 0) return {};
 

@@ -30,7 +30,8 @@ class Finder {
   Index batch_size() const;
 
   /// From 1 to `most` distinct peaks for each pair, the best first.
-  std::vector<std::vector<Candidate>> find(std::span<const SketchPair> sketch_pairs, int most) const;
+  std::vector<std::vector<Candidate>> find(std::span<const SketchPair> sketch_pairs,
+                                           int most) const;
 
   /// The peak nearest to each pair's hint.
   std::vector<Candidate> polish(std::span<const SketchPair> sketch_pairs) const;

@@ -16,7 +16,8 @@ class Leaders {
         dimensions_(dimensions),
         heads_(std::bit_ceil(2 * clusters.size()), kNone) {}
 
-  /// The number of the leader that `cluster` follows, which is a new one if it is the cluster itself.
+  /// The number of the leader that `cluster` follows, which is a new one if it is the cluster
+  /// itself.
   int leader_for(const Cluster& cluster) {
     const double width = std::sqrt(cluster.variance);
     int nearest = kNone;
@@ -26,8 +27,8 @@ class Leaders {
       for (int i = 0; i < dimensions_; ++i) place[i] += (corner >> i & 1) != 0 ? reach_ : -reach_;
       for (int index = head(place); index != kNone; index = leaders_[index].next) {
         const Leader& leader = leaders_[index];
-        const double gap =
-            squared_distance(leader.at, cluster.at) + (leader.width - width) * (leader.width - width);
+        const double gap = squared_distance(leader.at, cluster.at) +
+                           (leader.width - width) * (leader.width - width);
         if (gap < least || (gap == least && index < nearest)) {
           least = gap;
           nearest = index;

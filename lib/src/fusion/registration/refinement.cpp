@@ -3,10 +3,10 @@
 
 #include "fusion/registration/refinement.hpp"
 
-#include "gpudist/core/error.hpp"
 #include "core/parallel.hpp"
-#include "overlap/pipeline.hpp"
 #include "fusion/registration/finder.hpp"
+#include "gpudist/core/error.hpp"
+#include "overlap/pipeline.hpp"
 
 namespace gpudist::registration {
 namespace {

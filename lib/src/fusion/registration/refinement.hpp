@@ -1,8 +1,8 @@
 #pragma once
 
-#include "overlap/costs.hpp"
 #include "fusion/registration.hpp"
 #include "fusion/registration/search.hpp"
+#include "overlap/costs.hpp"
 
 namespace gpudist::registration {
 

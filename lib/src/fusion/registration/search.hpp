@@ -120,8 +120,7 @@ GPUDIST_HOST_DEVICE void climb(const Batch& batch, const PackedPair& pair, Trial
                                Evaluate evaluate) {
   float blur = pair.first_blur;
   for (int stage = 0; stage < pair.stages; ++stage) {
-    Climber<float, kDimensions> climber(trial.motion, std::sqrt(pair.variance + blur),
-                                        pair.lever);
+    Climber<float, kDimensions> climber(trial.motion, std::sqrt(pair.variance + blur), pair.lever);
     for (int step = 0; step < batch.steps; ++step) {
       climber.report(evaluate(climber.probe(), blur));
       if (!(climber.promise() > batch.tolerance)) break;

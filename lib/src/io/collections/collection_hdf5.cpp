@@ -6,8 +6,8 @@
 #include "io/collections/collection.hpp"
 #include "io/hdf5/hdf5_dataset.hpp"
 #include "io/matrices/offsets.hpp"
-#include "runtime/rows.hpp"
 #include "io/results/stored_results.hpp"
+#include "runtime/rows.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -54,15 +54,20 @@ std::vector<std::string> read_names(const Hdf5Object& group, Index images) {
 Collection read_plain(const Hdf5Object& group, const Hdf5Object& dataset, bool transpose) {
   const MatrixSource all = hdf5_matrix(dataset, transpose);
   // Each image gets a copy, which must be small.
-  const RowSource shared = all.rows.derived(all.rows.rows, all.rows.row_bytes, [read = std::make_shared<RowSource::Read>(all.rows.read)](auto... part) { (*read)(part...); });
+  const RowSource shared =
+      all.rows.derived(all.rows.rows, all.rows.row_bytes,
+                       [read = std::make_shared<RowSource::Read>(all.rows.read)](auto... part) {
+                         (*read)(part...);
+                       });
   const std::vector<Index> offsets = image_offsets(group, all);
   std::vector<std::string> names = read_names(group, std::ssize(offsets) - 1);
   Collection collection{group.name(), "one matrix with offsets"};
   for (std::size_t image = 0; image < names.size(); ++image) {
-    collection.add(std::move(names[image]),
-                   {.type = all.type,
-                    .columns = all.columns,
-                    .rows = row_range(shared, {offsets[image], offsets[image + 1] - offsets[image]})});
+    collection.add(
+        std::move(names[image]),
+        {.type = all.type,
+         .columns = all.columns,
+         .rows = row_range(shared, {offsets[image], offsets[image + 1] - offsets[image]})});
   }
   return collection;
 }
@@ -122,9 +127,10 @@ bool has_descriptors_in_columns(const Datasets& images, const Datasets& datasets
     if (shape != first) return shape[1] != first[1];
   }
   if (transpose || first.empty()) return transpose.value_or(true);
-  throw InputError(images.begin()->second.file_name(), ": every image's descriptors are ",
-                   shape_text(first), ", and no keypoints show which axis counts them; add ",
-                   "`transpose` if each column is a descriptor, or `transpose = false` if each row is");
+  throw InputError(
+      images.begin()->second.file_name(), ": every image's descriptors are ", shape_text(first),
+      ", and no keypoints show which axis counts them; add ",
+      "`transpose` if each column is a descriptor, or `transpose = false` if each row is");
 }
 
 }  // namespace

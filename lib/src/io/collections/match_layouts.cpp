@@ -5,7 +5,6 @@
 #include <cmath>
 #include <numeric>
 
-
 namespace gpudist::io {
 namespace {
 
@@ -45,9 +44,11 @@ MatchWriter plain_writer_of(const MatchSubject& subject, ResultWriter& result) {
       distances[i] = static_cast<Value>(distance(matches[i].measure));
     }
     total += std::ssize(matches);
-    result.write({next++, {Array::of("pairs", std::array<Index, 2>{pair.a, pair.b}, {1, 2}),
-                           Array::of("offsets", std::array{total}),
-                           Array::of("matches", rows, {std::ssize(matches), 2}), Array::of("distance", distances)}});
+    result.write(
+        {next++,
+         {Array::of("pairs", std::array<Index, 2>{pair.a, pair.b}, {1, 2}),
+          Array::of("offsets", std::array{total}),
+          Array::of("matches", rows, {std::ssize(matches), 2}), Array::of("distance", distances)}});
   }};
 }
 
@@ -65,8 +66,10 @@ MatchWriter plain_writer(const MatchSubject& subject, ResultWriter& result) {
 MatchWriter correspondence_writer(const MatchSubject& subject, ResultWriter& result) {
   const Index images = std::ssize(subject.names);
   result.name_items(subject.names);
-  result.create("correspondence", ScalarType::int64, {images, std::reduce(subject.rows.begin(), subject.rows.end())});
-  return {[&subject, &result, images, row = std::vector<Index>()](ImagePair pair, std::span<const Match> matches) mutable {
+  result.create("correspondence", ScalarType::int64,
+                {images, std::reduce(subject.rows.begin(), subject.rows.end())});
+  return {[&subject, &result, images, row = std::vector<Index>()](
+              ImagePair pair, std::span<const Match> matches) mutable {
     const std::size_t start = row.size();
     row.resize(start + subject.rows[pair.a], -1);
     for (const Match& match : matches) row[start + match.rows[0]] = match.rows[1];

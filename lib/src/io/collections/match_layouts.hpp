@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "core/pair_list.hpp"
 #include "io/results/result_writer.hpp"
 #include "metrics/distance.hpp"
-#include "core/pair_list.hpp"
 
 /// The layouts in which the matches of a collection are written.
 namespace gpudist::io {

@@ -42,7 +42,8 @@ class Directory {
 
   /// Of the one at that place in its own collection.
   std::int32_t number(double place) const {
-    if (!(place >= 0 && place < static_cast<double>(collection_.names.size())) || place != std::floor(place)) {
+    if (!(place >= 0 && place < static_cast<double>(collection_.names.size())) ||
+        place != std::floor(place)) {
       throw InputError(collection_.name, " has no ", noun_, " ", place);
     }
     return first_ + static_cast<std::int32_t>(place);

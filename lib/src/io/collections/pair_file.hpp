@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/collections/collection.hpp"
 #include "core/pair_list.hpp"
+#include "io/collections/collection.hpp"
 
 namespace gpudist::io {
 

@@ -1,7 +1,7 @@
 #include "io/compare/compare.hpp"
 
-#include "io/hdf5/hdf5_scope.hpp"
 #include "gpudist/core/error.hpp"
+#include "io/hdf5/hdf5_scope.hpp"
 
 namespace gpudist {
 namespace {
@@ -30,7 +30,8 @@ Comparison compare(const Source& expected, const Source& got, const CompareOptio
                      second.description, "; write both results as HDF5, or both as CSV");
   }
   if (first.kind == FileKind::text) return compare_text(first, second, options);
-  return compare(io::Hdf5Object(first).at(expected.path), io::Hdf5Object(second).at(got.path), options);
+  return compare(io::Hdf5Object(first).at(expected.path), io::Hdf5Object(second).at(got.path),
+                 options);
 }
 
 }  // namespace gpudist

@@ -8,8 +8,8 @@
 #include "io/compare/compare_tally.hpp"
 #include "io/hdf5/hdf5_dataset.hpp"
 #include "io/results/hdf5_result_group.hpp"
-#include "io/results/schema.hpp"
 #include "io/results/parameters.hpp"
+#include "io/results/schema.hpp"
 
 namespace gpudist::io {
 namespace {

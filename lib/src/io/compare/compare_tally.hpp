@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "io/compare/compare.hpp"
 #include "core/scalars.hpp"
+#include "io/compare/compare.hpp"
 
 namespace gpudist::io {
 

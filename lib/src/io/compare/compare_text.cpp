@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "gpudist/core/text.hpp"
+#include "gpudist/core/types.hpp"
 #include "io/compare/compare_tally.hpp"
 #include "io/compare/result_table.hpp"
 #include "io/results/schema.hpp"
-#include "gpudist/core/types.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -66,8 +66,7 @@ std::vector<ColumnPair> pair_columns(const ResultTable& expected, const ResultTa
                                        got.name());
       continue;
     }
-    const bool is_index =
-        kind_of_column(key) == Field::kIndex && (has_sets || key.size() > 1);
+    const bool is_index = kind_of_column(key) == Field::kIndex && (has_sets || key.size() > 1);
     const bool has_integers = ours[column].integers || theirs[entry->second].integers;
     pairs.push_back({column, entry->second,
                      !ours[column].numbers || kind_of_column(key) == Field::kName,

@@ -29,7 +29,8 @@ bool holds_whole_numbers(const CsvTable& table, Index place) {
 
 bool are_known_distinct(const CsvTable& table, Index place) {
   if (table.columns()[place].rises) return true;
-  if (!may_hold(table.policy(), static_cast<double>(table.rows()) * sizeof(ExactNumber))) return false;
+  if (!may_hold(table.policy(), static_cast<double>(table.rows()) * sizeof(ExactNumber)))
+    return false;
   std::vector<ExactNumber> values;
   values.reserve(table.rows());
   table.for_each_row(

@@ -87,9 +87,8 @@ void refuse_first_row(const InputFile& file, const SampleRow& row) {
   const std::string option = file.table.field("header");
   throw InputError(file.name, ", line ", row.line, ": ", shown(join(row.cells, ",")),
                    " could be column names or data; ",
-                   !file.table.field_prefix
-                       ? "remove the line, or put a row of names above it"
-                       : concat("add ", option, " yes or ", option, " no"));
+                   !file.table.field_prefix ? "remove the line, or put a row of names above it"
+                                            : concat("add ", option, " yes or ", option, " no"));
 }
 
 void refuse_summary_row(const InputFile& file, const SampleRow& row, std::string_view others) {

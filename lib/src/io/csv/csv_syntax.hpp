@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "io/files/text_reader.hpp"
 #include "core/scalars.hpp"
+#include "io/files/text_reader.hpp"
 
 namespace gpudist::io {
 

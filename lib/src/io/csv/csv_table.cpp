@@ -213,7 +213,8 @@ void CsvTable::check_decimal_marks(const std::vector<Index>& places) const {
   }
 }
 
-void remark_left_out(const InputPolicy& policy, const std::string& file, const std::vector<std::string>& parts) {
+void remark_left_out(const InputPolicy& policy, const std::string& file,
+                     const std::vector<std::string>& parts) {
   if (!parts.empty()) policy.remark(concat("left out of ", file, ": ", listed(parts)));
 }
 

@@ -77,6 +77,7 @@ class CsvTable {
 };
 
 /// Says in the summary line what was left out of a file, if anything was.
-void remark_left_out(const InputPolicy& policy, const std::string& file, const std::vector<std::string>& parts);
+void remark_left_out(const InputPolicy& policy, const std::string& file,
+                     const std::vector<std::string>& parts);
 
 }  // namespace gpudist::io

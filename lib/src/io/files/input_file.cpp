@@ -9,10 +9,10 @@
 #include <filesystem>
 #include <vector>
 
-#include "gpudist/core/error.hpp"
 #include "core/scratch_file.hpp"
-#include "io/shape.hpp"
+#include "gpudist/core/error.hpp"
 #include "io/records/mat4_header.hpp"
+#include "io/shape.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -106,7 +106,9 @@ std::string InputFile::bytes(Index offset, Index count) const {
 
 InputFile open_input(const Source& source) {
   InputFile file{.name = source.is_standard_stream() ? "standard input" : source.file,
-                 .table = source.table, .policy = source.policy, .arrays = source.arrays};
+                 .table = source.table,
+                 .policy = source.policy,
+                 .arrays = source.arrays};
   if (!source.arrays.empty()) {
     file.name = source.text();
     file.kind = FileKind::memory;

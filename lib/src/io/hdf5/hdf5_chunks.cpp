@@ -51,7 +51,8 @@ ChunkReader::Bytes ChunkReader::decode(Place origin) const {
     bytes.resize(stored);
 #if H5_VERS_MAJOR >= 2
     std::size_t room = stored;
-    require(H5Dread_chunk2(dataset_->id(), H5P_DEFAULT, offset.data(), &skipped, bytes.data(), &room) >= 0);
+    require(H5Dread_chunk2(dataset_->id(), H5P_DEFAULT, offset.data(), &skipped, bytes.data(),
+                           &room) >= 0);
 #else
     require(H5Dread_chunk(dataset_->id(), H5P_DEFAULT, offset.data(), &skipped, bytes.data()) >= 0);
 #endif
@@ -59,7 +60,8 @@ ChunkReader::Bytes ChunkReader::decode(Place origin) const {
   if ((skipped & (is_shuffled_ ? 2 : 1)) == 0) {
     Bytes inflated(size);
     uLong length = size;
-    require(uncompress(inflated.data(), &length, bytes.data(), bytes.size()) == Z_OK && length == size);
+    require(uncompress(inflated.data(), &length, bytes.data(), bytes.size()) == Z_OK &&
+            length == size);
     bytes = std::move(inflated);
   }
   require(bytes.size() == size);
@@ -88,7 +90,8 @@ void ChunkReader::read(const Slab& part, std::uint8_t* out, int threads) {
   parallel_for(std::ssize(chunks), threads, [&](Index task) {
     auto& [origin, bytes] = chunks[task];
     if (bytes.empty()) bytes = decode(origin);
-    const Place last{std::min(origin[0] + chunk_[0], shape_[0]), std::min(origin[1] + chunk_[1], shape_[1])};
+    const Place last{std::min(origin[0] + chunk_[0], shape_[0]),
+                     std::min(origin[1] + chunk_[1], shape_[1])};
     const Index left = std::max(first[1], origin[1]);
     for (Index row = std::max(first[0], origin[0]); row < std::min(end[0], last[0]); ++row) {
       std::copy_n(&bytes[((row - origin[0]) * chunk_[1] + left - origin[1]) * value_bytes_],

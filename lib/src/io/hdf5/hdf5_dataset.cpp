@@ -4,10 +4,10 @@
 #include <array>
 #include <utility>
 
+#include "io/hdf5/hdf5_chunks.hpp"
 #include "io/hdf5/hdf5_handle.hpp"
 #include "io/hdf5/hdf5_limits.hpp"
 #include "io/hdf5/hdf5_types.hpp"
-#include "io/hdf5/hdf5_chunks.hpp"
 #include "io/input_policy.hpp"
 
 namespace gpudist::io {
@@ -213,7 +213,8 @@ void DatasetReader::read_numbers(const Slab& part, std::uint8_t* out) const {
   if (chunks_ && element_count(part.count, object_.name()) > 0) {
     require_room(part);
     int threads = object_.policy().threads;
-    while (threads > 1 && !may_hold(object_.policy(), 2 * threads * chunk_bytes_ + band_bytes_)) --threads;
+    while (threads > 1 && !may_hold(object_.policy(), 2 * threads * chunk_bytes_ + band_bytes_))
+      --threads;
     return chunks_->read(part, out, threads);
   }
   const hdf5::Call call;
@@ -244,11 +245,10 @@ std::optional<DatasetReader::Place> DatasetReader::plain_place() const {
   const Handle access(H5Fget_access_plist(file.id()));
   const hsize_t bytes = element_count(info_.shape, object_.name()) * bytes_of(info_.type.value());
   void* descriptor = nullptr;
-  const bool is_plain = H5Pget_layout(creation.id()) == H5D_CONTIGUOUS &&
-                        H5Pget_external_count(creation.id()) == 0 &&
-                        H5Dget_storage_size(dataset_->id()) == bytes &&
-                        H5Pget_driver(access.id()) == H5FD_SEC2 &&
-                        H5Fget_vfd_handle(file.id(), H5P_DEFAULT, &descriptor) >= 0;
+  const bool is_plain =
+      H5Pget_layout(creation.id()) == H5D_CONTIGUOUS && H5Pget_external_count(creation.id()) == 0 &&
+      H5Dget_storage_size(dataset_->id()) == bytes && H5Pget_driver(access.id()) == H5FD_SEC2 &&
+      H5Fget_vfd_handle(file.id(), H5P_DEFAULT, &descriptor) >= 0;
   const auto offset = static_cast<Index>(H5Dget_offset(dataset_->id()));
   if (!is_plain || offset < 0) return std::nullopt;
   return Place{*static_cast<int*>(descriptor), offset};

@@ -49,7 +49,8 @@ void require_written(const Handle& dataset, const std::string& name, double byte
 
 }  // namespace
 
-Handle open_within_policy(const InputPolicy& policy, const Handle& file, const std::string& path, const std::string& name) {
+Handle open_within_policy(const InputPolicy& policy, const Handle& file, const std::string& path,
+                          const std::string& name) {
   if (policy.follow_external) return Handle(H5Oopen(file.id(), path.c_str(), H5P_DEFAULT));
   // A soft link may lead through an external one, so the link's own type does not tell.
   const auto stop = [](auto, auto, auto, auto, auto, auto, void* has_left) -> herr_t {

@@ -18,7 +18,8 @@ struct ExternalDataError : InputError {
 
 /// Opens the object at `path`; empty if that fails. Unless the policy allows it, refuses one that
 /// lies in another file or keeps its values there, without opening that file: ExternalDataError.
-Handle open_within_policy(const InputPolicy& policy, const Handle& file, const std::string& path, const std::string& name);
+Handle open_within_policy(const InputPolicy& policy, const Handle& file, const std::string& path,
+                          const std::string& name);
 
 /// Throws the InputError for a dataset with values that are stored nowhere.
 [[noreturn]] void refuse_unwritten(const std::string& name, const std::string& what);

@@ -233,12 +233,11 @@ std::optional<Index> Hdf5Object::integer_attribute(const char* attribute) const 
 }
 
 std::string external_text(const Hdf5Object& group, const std::vector<std::string>& paths) {
-  return concat(group.file_name(), ":", paths[0],
-                paths.size() > 1
-                    ? concat(" and ", paths.size() - 1, " more lead to other files, and are")
-                    : " leads to another file, and is",
-                " passed over ",
-                group.policy().follow_external ? "as missing" : "without `follow_external`");
+  return concat(
+      group.file_name(), ":", paths[0],
+      paths.size() > 1 ? concat(" and ", paths.size() - 1, " more lead to other files, and are")
+                       : " leads to another file, and is",
+      " passed over ", group.policy().follow_external ? "as missing" : "without `follow_external`");
 }
 
 std::string contents_text(const Hdf5Object& group) {
@@ -254,8 +253,7 @@ std::string contents_text(const Hdf5Object& group) {
   }
   const std::size_t rest = datasets.size() - entries.size();
   return concat("it holds ", join(entries, ", "),
-                rest > 0 ? concat(" and ", rest, " more, which `info()` lists") : "",
-                elsewhere);
+                rest > 0 ? concat(" and ", rest, " more, which `info()` lists") : "", elsewhere);
 }
 
 }  // namespace gpudist::io

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "io/files/output_file.hpp"
 #include "gpudist/result.hpp"
+#include "io/files/output_file.hpp"
 #include "io/hdf5/hdf5_handle.hpp"
 
 namespace gpudist::io::hdf5 {

@@ -35,8 +35,8 @@ void check_external_files(const Handle& dataset, const Handle& creation, const s
     left -= bytes;
     std::error_code error;
     if (fs::file_size(prefix / file.data(), error) < offset + bytes || error) {
-      refuse_unwritten(name,
- concat("keeps its values in ", file.data(), ", which is missing or cut short"));
+      refuse_unwritten(
+          name, concat("keeps its values in ", file.data(), ", which is missing or cut short"));
     }
   }
 }
@@ -82,7 +82,8 @@ std::string source_name(decltype(&H5Pget_virtual_filename) get, const Handle& cr
 
 class SourceWalk {
  public:
-  SourceWalk(bool allows_gaps, const SourceVisitor& visit) : allows_gaps_(allows_gaps), visit_(visit) {}
+  SourceWalk(bool allows_gaps, const SourceVisitor& visit)
+      : allows_gaps_(allows_gaps), visit_(visit) {}
 
   void follow(const Handle& dataset, const std::string& name, int depth) {
     const Handle creation(H5Dget_create_plist(dataset.id()));
@@ -138,7 +139,8 @@ class SourceWalk {
 
 }  // namespace
 
-void for_each_stored_source(const Handle& dataset, const std::string& name, bool allows_gaps, const SourceVisitor& visit) {
+void for_each_stored_source(const Handle& dataset, const std::string& name, bool allows_gaps,
+                            const SourceVisitor& visit) {
   SourceWalk(allows_gaps, visit).follow(dataset, name, 0);
 }
 

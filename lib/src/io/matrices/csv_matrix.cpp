@@ -8,8 +8,8 @@
 
 #include "core/scratch_file.hpp"
 #include "io/csv/csv_columns.hpp"
-#include "io/matrices/stored_matrix.hpp"
 #include "io/input_policy.hpp"
+#include "io/matrices/stored_matrix.hpp"
 
 namespace gpudist::io {
 namespace {

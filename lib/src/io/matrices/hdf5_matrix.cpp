@@ -2,8 +2,8 @@
 #include <vector>
 
 #include "io/hdf5/hdf5_dataset.hpp"
-#include "io/matrices/stored_matrix.hpp"
 #include "io/hdf5/hdf5_scope.hpp"
+#include "io/matrices/stored_matrix.hpp"
 #include "io/results/stored_results.hpp"
 
 namespace gpudist::io {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "io/hdf5/hdf5_dataset.hpp"
+#include "io/hdf5/hdf5_scope.hpp"
 #include "io/matrices/pandas_frame.hpp"
 #include "io/records/record.hpp"
-#include "io/hdf5/hdf5_scope.hpp"
 #include "io/results/stored_results.hpp"
 
 namespace gpudist::io {

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "runtime/rows.hpp"
 #include "io/records/record.hpp"
+#include "runtime/rows.hpp"
 
 namespace gpudist::io {
 

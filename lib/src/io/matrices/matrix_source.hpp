@@ -3,8 +3,8 @@
 #include <string>
 
 #include "gpudist/core/types.hpp"
-#include "io/files/input_file.hpp"
 #include "gpudist/source.hpp"
+#include "io/files/input_file.hpp"
 #include "io/hdf5/hdf5_object.hpp"
 #include "io/matrices/column_names.hpp"
 #include "io/matrices/npy_header.hpp"

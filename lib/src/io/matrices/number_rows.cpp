@@ -4,10 +4,10 @@
 #include <cstring>
 #include <iomanip>
 
-#include "runtime/rows.hpp"
+#include "core/scalars.hpp"
 #include "io/matrices/matrix_sets.hpp"
 #include "kernels/runtime/memory.hpp"
-#include "core/scalars.hpp"
+#include "runtime/rows.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -47,16 +47,19 @@ RowSource finite_rows(const MatrixSource& set) {
   if (!is_float(set.type)) return set.rows;
   const std::uint64_t largest = largest_bits(set.type);
   const Index size = bytes_of(set.type);
-  RowSource checked = watched(set.rows, [=, name = set.name, type = set.type](Index first, RowBlock rows) {
-    const Index count = rows.size() / size;
-    const Index at = size == 2   ? first_above<std::uint16_t>(largest, rows.data, count)
-                     : size == 4 ? first_above<std::uint32_t>(largest, rows.data, count)
-                                 : first_above(largest, rows.data, count);
-    if (at < count) refuse_value(name, first + at * size / rows.columns, value_at(type, rows.data, at));
-  });
+  RowSource checked =
+      watched(set.rows, [=, name = set.name, type = set.type](Index first, RowBlock rows) {
+        const Index count = rows.size() / size;
+        const Index at = size == 2   ? first_above<std::uint16_t>(largest, rows.data, count)
+                         : size == 4 ? first_above<std::uint32_t>(largest, rows.data, count)
+                                     : first_above(largest, rows.data, count);
+        if (at < count)
+          refuse_value(name, first + at * size / rows.columns, value_at(type, rows.data, at));
+      });
   if constexpr (cuda::kBuilt) {
     const Index count = set.rows.rows * set.columns;
-    if (set.rows.gpu != nullptr && cuda::first_above(*set.rows.gpu, largest, set.rows.data, size, count) == count) {
+    if (set.rows.gpu != nullptr &&
+        cuda::first_above(*set.rows.gpu, largest, set.rows.data, size, count) == count) {
       return set.rows;
     }
   }

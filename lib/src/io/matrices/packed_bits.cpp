@@ -3,9 +3,9 @@
 #include <cstring>
 #include <iomanip>
 
-#include "runtime/rows.hpp"
-#include "io/matrices/matrix_sets.hpp"
 #include "core/scalars.hpp"
+#include "io/matrices/matrix_sets.hpp"
+#include "runtime/rows.hpp"
 
 namespace gpudist::io {
 namespace {

@@ -113,8 +113,11 @@ MatrixSource as_rows(StoredMatrix stored, bool transpose) {
     throw InputError(stored.name, " holds no values, but claims the shape ",
                      shape_text(stored.shape), "; check the step that wrote it");
   }
-  MatrixSource matrix{
-      stored.name, stored.type, columns, {rows, columns * bytes_of(stored.type), {}, stored.is_concurrent}, is_vector};
+  MatrixSource matrix{stored.name,
+                      stored.type,
+                      columns,
+                      {rows, columns * bytes_of(stored.type), {}, stored.is_concurrent},
+                      is_vector};
   matrix.rows.read = [by_columns, columns, array = std::move(stored)](Index first, Index count,
                                                                       std::uint8_t* out) {
     if (count == 0 || columns == 0) return;

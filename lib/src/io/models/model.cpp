@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "core/scalars.hpp"
 #include "io/matrices/matrix_source.hpp"
 #include "io/matrices/npy_header.hpp"
 #include "io/matrices/pandas_frame.hpp"
@@ -14,7 +15,6 @@
 #include "io/models/weights.hpp"
 #include "io/records/record.hpp"
 #include "io/results/stored_results.hpp"
-#include "core/scalars.hpp"
 
 namespace gpudist::io {
 namespace {

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "core/pair_list.hpp"
 #include "gpudist/core/types.hpp"
 #include "io/points/point_collection.hpp"
 #include "metrics/descriptors.hpp"
-#include "core/pair_list.hpp"
 
 namespace gpudist::io {
 

@@ -5,11 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include "gpudist/core/types.hpp"
 #include "io/hdf5/hdf5_dataset.hpp"
 #include "io/results/hdf5_result.hpp"
 #include "io/results/parameters.hpp"
 #include "io/results/schema.hpp"
-#include "gpudist/core/types.hpp"
 
 namespace gpudist::io {
 

@@ -1,5 +1,5 @@
-#include "core/stopwatch.hpp"
 #include "io/parts/part_rows.hpp"
+#include "core/stopwatch.hpp"
 
 #include <algorithm>
 
@@ -60,13 +60,16 @@ void for_each_block(const Parts& parts, PartReading reading,
     std::vector<PartRows> datasets;
     Index item_bytes = 1;
     for (const auto& [name, info] : part.datasets) {
-      item_bytes = std::max(item_bytes, datasets.emplace_back(part, group, name, part.range.count, reading).row_bytes());
+      item_bytes =
+          std::max(item_bytes,
+                   datasets.emplace_back(part, group, name, part.range.count, reading).row_bytes());
     }
     const Index block_items = std::max<Index>(reading.buffer_bytes / item_bytes, 1);
     for (Index first = part.range.first; first < part.range.end(); first += block_items) {
       Block block{first};
       for (PartRows& rows : datasets) {
-        block.datasets.push_back(rows.next(std::min(block_items, part.range.end() - first)).window());
+        block.datasets.push_back(
+            rows.next(std::min(block_items, part.range.end() - first)).window());
       }
       use(part, block);
     }

@@ -18,7 +18,9 @@ std::vector<PointColumn> pick(const std::shared_ptr<const Numbers>& values, Inde
   return columns;
 }
 
-std::shared_ptr<const Numbers> shared(const Record& array) { return std::make_shared<Numbers>(array.read()); }
+std::shared_ptr<const Numbers> shared(const Record& array) {
+  return std::make_shared<Numbers>(array.read());
+}
 
 std::vector<PointColumn> all_columns(const Record& array, Index width, const std::string& unit) {
   std::vector<Index> chosen(width);
@@ -167,7 +169,8 @@ StoredPoints particle_points(const Record& particles, const PointReading& readin
     all.offsets.push_back(all.offsets.back() + set.count());
   }
   for (Numbers& axis : axes) all.axes.push_back(PointColumn::of(std::move(axis), ""));
-  for (Numbers& each : uncertainties) all.uncertainties.push_back(PointColumn::of(std::move(each), ""));
+  for (Numbers& each : uncertainties)
+    all.uncertainties.push_back(PointColumn::of(std::move(each), ""));
   all.place = [names, offsets = all.offsets](Index row) {
     const Index set = std::ranges::upper_bound(offsets, row) - offsets.begin() - 1;
     return concat(names[set], ", ", row_from_one(row - offsets[set]));

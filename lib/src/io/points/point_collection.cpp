@@ -5,10 +5,10 @@
 #include <iterator>
 #include <span>
 
-#include "io/points/stored_points.hpp"
-#include "io/input_policy.hpp"
 #include "core/parallel.hpp"
 #include "core/principal_axes.hpp"
+#include "io/input_policy.hpp"
+#include "io/points/stored_points.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -38,7 +38,8 @@ Spread settle_spread(StoredPoints& stored) {
   std::vector<PointColumn>& columns = stored.uncertainties;
   for (const PointColumn& other : columns) {
     const PointColumn& first = columns[0];
-    if (other.array == first.array && other.first == first.first && other.factor == first.factor) continue;
+    if (other.array == first.array && other.first == first.first && other.factor == first.factor)
+      continue;
     for (Index row = 0; row < first.count; ++row) {
       if (other[row] != first[row]) return Spread::per_axis;
     }
@@ -106,10 +107,12 @@ struct Limits {
 }
 
 /// Puts a stored row at the place `at`. False if it is dropped.
-bool place_point(const StoredPoints& stored, Index row, Index at, Limits& limits, PointCollection& collection) {
+bool place_point(const StoredPoints& stored, Index row, Index at, Limits& limits,
+                 PointCollection& collection) {
   std::array<double, 3> position{};
   std::array<double, 9> entries{};
-  std::ranges::transform(stored.axes, position.begin(), [row](const PointColumn& axis) { return axis[row]; });
+  std::ranges::transform(stored.axes, position.begin(),
+                         [row](const PointColumn& axis) { return axis[row]; });
   std::ranges::transform(stored.uncertainties, entries.begin(), [&](const PointColumn& column) {
     return stored.is_squared ? column[row] : squared(column[row]);
   });
@@ -182,7 +185,8 @@ PointCollection settle(StoredPoints stored, const PointReading& reading) {
   std::vector<std::uint8_t> is_kept(reading.max_sigma ? count : 0);
   for_each_piece({0, count}, 64 * kKiB, reading.policy.threads, [&](Range piece) {
     for (Index at = piece.first; at < piece.end(); ++at) {
-      const bool is_placed = place_point(stored, stored.order.empty() ? at : stored.order[at], at, limits, collection);
+      const bool is_placed =
+          place_point(stored, stored.order.empty() ? at : stored.order[at], at, limits, collection);
       if (is_placed && reading.max_sigma) is_kept[at] = 1;
     }
   });

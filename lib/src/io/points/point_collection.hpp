@@ -1,8 +1,8 @@
 #pragma once
 
-#include "io/files/input_file.hpp"
-#include "gpudist/gpudist.hpp"
 #include "core/uninitialised.hpp"
+#include "gpudist/gpudist.hpp"
+#include "io/files/input_file.hpp"
 
 namespace gpudist::io {
 
@@ -23,9 +23,9 @@ struct PointCollection {
   int dimensions = 2;
   Spread spread = Spread::isotropic;
   Uninitialised<double> points;
-  Uninitialised<double> variances;   ///< sigma squared; empty if no uncertainty is needed
-  std::vector<Index> offsets;      ///< sets + 1
-  std::vector<std::string> names;  ///< the label of each set, if a column of labels made them
+  Uninitialised<double> variances;  ///< sigma squared; empty if no uncertainty is needed
+  std::vector<Index> offsets;       ///< sets + 1
+  std::vector<std::string> names;   ///< the label of each set, if a column of labels made them
 
   Index count() const { return offsets.back(); }
   Index sets() const { return std::ssize(offsets) - 1; }

@@ -63,7 +63,8 @@ struct ColumnTaker {
     }
     if (!takes_variances) refuse_squared_unit(column);
     titles.push_back("'" + column.title + "'");
-    return PointColumn::of(column.read(), column.unit.empty() ? usual_unit : unit_symbol(column.unit));
+    return PointColumn::of(column.read(),
+                           column.unit.empty() ? usual_unit : unit_symbol(column.unit));
   }
 };
 

@@ -1,8 +1,8 @@
 #include <numbers>
 #include <span>
 
-#include "io/results/schema.hpp"
 #include "io/points/stored_points.hpp"
+#include "io/results/schema.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -13,7 +13,9 @@ struct PoseRows {
   Record numbering;
 };
 
-std::string layout_text(const PointCollection& moved) { return std::string(moved.dimensions == 2 ? kPose2d : kPose3d); }
+std::string layout_text(const PointCollection& moved) {
+  return std::string(moved.dimensions == 2 ? kPose2d : kPose3d);
+}
 
 /// What brings a column's values to radians. A shift must be in the points' unit already.
 double factor_of(const Record& column, const std::string& name, const PointCollection& moved) {

@@ -14,7 +14,8 @@ Slab whole(const DatasetInfo& info) { return {Shape(info.shape.size(), 0), info.
 Numbers read_array(const Hdf5Object& dataset, ScalarType type) {
   const DatasetInfo info = describe(dataset);
   const Index count = element_count(info.shape, dataset.name());
-  if (count > 64 * kKiB && info.shape.size() <= 2) return as_doubles(hdf5_matrix(dataset, false), dataset.policy().threads);
+  if (count > 64 * kKiB && info.shape.size() <= 2)
+    return as_doubles(hdf5_matrix(dataset, false), dataset.policy().threads);
   const DatasetReader reader(dataset);
   std::vector<std::uint8_t> bytes(count * bytes_of(type));
   reader.read_numbers(whole(info), bytes.data());

@@ -3,9 +3,9 @@
 #include <cstring>
 #include <memory>
 
+#include "core/scalars.hpp"
 #include "io/records/mat5_structure.hpp"
 #include "io/records/record.hpp"
-#include "core/scalars.hpp"
 
 namespace gpudist::io {
 namespace {

@@ -221,8 +221,10 @@ std::vector<MatArray> mat_variables(const InputFile& file) {
 std::vector<Index> part_offsets(const MatArray& array, const std::string& name) {
   const Index each = array.kind == MatArray::Kind::structs ? std::ssize(array.fields) : 1;
   const Index count = element_count(array.shape, name);
-  const double declared = static_cast<double>(count * std::max<Index>(each, 1) - kFreeCells) * kBytesPerPart;
-  if (declared > kFreeBytes && !array.bytes->policy().trust_sizes && !is_backed(declared, array.bytes->stored(), true)) {
+  const double declared =
+      static_cast<double>(count * std::max<Index>(each, 1) - kFreeCells) * kBytesPerPart;
+  if (declared > kFreeBytes && !array.bytes->policy().trust_sizes &&
+      !is_backed(declared, array.bytes->stored(), true)) {
     refuse_unbacked(name + ", with its cells and fields,", declared, array.bytes->stored());
   }
   std::vector<Index> offsets;

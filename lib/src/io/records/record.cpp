@@ -2,24 +2,27 @@
 
 #include <algorithm>
 
+#include "core/scalars.hpp"
 #include "io/matrices/matrix_source.hpp"
 #include "io/results/stored_results.hpp"
 #include "runtime/rows.hpp"
-#include "core/scalars.hpp"
 
 namespace gpudist::io {
 namespace {
 
 /// `matrix` holds the values of an array of any shape.
 Record array_record(const MatrixSource& matrix, const Shape& shape, int threads) {
-  return {.name = matrix.name, .shape = shape, .numbers = [=] { return as_doubles(matrix, threads); },
+  return {.name = matrix.name,
+          .shape = shape,
+          .numbers = [=] { return as_doubles(matrix, threads); },
           .row_text = row_from_zero};
 }
 
 Record npy_record(const InputFile& file) {
   const MatrixSource matrix = open_matrix(file, false);
-  return array_record(matrix, matrix.is_vector ? Shape{matrix.rows.rows} : Shape{matrix.rows.rows, matrix.columns},
-                      file.policy.threads);
+  return array_record(
+      matrix, matrix.is_vector ? Shape{matrix.rows.rows} : Shape{matrix.rows.rows, matrix.columns},
+      file.policy.threads);
 }
 
 Record memory_record(const InputFile& file, Array array) {
@@ -117,7 +120,9 @@ Numbers as_doubles(const MatrixSource& matrix, int threads) {
     }
   };
   Numbers doubles(matrix.rows.rows * matrix.columns);
-  read_rows(matrix.type == ScalarType::float64 ? matrix.rows : converted(matrix.rows, matrix.columns * kBytesOf<double>, widen),
+  read_rows(matrix.type == ScalarType::float64
+                ? matrix.rows
+                : converted(matrix.rows, matrix.columns * kBytesOf<double>, widen),
             {0, matrix.rows.rows}, reinterpret_cast<std::uint8_t*>(doubles.data()), threads);
   return doubles;
 }

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "core/uninitialised.hpp"
 #include "gpudist/core/types.hpp"
 #include "io/files/input_file.hpp"
 #include "io/hdf5/hdf5_object.hpp"
 #include "io/matrices/stored_matrix.hpp"
-#include "core/uninitialised.hpp"
 #include "io/shape.hpp"
 
 namespace gpudist::io {
@@ -26,7 +26,7 @@ struct Record {
   std::string unit;   ///< as the file spells it; empty if it names none
   Shape shape;        ///< of `numbers`; in a MATLAB file, as MATLAB shows it
 
-  std::function<Numbers()> numbers;     ///< row-major
+  std::function<Numbers()> numbers;                 ///< row-major
   std::function<std::vector<std::string>()> texts;  ///< the cells of a CSV column
   std::function<std::vector<Record>()> elements;    ///< of a MATLAB cell array or struct array
   std::function<std::optional<Record>(const std::string& name)> member;

@@ -23,7 +23,7 @@ struct Hdf5Result::State {
     ScalarType type;
     std::vector<Index> shape;
     bool is_growing = false;
-    Index written = 0;  ///< rows of one that is not
+    Index written = 0;                 ///< rows of one that is not
     std::vector<std::byte> pending{};  ///< appended, and not written yet
 
     Index rows() const { return shape.empty() ? 1 : shape[0]; }
@@ -142,7 +142,8 @@ struct Hdf5Result::State {
   }
 };
 
-Hdf5Result::Hdf5Result(const Destination& destination) : state_(std::make_unique<State>(destination)) {
+Hdf5Result::Hdf5Result(const Destination& destination)
+    : state_(std::make_unique<State>(destination)) {
   state_->look_at_target();
 }
 

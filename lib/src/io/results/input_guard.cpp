@@ -192,7 +192,7 @@ class InputGuard {
   const Destination& destination_;
   const Source& target_;
   std::string_view subcommand_;
-  InputPolicy policy_;  ///< of the input at hand
+  InputPolicy policy_;          ///< of the input at hand
   std::set<Address> replaced_;  ///< the datasets of the earlier result in the target's group
   std::set<std::string> visited_;
 };

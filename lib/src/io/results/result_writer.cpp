@@ -6,7 +6,8 @@
 
 namespace gpudist::io {
 
-ResultWriter::ResultWriter(const std::string& subcommand, const std::optional<Destination>& destination,
+ResultWriter::ResultWriter(const std::string& subcommand,
+                           const std::optional<Destination>& destination,
                            std::function<void(const Block&)> sink, bool is_part, double& seconds)
     : sink_(std::move(sink)), is_part_(is_part), seconds_(seconds) {
   const PhaseTimer timer(seconds_);
@@ -38,7 +39,9 @@ void ResultWriter::create(const std::string& name, ScalarType type, const Shape&
   if (array.rows() != kGrowing) kept_[name]->reserve(element_count(shape, name) * bytes_of(type));
 }
 
-TablePrinter& ResultWriter::printer() { return printer_ ? *printer_ : printer_.emplace(result_, csv_.value()); }
+TablePrinter& ResultWriter::printer() {
+  return printer_ ? *printer_ : printer_.emplace(result_, csv_.value());
+}
 
 void ResultWriter::write(const Block& block) {
   const PhaseTimer timer(seconds_);
@@ -46,7 +49,8 @@ void ResultWriter::write(const Block& block) {
   if (sink_) sink_(block);
   if (csv_) return printer().print(block);
   for (const Array& array : block.datasets) {
-    const std::span bytes(static_cast<const std::uint8_t*>(array.data), array.rows() * array.row_bytes());
+    const std::span bytes(static_cast<const std::uint8_t*>(array.data),
+                          array.rows() * array.row_bytes());
     if (hdf5_) {
       hdf5_->append(array.name, std::as_bytes(bytes));
     } else if (!sink_) {
@@ -74,7 +78,8 @@ Result ResultWriter::commit(const Timings& timings, const Stopwatch& since_start
   for (Array& array : result_.datasets) {
     const auto& kept = kept_.at(array.name);
     // A shard may give fewer rows than were declared.
-    if (!array.shape.empty() && array.row_bytes() > 0) array.shape[0] = std::ssize(*kept) / array.row_bytes();
+    if (!array.shape.empty() && array.row_bytes() > 0)
+      array.shape[0] = std::ssize(*kept) / array.row_bytes();
     array.data = kept->data();
     array.owner = kept;
   }

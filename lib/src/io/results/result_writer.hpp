@@ -10,8 +10,8 @@ namespace gpudist::io {
 /// are declared before the first block.
 class ResultWriter {
  public:
-  /// Without a destination or a sink, commit() returns the datasets. Only a part stores what is named
-  /// with kPartPrefix. The time spent is added to `seconds`.
+  /// Without a destination or a sink, commit() returns the datasets. Only a part stores what is
+  /// named with kPartPrefix. The time spent is added to `seconds`.
   ResultWriter(const std::string& subcommand, const std::optional<Destination>& destination,
                std::function<void(const Block&)> sink, bool is_part, double& seconds);
 

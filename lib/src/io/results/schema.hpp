@@ -13,7 +13,8 @@ namespace gpudist::io {
 inline constexpr std::string_view kPartPrefix = "shard_";
 
 struct Field {
-  /// An index stays exact if another program stores it as a float, and a name may look like a number.
+  /// An index stays exact if another program stores it as a float, and a name may look like a
+  /// number.
   enum Kind { kNumber, kIndex, kName };
 
   std::string_view dataset;  ///< empty for a column that none holds

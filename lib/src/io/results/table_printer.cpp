@@ -20,7 +20,8 @@ TablePrinter::TablePrinter(const Result& result, CsvWriter& csv)
       const Index columns = has_cells ? 1 : array->columns();
       if (!titles.empty() && columns != std::ssize(titles)) titles = split(field.titles_in_3d, ',');
       if (!field.titles.empty() && columns != std::ssize(titles)) {
-        throw InputError("the result is damaged: its dataset ", field.dataset, " has ", counted(columns, "column"));
+        throw InputError("the result is damaged: its dataset ", field.dataset, " has ",
+                         counted(columns, "column"));
       }
       printed_.push_back(field.dataset);
     } else if (field.kind != Field::kName || result.names.empty()) {
@@ -33,7 +34,8 @@ TablePrinter::TablePrinter(const Result& result, CsvWriter& csv)
 
 Index TablePrinter::integer(const std::string& attribute) const {
   const auto entry = result_.attributes.find(attribute);
-  const Index* value = entry != result_.attributes.end() ? std::get_if<Index>(&entry->second) : nullptr;
+  const Index* value =
+      entry != result_.attributes.end() ? std::get_if<Index>(&entry->second) : nullptr;
   return value != nullptr ? *value : 0;
 }
 
@@ -83,7 +85,8 @@ void TablePrinter::print_matches(const std::vector<Array>& arrays, const Array& 
 
 void TablePrinter::print(const Block& block) {
   std::vector<Array> arrays(printed_.size());
-  std::ranges::transform(printed_, arrays.begin(), [&](std::string_view name) { return block[name]; });
+  std::ranges::transform(printed_, arrays.begin(),
+                         [&](std::string_view name) { return block[name]; });
   if (schema_->lines == Schema::kMatches) return print_matches(arrays, block["offsets"]);
   if (schema_->lines >= Schema::kCells) return print_cells(arrays, block.first);
   const bool skips = schema_->lines == Schema::kMatchedRows && integer("shard_all") == 0;

@@ -5,8 +5,8 @@
 
 #include <array>
 
-#include "runtime/cpu_targets.hpp"
 #include "lasso/cpu/kernels.hpp"
+#include "runtime/cpu_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "lasso/cpu/apply.cpp"

@@ -6,9 +6,9 @@
 #include <numeric>
 
 #include "core/parallel.hpp"
+#include "core/stopwatch.hpp"
 #include "core/uninitialised.hpp"
 #include "lasso/cpu/kernels.hpp"
-#include "core/stopwatch.hpp"
 #include "lasso/sweeps.hpp"
 
 namespace gpudist::cpu {

@@ -4,10 +4,10 @@
 #include <array>
 #include <functional>
 
-#include "gpudist/cpu/hamming.hpp"
-#include "neighbours/cpu/partition.hpp"
-#include "neighbours/cpu/hamming_kernel.hpp"
 #include "core/stopwatch.hpp"
+#include "gpudist/cpu/hamming.hpp"
+#include "neighbours/cpu/hamming_kernel.hpp"
+#include "neighbours/cpu/partition.hpp"
 #include "neighbours/cpu/training_set.hpp"
 
 namespace gpudist::cpu {
@@ -39,7 +39,8 @@ void fold(const DescriptorSearch& search, Index first_row, std::span<TwoMeasured
 }
 
 template <class Search, class Nearest>
-Timings run(const Search& search, std::optional<Merged> merged, std::span<Nearest> result, const Options& options) {
+Timings run(const Search& search, std::optional<Merged> merged, std::span<Nearest> result,
+            const Options& options) {
   validate(options);
   validate(search, std::ssize(result));
   const Stopwatch stopwatch;
@@ -57,15 +58,18 @@ Timings solve(const HammingSearch& search, std::span<TwoNearest> result, const O
   return run(search, {}, result, options);
 }
 
-Timings solve(const DescriptorSearch& search, std::span<TwoMeasured> result, const Options& options) {
+Timings solve(const DescriptorSearch& search, std::span<TwoMeasured> result,
+              const Options& options) {
   return run(search, {}, result, options);
 }
 
-Timings solve(const HammingSearch& search, Merged merged, std::span<TwoNearest> result, const Options& options) {
+Timings solve(const HammingSearch& search, Merged merged, std::span<TwoNearest> result,
+              const Options& options) {
   return run(search, merged, result, options);
 }
 
-Timings solve(const DescriptorSearch& search, Merged merged, std::span<TwoMeasured> result, const Options& options) {
+Timings solve(const DescriptorSearch& search, Merged merged, std::span<TwoMeasured> result,
+              const Options& options) {
   return run(search, merged, result, options);
 }
 
@@ -75,7 +79,11 @@ double estimated_rate(const DescriptorFormat& format) {
   constexpr std::array kOfBytes{1.1e11, 5e10, 4e10, 3e9};
   constexpr std::array kOfFloats{3e10, 3e10, 2.5e10, 3e9};
   const auto set = static_cast<std::size_t>(best_instruction_set());
-  return usable_cpus() * (format.metric == Metric::hamming ? kOfBits : is_float(format.type) ? kOfFloats : kOfBytes).at(set) /
+  return usable_cpus() *
+         (format.metric == Metric::hamming ? kOfBits
+          : is_float(format.type)          ? kOfFloats
+                                           : kOfBytes)
+             .at(set) /
          static_cast<double>(std::max<Index>(format.columns, 16));
 }
 

@@ -3,8 +3,8 @@
 #include <span>
 
 #include "gpudist/context.hpp"
-#include "metrics/descriptors.hpp"
 #include "gpudist/problems/hamming.hpp"
+#include "metrics/descriptors.hpp"
 
 namespace gpudist::cpu {
 
@@ -12,8 +12,10 @@ namespace gpudist::cpu {
 Timings solve(const DescriptorSearch& search, std::span<TwoMeasured> result,
               const Options& options = {});
 
-Timings solve(const HammingSearch& search, Merged merged, std::span<TwoNearest> result, const Options& options);
-Timings solve(const DescriptorSearch& search, Merged merged, std::span<TwoMeasured> result, const Options& options);
+Timings solve(const HammingSearch& search, Merged merged, std::span<TwoNearest> result,
+              const Options& options);
+Timings solve(const DescriptorSearch& search, Merged merged, std::span<TwoMeasured> result,
+              const Options& options);
 
 /// A guess at the comparisons a second, good to a factor of two, for choosing a back end.
 double estimated_rate(const DescriptorFormat& format);

@@ -12,7 +12,8 @@ Timings solve(const KnnBlock& problem, const Options& options = {});
 /// float32 arithmetic if the plan suits it.
 double estimated_rate(const metrics::Plan& plan, bool is_single = true);
 
-/// The same for Estimate::float64_operations, for each pair of a job of KnnBlock or of PairwiseBlock.
+/// The same for Estimate::float64_operations, for each pair of a job of KnnBlock or of
+/// PairwiseBlock.
 double estimated_float64_operations(const metrics::Plan& plan, bool is_knn, bool is_single);
 
 }  // namespace gpudist::cpu

@@ -10,8 +10,8 @@
 #include <bit>
 #include <vector>
 
-#include "runtime/cpu_targets.hpp"
 #include "neighbours/cpu/shortlist.hpp"
+#include "runtime/cpu_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "neighbours/cpu/product_kernel.cpp"

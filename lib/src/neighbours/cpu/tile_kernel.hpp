@@ -1,8 +1,8 @@
 #pragma once
 
-#include "neighbours/cpu/lane_program.hpp"
 #include "gpudist/context.hpp"
 #include "metrics/plan.hpp"
+#include "neighbours/cpu/lane_program.hpp"
 
 namespace gpudist::cpu {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "metrics/measure.hpp"
 #include "neighbours/cpu/hamming_kernel.hpp"
 #include "neighbours/cpu/product_kernel.hpp"
-#include "metrics/measure.hpp"
 
 namespace gpudist::cpu {
 namespace {

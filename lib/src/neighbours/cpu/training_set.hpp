@@ -4,9 +4,9 @@
 #include <span>
 
 #include "gpudist/context.hpp"
-#include "neighbours/cpu/panels.hpp"
-#include "metrics/descriptors.hpp"
 #include "gpudist/problems/hamming.hpp"
+#include "metrics/descriptors.hpp"
+#include "neighbours/cpu/panels.hpp"
 
 namespace gpudist::cpu {
 

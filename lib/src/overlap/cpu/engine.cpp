@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "core/parallel.hpp"
-#include "overlap/cpu/engine.hpp"
 #include "core/stopwatch.hpp"
+#include "overlap/cpu/engine.hpp"
 #include "overlap/cpu/kernel.hpp"
 
 namespace gpudist::cpu {
