@@ -1,14 +1,12 @@
 #include "command_line.hpp"
 
 #include <CLI/CLI.hpp>
-#include <algorithm>
 #include <cstdio>
 #include <exception>
 #include <map>
 
 #include "config_file.hpp"
 #include "gpudist/core/error.hpp"
-#include "gpudist/core/types.hpp"
 #include "log.hpp"
 #include "option_values.hpp"
 
@@ -42,7 +40,10 @@ class ConfigReader : public CLI::ConfigTOML {
     for (const auto& [name, setting] : chosen) {
       std::vector<std::string> values = values_for(*running[0]->get_option(name), setting);
       if (values.empty()) continue;
-      given.push_back({{running[0]->get_name()}, name.substr(2), std::move(values)});
+      // CLI11 acts on each at once, and the input policy must be known before any source.
+      const bool is_urgent = running[0]->get_option(name)->get_trigger_on_parse();
+      given.insert(is_urgent ? given.begin() : given.end(),
+                   {{running[0]->get_name()}, name.substr(2), std::move(values)});
     }
     return given;
   }
@@ -275,9 +276,11 @@ Subcommand CommandLine::add(const std::string& name, const std::string& summary,
   CLI::App* app = state_->program.add_subcommand(name, summary);
   state_->add_shared_options(*app);
   app->add_flag("--follow-external", state_->policy.follow_external,
-                "Read HDF5 external links, external storage and virtual datasets");
+                "Read HDF5 external links, external storage and virtual datasets")
+      ->trigger_on_parse();
   app->add_flag("--trust-sizes", state_->policy.trust_sizes,
-                "Read arrays that their file does not store in full");
+                "Read arrays that their file does not store in full")
+      ->trigger_on_parse();
   // CLI11 reads a config file for the whole program only, so this option hands its value on.
   const auto hand_on = [this](const std::string& file) {
     state_->program.get_config_ptr()->add_result(file);

@@ -6,7 +6,6 @@
 
 #include "command_line.hpp"
 #include "gpudist/core/error.hpp"
-#include "gpudist/core/types.hpp"
 
 namespace gpudist::app {
 

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Writes the sample inputs in data/.
 
-Those made from a photograph need scripts/requirements/samples.txt; the rest need only NumPy and h5py.
+Those made from a photograph need scripts/requirements/samples.txt; the rest need only NumPy
+and h5py.
 """
 
 import argparse

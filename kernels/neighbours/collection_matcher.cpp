@@ -1,4 +1,4 @@
-#include "kernels/neighbours/collection_matcher.hpp"
+#include "kernels/neighbours/descriptors.hpp"
 
 #include <algorithm>
 #include <array>

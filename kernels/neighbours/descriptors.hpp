@@ -1,10 +1,12 @@
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "gpudist/context.hpp"
 #include "gpudist/problems/hamming.hpp"
 #include "metrics/descriptors.hpp"
+#include "neighbours/match_rule.hpp"
 
 namespace gpudist::cuda {
 
@@ -27,5 +29,21 @@ constexpr double estimated_rate(const DescriptorFormat& format) {
   const Index coded_bytes = format.columns * (is_float(format.type) ? 2 : 1);
   return 6e13 / static_cast<double>(round_up(coded_bytes, 32));
 }
+
+/// Matches pairs of images; problems/descriptors.hpp describes the calls. Progress counts the
+/// comparisons of the forward searches.
+class CollectionMatcher {
+ public:
+  CollectionMatcher(Context& context, const DescriptorFormat& format, const MatchRule& rule,
+                    Options options, Timings& timings);
+
+  static Index bytes_per_row(const DescriptorFormat& format);
+  void hold(std::span<const Index> offsets, DescriptorRows rows);
+  void match(std::span<const ImagePair> pairs, const PairSink& sink);
+
+ private:
+  class State;
+  std::shared_ptr<State> state_;
+};
 
 }  // namespace gpudist::cuda

@@ -70,7 +70,7 @@ def stored_cost(path: Path) -> Any:
 
 
 def check_pair(machine: Machine, error: float = 1e-12) -> None:
-    """Against the CPU back end, which the tests hold to a reference that would take minutes here."""
+    """Against the CPU back end, as the tests' naive reference would take minutes here."""
     other = machine.scratch / "cpu.h5"
     subprocess.run(
         machine.command("expdist", "--in", machine.source, "--device", "cpu", "--out", other, "-q"),

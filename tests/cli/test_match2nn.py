@@ -109,7 +109,7 @@ def test_real_descriptors_give_opencvs_neighbours(
         ("--max-distance -1", "0 or more"),
         ("--threads 0", "1 or more"),
         ("--memory-limit lots", "such as 512M"),
-        ("--memory-limit 100", "allow at least 5K"),
+        ("--memory-limit 100", "allow at least 1K"),
         ("--device tpu", "auto, cpu, cuda"),
         ("--device cpu --kernel wgmma", "--device cuda"),
         ("--metric cosine", "hamming"),

@@ -1,5 +1,5 @@
 #include "harness.hpp"
-#include "io/collections/pair_file.hpp"
+#include "io/collections/collection.hpp"
 
 void gpudist::fuzz::parse(std::string_view input) {
   const io::Collection images{

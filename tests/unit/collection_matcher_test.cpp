@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "gpudist/core/error.hpp"
-#include "kernels/neighbours/collection_matcher.hpp"
+#include "kernels/neighbours/descriptors.hpp"
 #include "support/catch.hpp"
 #include "support/descriptors.hpp"
 #include "support/paths.hpp"

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "core/float16.hpp"
-#include "gpudist/core/types.hpp"
+#include "core/floats.hpp"
 
 namespace gpudist::cuda::descriptors {
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
-#include "gpudist/context.hpp"
 #include "kernels/neighbours/descriptors/search.hpp"
 #include "kernels/runtime/context_state.hpp"
 

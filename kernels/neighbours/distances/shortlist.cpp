@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "kernels/neighbours/descriptors/searcher.hpp"
-#include "kernels/neighbours/distances/chunks.hpp"
+#include "kernels/neighbours/distances/tiler.hpp"
 
 namespace gpudist::cuda::distances {
 namespace {

@@ -3,7 +3,6 @@
 // Neighbours under a plain squared difference or a negated product, from the tensor cores' scan of
 // descriptors. The scan's *measure* is the plan's only reduction, negated if it is a product.
 
-#include "gpudist/context.hpp"
 #include "kernels/neighbours/descriptors/search.hpp"
 #include "kernels/runtime/context_state.hpp"
 #include "neighbours/distances.hpp"

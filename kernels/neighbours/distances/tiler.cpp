@@ -3,7 +3,6 @@
 #include <array>
 #include <vector>
 
-#include "kernels/neighbours/distances/chunks.hpp"
 #include "kernels/runtime/compiler.hpp"
 
 namespace gpudist::cuda::distances {

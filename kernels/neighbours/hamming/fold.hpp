@@ -1,6 +1,5 @@
 #pragma once
 
-#include "gpudist/context.hpp"
 #include "gpudist/problems/hamming.hpp"
 #include "kernels/runtime/context_state.hpp"
 

@@ -1,4 +1,3 @@
-#include "gpudist/core/types.hpp"
 
 #include <omp.h>
 #include <unistd.h>

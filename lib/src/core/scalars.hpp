@@ -1,12 +1,10 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <limits>
 
 #include "core/floats.hpp"
-#include "gpudist/core/types.hpp"
 
 namespace gpudist {
 

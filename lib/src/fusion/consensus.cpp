@@ -3,7 +3,7 @@
 // sharpen the agreement. Unlike a least-squares or spectral average, this never blends the several
 // right poses of a symmetric structure into a wrong one.
 
-#include "fusion/consensus.hpp"
+#include "fusion/fuser.hpp"
 
 #include <algorithm>
 

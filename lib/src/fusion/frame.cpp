@@ -1,4 +1,4 @@
-#include "fusion/frame.hpp"
+#include "fusion/fuser.hpp"
 
 #include <algorithm>
 #include <numeric>

@@ -8,12 +8,8 @@
 #include <utility>
 
 #include "core/parallel.hpp"
-#include "fusion/consensus.hpp"
-#include "fusion/frame.hpp"
 #include "fusion/judge.hpp"
 #include "fusion/registration/finder.hpp"
-#include "fusion/registration/quantile.hpp"
-#include "fusion/symmetry.hpp"
 #include "gpudist/core/error.hpp"
 #include "overlap/costs.hpp"
 

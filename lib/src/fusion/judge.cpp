@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/parallel.hpp"
-#include "fusion/registration/quantile.hpp"
 
 namespace gpudist::fusion {
 namespace {

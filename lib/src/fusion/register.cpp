@@ -1,6 +1,6 @@
 #include "fusion/alignments.hpp"
 #include "fusion/cpu/registration.hpp"
-#include "io/collections/pair_file.hpp"
+#include "io/collections/collection.hpp"
 #include "kernels/fusion/registration.hpp"
 #include "overlap/point_input.hpp"
 

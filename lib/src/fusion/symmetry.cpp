@@ -1,4 +1,4 @@
-#include "fusion/symmetry.hpp"
+#include "fusion/fuser.hpp"
 
 #include <algorithm>
 #include <numeric>

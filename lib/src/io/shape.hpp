@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "gpudist/core/error.hpp"
-#include "gpudist/core/types.hpp"
 #include "io/input_policy.hpp"
 
 namespace gpudist::io {

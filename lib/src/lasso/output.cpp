@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/floats.hpp"
-#include "lasso/report.hpp"
 
 namespace gpudist {
 namespace {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "io/models/model_writer.hpp"
@@ -56,5 +57,17 @@ class LassoOutput {
   std::map<std::string, std::vector<std::byte>> pending_;  ///< by result: less than a stored row
   Index silenced_ = 0;
 };
+
+/// The unsigned integer of a float type's size.
+template <class T>
+using BitsOf = std::conditional_t<sizeof(T) == 2, std::uint16_t,
+                                  std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
+
+/// Reorders the norms.
+void write_report_row(const io::Tensor& tensor, const GroupResults& results, double zero_below,
+                      io::CsvWriter& csv);
+
+/// How many of `count` values are 0, or of a magnitude under `zero_below`.
+Index count_zeros(ScalarType type, const void* values, Index count, double zero_below);
 
 }  // namespace gpudist

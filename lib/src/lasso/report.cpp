@@ -1,4 +1,4 @@
-#include "lasso/report.hpp"
+#include "lasso/output.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -12,7 +12,6 @@
 #include "gpudist/cpu/lasso.hpp"
 #include "gpudist/cuda/lasso.hpp"
 #include "io/models/weights.hpp"
-#include "lasso/report.hpp"
 
 namespace gpudist {
 namespace {

@@ -6,7 +6,6 @@
 
 #include "gpudist/core/error.hpp"
 #include "metrics/parser.hpp"
-#include "metrics/rounding.hpp"
 
 namespace gpudist::metrics {
 namespace {

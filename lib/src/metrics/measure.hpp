@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "core/float16.hpp"
+#include "core/floats.hpp"
 #include "core/unfused.hpp"
 #include "gpudist/core/error.hpp"
 #include "metrics/descriptors.hpp"

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <span>
 #include <string>
 
-#include "gpudist/core/types.hpp"
 #include "metrics/plan.hpp"
 
 namespace gpudist::metrics {

@@ -1,4 +1,4 @@
-#include "metrics/rounding.hpp"
+#include "metrics/plan.hpp"
 
 #include <algorithm>
 #include <cmath>

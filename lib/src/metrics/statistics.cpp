@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "gpudist/core/error.hpp"
+#include "metrics/plan.hpp"
 #include "metrics/preparation.hpp"
-#include "metrics/rounding.hpp"
 
 namespace gpudist::metrics {
 namespace {

@@ -4,7 +4,6 @@
 #include <span>
 
 #include "core/pair_list.hpp"
-#include "gpudist/core/types.hpp"
 #include "metrics/descriptors.hpp"
 
 namespace gpudist {

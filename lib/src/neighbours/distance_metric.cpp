@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "gpudist/gpudist.hpp"
-#include "io/matrices/weights.hpp"
+#include "io/matrices/matrix_source.hpp"
 #include "metrics/builtin.hpp"
 #include "metrics/expression.hpp"
 

@@ -11,7 +11,6 @@
 #include <cmath>
 #include <limits>
 
-#include "gpudist/core/types.hpp"
 #include "metrics/plan.hpp"
 
 namespace gpudist {

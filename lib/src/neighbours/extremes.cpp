@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "core/parallel.hpp"
-#include "metrics/rounding.hpp"
 #include "neighbours/distances.hpp"
 
 namespace gpudist {

@@ -3,9 +3,8 @@
 #include <numeric>
 
 #include "io/collections/collection.hpp"
-#include "io/collections/pair_file.hpp"
 #include "io/records/record.hpp"
-#include "kernels/neighbours/collection_matcher.hpp"
+#include "kernels/neighbours/descriptors.hpp"
 #include "neighbours/collection.hpp"
 #include "neighbours/cpu/collection_matcher.hpp"
 #include "neighbours/match_layout.hpp"

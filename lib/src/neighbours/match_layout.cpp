@@ -1,6 +1,5 @@
 #include "neighbours/match_layout.hpp"
 
-#include "io/collections/match_names.hpp"
 #include "io/parts/match_parts.hpp"
 
 namespace gpudist {

@@ -3,7 +3,6 @@
 #include <optional>
 #include <type_traits>
 
-#include "gpudist/core/types.hpp"
 #include "gpudist/problems/hamming.hpp"
 #include "metrics/distance.hpp"
 #include "neighbours/exact_ratio.hpp"

@@ -3,7 +3,6 @@
 // How both back ends hold points. Each set is sorted along a Hilbert curve and cut into *tiles*;
 // boxes around the tiles, around kFanOut of those and so on let a sum pass over what is far away.
 
-#include <span>
 #include <vector>
 
 #include "overlap/summary.hpp"

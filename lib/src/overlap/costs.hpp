@@ -3,7 +3,6 @@
 #include <functional>
 #include <span>
 
-#include "gpudist/core/types.hpp"
 #include "overlap/task.hpp"
 
 namespace gpudist::overlap {

@@ -1,7 +1,6 @@
 #include "runtime/driver.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"

@@ -3,13 +3,12 @@
 #include <algorithm>
 
 #include "io/collections/collection.hpp"
-#include "io/csv/csv_columns.hpp"
+#include "io/csv/csv_table.hpp"
 #include "io/matrices/matrix_source.hpp"
 #include "io/matrices/npy_header.hpp"
 #include "io/models/checkpoint.hpp"
-#include "io/models/foreign_models.hpp"
+#include "io/models/model.hpp"
 #include "io/models/safetensors.hpp"
-#include "io/models/verdicts.hpp"
 #include "io/parts/part.hpp"
 #include "io/points/point_collection.hpp"
 #include "io/records/record.hpp"

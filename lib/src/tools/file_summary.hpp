@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/source.hpp"
 #include "io/files/input_file.hpp"
 #include "io/hdf5/hdf5_dataset.hpp"
 

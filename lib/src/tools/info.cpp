@@ -1,12 +1,11 @@
 #include <algorithm>
 #include <array>
 #include <iomanip>
-#include <memory>
 #include <optional>
 #include <string_view>
 
 #include "gpudist/result.hpp"
-#include "io/files/shell_word.hpp"
+#include "io/files/input_file.hpp"
 #include "io/hdf5/hdf5_scope.hpp"
 #include "io/matrices/matrix_sets.hpp"
 #include "tools/file_summary.hpp"

@@ -2,11 +2,9 @@
 
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
-#include "fusion/cpu/search_kernel.hpp"
 #include "fusion/fuser.hpp"
 #include "fusion/registration/refinement.hpp"
 #include "overlap/cpu/engine.hpp"
-#include "overlap/cpu/kernel.hpp"
 
 namespace gpudist::cpu {
 namespace {

@@ -1,11 +1,11 @@
 // The one-thread trial of a pose search, compiled by Highway once per instruction set. In a climb,
 // blobs of b lie across the lanes of two vectors, and those of a are broadcast to them in turn.
 
-#include "fusion/cpu/search_kernel.hpp"
+#include "fusion/cpu/registration.hpp"
 
 #include <numbers>
 
-#include "overlap/cpu/kernel.hpp"
+#include "overlap/cpu/engine.hpp"
 
 #define GPUDIST_WITHOUT_VPOPCNTDQ
 #include "runtime/cpu_targets.hpp"

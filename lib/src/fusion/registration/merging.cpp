@@ -1,4 +1,4 @@
-#include "fusion/registration/merging.hpp"
+#include "fusion/registration/sketch.hpp"
 
 #include <algorithm>
 #include <bit>

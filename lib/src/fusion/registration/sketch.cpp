@@ -1,11 +1,6 @@
 #include "fusion/registration/sketch.hpp"
 
-#include <algorithm>
-#include <numeric>
-
 #include "core/parallel.hpp"
-#include "fusion/registration/merging.hpp"
-#include "fusion/registration/quantile.hpp"
 #include "fusion/registration/search.hpp"
 
 namespace gpudist::registration {

@@ -3,6 +3,7 @@
 // A set of points, boiled down to a few round Gaussians. Repeated localizations of one site become
 // one of them, so a search on sketches takes about a hundredth of the terms of the real cost.
 
+#include <algorithm>
 #include <vector>
 
 #include "fusion/motion.hpp"
@@ -53,6 +54,27 @@ double squared_distance(const Motion::Vector& from, const Motion::Vector& to);
 /// value^(dimensions / 2).
 inline double half_power(double value, int dimensions) {
   return dimensions == 2 ? value : value * std::sqrt(value);
+}
+
+/// Each cluster in turn joins the nearest leader within `reach`, or becomes a leader. A difference
+/// in width counts as distance, so vague points do not blur sharp ones. Takes linear time.
+std::vector<Cluster> merged(const std::vector<Cluster>& clusters, double reach, int dimensions);
+
+/// Values, each with its weight.
+using Weighted = std::vector<std::pair<double, double>>;
+
+/// The least value at or below which `share` of the weight lies.
+inline double quantile(Weighted weighted, double share) {
+  std::ranges::sort(weighted);
+  double wanted = 0;
+  for (const auto& entry : weighted) wanted += share * entry.second;
+  // Without the slack, rounding would choose between the two middle values of an even count.
+  wanted *= 1 - 1e-9;
+  for (const auto& [value, weight] : weighted) {
+    wanted -= weight;
+    if (wanted <= 0) return value;
+  }
+  return weighted.back().first;
 }
 
 }  // namespace gpudist::registration

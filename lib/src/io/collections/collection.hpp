@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/pair_list.hpp"
 #include "io/matrices/matrix_source.hpp"
 #include "metrics/descriptors.hpp"
 
@@ -47,5 +48,12 @@ CollectionRows rows_for(Metric metric, const Collection& collection);
 // The readers behind open_collection.
 Collection hdf5_collection(const Hdf5Object& group, std::optional<bool> transpose);
 Collection colmap_collection(const InputFile& file);
+
+/// Reads two image names from each line, and drops repeated and reversed pairs. With `train`, the
+/// second name is one of its images, which are numbered after those of `images`.
+PairList read_pairs(const Source& source, const Collection& images, const Collection* train);
+
+/// The same for the sets of a collection, which are named by their numbers.
+PairList read_set_pairs(const Source& source, const std::string& collection, Index sets);
 
 }  // namespace gpudist::io

@@ -1,11 +1,10 @@
-#include <algorithm>
 #include <map>
 #include <memory>
 #include <utility>
 
 #include "io/collections/collection.hpp"
 #include "io/hdf5/hdf5_dataset.hpp"
-#include "io/matrices/offsets.hpp"
+#include "io/records/record.hpp"
 #include "io/results/stored_results.hpp"
 #include "runtime/rows.hpp"
 

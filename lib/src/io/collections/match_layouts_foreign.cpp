@@ -3,13 +3,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <limits>
 #include <memory>
 
+#include "core/floats.hpp"
 #include "io/collections/match_file.hpp"
 #include "io/collections/match_layouts.hpp"
-#include "io/collections/match_names.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -31,14 +30,12 @@ double hloc_score(const MatchSubject& subject, double measure) {
   }
 }
 
-/// The bits of the nearest finite float16, ties to even.
-std::uint16_t float16_bits(double value) {
-  constexpr double kLargest = 65504;
-  const double magnitude = std::min(std::abs(value), kLargest);
-  const int exponent = std::ilogb(std::max(magnitude, 0x1p-14));
-  // A fraction that rounds up to 2048 carries into the exponent.
-  const auto fraction = static_cast<int>(std::nearbyint(std::ldexp(magnitude, 10 - exponent)));
-  return (value < 0 ? 0x8000 : 0) + ((exponent + 14) << 10) + fraction;
+/// The bits of the nearest finite float16. The last bit of the float between stands for all that is
+/// cut off, so that nothing is rounded twice.
+std::uint16_t score_bits(double score) {
+  constexpr std::uint64_t kCut = (1U << 29) - 1;
+  const auto bits = std::bit_cast<std::uint64_t>(std::clamp(score, -65504.0, 65504.0));
+  return rounded_to<Float16>(std::bit_cast<double>((bits | ((bits & kCut) + kCut)) & ~kCut)).bits;
 }
 
 class HlocFile {
@@ -59,7 +56,7 @@ class HlocFile {
     }
     std::vector<std::uint16_t> scores(queries, 0);
     for (const Match& match : matches) {
-      scores[match.rows[0]] = float16_bits(hloc_score(subject_, match.measure));
+      scores[match.rows[0]] = score_bits(hloc_score(subject_, match.measure));
     }
     file_.store(group.id(), "matching_scores0", float16_, std::array{queries}, scores.data());
   }

@@ -1,4 +1,4 @@
-#include "io/collections/match_names.hpp"
+#include "io/collections/match_layouts.hpp"
 
 #include <algorithm>
 #include <string_view>

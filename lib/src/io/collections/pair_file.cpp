@@ -1,4 +1,4 @@
-#include "io/collections/pair_file.hpp"
+#include "io/collections/collection.hpp"
 
 #include <algorithm>
 #include <cmath>

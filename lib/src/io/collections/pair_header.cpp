@@ -1,10 +1,8 @@
 #include "io/collections/pair_header.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <vector>
 
-#include "gpudist/core/text.hpp"
 #include "io/csv/csv_syntax.hpp"
 
 namespace gpudist::io {

@@ -5,11 +5,11 @@
 #include <set>
 #include <utility>
 
-#include "io/compare/compare_tally.hpp"
+#include "io/compare/compare.hpp"
 #include "io/hdf5/hdf5_dataset.hpp"
 #include "io/results/hdf5_result_group.hpp"
-#include "io/results/parameters.hpp"
 #include "io/results/schema.hpp"
+#include "io/results/stored_results.hpp"
 
 namespace gpudist::io {
 namespace {

@@ -1,12 +1,10 @@
-#include "io/compare/compare_tally.hpp"
+#include "io/compare/compare.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
 #include <numbers>
 #include <numeric>
-
-#include "gpudist/core/text.hpp"
 
 namespace gpudist::io {
 namespace {

@@ -1,12 +1,9 @@
 #include <algorithm>
-#include <array>
 #include <map>
 #include <optional>
 #include <vector>
 
-#include "gpudist/core/text.hpp"
-#include "gpudist/core/types.hpp"
-#include "io/compare/compare_tally.hpp"
+#include "io/compare/compare.hpp"
 #include "io/compare/result_table.hpp"
 #include "io/results/schema.hpp"
 

@@ -1,4 +1,4 @@
-#include "io/csv/csv_columns.hpp"
+#include "io/csv/csv_table.hpp"
 
 #include <algorithm>
 #include <cctype>

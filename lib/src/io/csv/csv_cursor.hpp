@@ -3,7 +3,6 @@
 #include <string>
 #include <string_view>
 
-#include "gpudist/core/text.hpp"
 #include "io/csv/csv_syntax.hpp"
 
 namespace gpudist::io {

@@ -1,4 +1,4 @@
-#include "io/csv/csv_doubts.hpp"
+#include "io/csv/csv_sample.hpp"
 
 #include <array>
 #include <cmath>

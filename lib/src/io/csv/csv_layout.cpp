@@ -7,7 +7,6 @@
 #include <set>
 
 #include "gpudist/core/error.hpp"
-#include "io/csv/csv_doubts.hpp"
 #include "io/csv/csv_sample.hpp"
 
 namespace gpudist::io {

@@ -3,8 +3,6 @@
 #include <optional>
 #include <utility>
 
-#include "gpudist/core/text.hpp"
-
 namespace gpudist::io {
 namespace {
 

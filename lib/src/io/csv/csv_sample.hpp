@@ -43,4 +43,15 @@ Index table_width(std::span<const SampleRow> rows);
 /// Whether a record starts with a whole number in quotes, and has another number without them.
 bool has_quoted_row_number(const CsvRecord& record);
 
+// Rows that may be data or not. Nothing here decides: each doubt ends in a refusal that names the
+// option which settles it.
+
+/// Whether the numbers of the first row could name the columns: 0, 1, 2, or years or wavelengths.
+bool may_be_names(std::span<const SampleRow> rows);
+
+[[noreturn]] void refuse_first_row(const InputFile& file, const SampleRow& row);
+
+/// Refuses a row with a label such as Total. `others` is the slice of the rows without it.
+void refuse_summary_row(const InputFile& file, const SampleRow& row, std::string_view others);
+
 }  // namespace gpudist::io

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdint>
-
-#include "gpudist/core/text.hpp"
 
 namespace gpudist::io {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "gpudist/core/error.hpp"
-#include "io/csv/csv_doubts.hpp"
+#include "io/csv/csv_sample.hpp"
 #include "io/input_policy.hpp"
 
 namespace gpudist::io {

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <algorithm>
+#include <cctype>
 #include <cstdio>
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include "gpudist/core/types.hpp"
 #include "io/files/table_choice.hpp"
 
 namespace gpudist::io {
@@ -45,5 +46,17 @@ void read_exactly(int descriptor, Index offset, Index count, void* out, const st
 
 /// Whether it is a MATLAB file from before v7.3, which is not HDF5.
 bool is_mat5(const InputFile& file);
+
+/// `text` as one word of a command that the user may paste into a shell.
+inline std::string shell_word(const std::string& text) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("/:._-+,@").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(text, is_plain)) return text;
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
 
 }  // namespace gpudist::io

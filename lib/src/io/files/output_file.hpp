@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "gpudist/core/types.hpp"
 #include "io/files/input_file.hpp"
 #include "io/files/output_lock.hpp"
 #include "io/files/temporary_name.hpp"

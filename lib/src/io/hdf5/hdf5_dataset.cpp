@@ -7,7 +7,6 @@
 #include "io/hdf5/hdf5_chunks.hpp"
 #include "io/hdf5/hdf5_handle.hpp"
 #include "io/hdf5/hdf5_limits.hpp"
-#include "io/hdf5/hdf5_types.hpp"
 #include "io/input_policy.hpp"
 
 namespace gpudist::io {

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/core/types.hpp"
 #include "io/hdf5/hdf5_object.hpp"
 #include "io/shape.hpp"
 

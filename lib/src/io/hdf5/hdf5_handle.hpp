@@ -48,4 +48,17 @@ std::string last_error();
 /// How `type` lies in memory.
 Handle memory_type(ScalarType type);
 
+/// The type that holds every value of a stored type; empty if those are not plain numbers.
+std::optional<ScalarType> scalar_type(const Handle& stored);
+
+/// "uint8", "string", "compound".
+std::string type_name(const Handle& stored);
+
+/// What to ask HDF5 for, to get the values of `stored` as its scalar type `type`.
+Handle reading_type(const Handle& stored, ScalarType type);
+
+/// Decodes `count` strings of fixed or variable length, which `read` fetches as type `stored`.
+std::vector<std::string> read_strings(const Handle& stored, Index count,
+                                      const std::function<void(void* out)>& read);
+
 }  // namespace gpudist::io::hdf5

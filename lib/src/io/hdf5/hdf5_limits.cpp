@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "io/hdf5/hdf5_sources.hpp"
 #include "io/input_policy.hpp"
 
 namespace gpudist::io::hdf5 {

@@ -44,4 +44,13 @@ class SizeCheck {
   double written_bytes_ = 0;
 };
 
+// not find.
+
+using SourceVisitor = std::function<void(const Handle& dataset, const std::string& name)>;
+
+/// Visits the datasets that store the values of `dataset`: usually itself alone. Refuses one that
+/// is its own source and, unless it `allows_gaps`, one whose sources leave values out.
+void for_each_stored_source(const Handle& dataset, const std::string& name, bool allows_gaps,
+                            const SourceVisitor& visit);
+
 }  // namespace gpudist::io::hdf5

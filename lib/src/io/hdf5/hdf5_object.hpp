@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/core/types.hpp"
 #include "io/files/input_file.hpp"
 
 namespace gpudist::io {

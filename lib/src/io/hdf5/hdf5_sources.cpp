@@ -1,12 +1,10 @@
-#include "io/hdf5/hdf5_sources.hpp"
+#include "io/hdf5/hdf5_limits.hpp"
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
 #include <map>
 #include <vector>
-
-#include "io/hdf5/hdf5_limits.hpp"
 
 namespace gpudist::io::hdf5 {
 namespace {

@@ -1,4 +1,4 @@
-#include "io/matrices/column_names.hpp"
+#include "io/matrices/matrix_source.hpp"
 
 #include <algorithm>
 #include <map>

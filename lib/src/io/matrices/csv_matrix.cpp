@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/scratch_file.hpp"
-#include "io/csv/csv_columns.hpp"
+#include "io/csv/csv_table.hpp"
 #include "io/input_policy.hpp"
 #include "io/matrices/stored_matrix.hpp"
 

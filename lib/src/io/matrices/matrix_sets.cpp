@@ -1,13 +1,11 @@
 #include "io/matrices/matrix_sets.hpp"
 
 #include <algorithm>
-#include <string>
 #include <utility>
 #include <vector>
 
 #include "io/hdf5/hdf5_dataset.hpp"
 #include "io/hdf5/hdf5_scope.hpp"
-#include "io/matrices/pandas_frame.hpp"
 #include "io/records/record.hpp"
 #include "io/results/stored_results.hpp"
 

@@ -2,11 +2,9 @@
 
 #include <string>
 
-#include "gpudist/core/types.hpp"
-#include "gpudist/source.hpp"
+#include "gpudist/io/matrices/descriptors.hpp"
 #include "io/files/input_file.hpp"
 #include "io/hdf5/hdf5_object.hpp"
-#include "io/matrices/column_names.hpp"
 #include "io/matrices/npy_header.hpp"
 #include "io/shape.hpp"
 
@@ -42,5 +40,25 @@ std::optional<double> first_value(const MatrixSource& matrix,
 
 /// "100 x 32 uint8", and what a table's shape does not count.
 std::string shape_and_type(const MatrixSource& matrix);
+
+/// For each column of `model`, the place of the one with its name in `other`. Empty if columns
+/// count by position. Refuses different sets of names or units, with `remedy` as the way out.
+std::optional<std::vector<Index>> match_by_name(const ColumnNames& model,
+                                                const std::string& model_file,
+                                                const ColumnNames& other,
+                                                const std::string& other_file,
+                                                const std::string& remedy);
+
+// What pandas' to_hdf writes: a frame's columns lie in one dataset for each type.
+
+/// The frame that `object` is, or that is all it holds.
+std::optional<Hdf5Object> find_frame(const Hdf5Object& object);
+
+/// The frame's columns of numbers in its own order, without its index.
+MatrixSource frame_matrix(const Hdf5Object& frame, const TableChoice& choice, bool transpose);
+
+/// One number for each column of `rows`, from a row or a column. Those that have names, in a
+/// header or in a column of labels, go to the columns of those names.
+std::vector<double> read_weights(Source source, const MatrixSource& rows);
 
 }  // namespace gpudist::io

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "gpudist/core/types.hpp"
 #include "io/files/input_file.hpp"
 #include "io/shape.hpp"
 

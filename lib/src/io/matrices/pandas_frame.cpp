@@ -1,6 +1,5 @@
-#include "io/matrices/pandas_frame.hpp"
+#include "io/matrices/matrix_source.hpp"
 
-#include <algorithm>
 #include <cstring>
 #include <map>
 

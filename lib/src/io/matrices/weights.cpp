@@ -1,8 +1,8 @@
-#include "io/matrices/weights.hpp"
+#include "io/matrices/matrix_source.hpp"
 
 #include <algorithm>
 
-#include "io/csv/csv_columns.hpp"
+#include "io/csv/csv_table.hpp"
 #include "io/records/record.hpp"
 
 namespace gpudist::io {

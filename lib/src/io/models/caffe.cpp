@@ -1,4 +1,4 @@
-#include "io/models/caffe.hpp"
+#include "io/models/network.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -1,7 +1,6 @@
-#include "io/models/foreign_models.hpp"
+#include "io/models/model.hpp"
 
-#include "gpudist/core/text.hpp"
-#include "io/files/shell_word.hpp"
+#include "io/files/input_file.hpp"
 
 namespace gpudist::io {
 namespace {

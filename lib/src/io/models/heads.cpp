@@ -1,6 +1,5 @@
 // Which layers make the model's output, and which are hidden.
 
-#include <algorithm>
 #include <set>
 
 #include "io/models/neighbours.hpp"

@@ -1,8 +1,8 @@
-#include "io/models/keras.hpp"
+#include "io/models/network.hpp"
 
 #include <algorithm>
 
-#include "io/hdf5/hdf5_types.hpp"
+#include "io/hdf5/hdf5_handle.hpp"
 #include "io/models/keras_graph.hpp"
 
 namespace gpudist::io {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,5 +34,11 @@ Model open_model(const InputFile& file, const Source& source,
 /// A dataset, a group's only dataset, a .npy file or a table, in its own type. The caller checks
 /// its shape.
 Tensor open_tensor(const Source& source);
+
+/// For a model in a format that is not read: what it is, and a command that converts it.
+std::optional<std::string> conversion_advice(const InputFile& file);
+
+/// By each tensor's name, in words: its role, its output axis, and what showed them.
+std::map<std::string, std::string> verdicts(const Model& model);
 
 }  // namespace gpudist::io

@@ -1,8 +1,6 @@
 #include "io/models/network.hpp"
 
 #include <algorithm>
-#include <array>
-#include <tuple>
 
 namespace gpudist::io {
 namespace {

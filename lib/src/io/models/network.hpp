@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "io/hdf5/hdf5_object.hpp"
 #include "io/models/conventions.hpp"
 #include "io/models/tensor.hpp"
 
@@ -99,5 +100,17 @@ void settle_axes(std::span<Module* const> layers, const std::string& model_type)
 void find_heads(std::span<Module* const> order);
 /// Also finds PyTorch's depthwise convolutions, which differ from a first layer only in that.
 void find_first_layers(std::span<Module* const> layers, std::span<const Tensor> tensors);
+
+/// Whether these are the blobs of a Caffe model: `data/<layer>/<number>`.
+bool is_caffe(std::span<const Tensor> tensors);
+
+void add_caffe_tensors(std::span<Tensor> tensors, Network& network);
+
+/// Whether Keras wrote this `.h5` or `.weights.h5` file.
+bool is_keras(const Hdf5Object& root);
+
+/// Adds all of the file's tensors. `config` is the text of a config.json beside it, or empty.
+void add_keras_tensors(const Hdf5Object& root, const std::string& config, std::span<Tensor> tensors,
+                       Network& network);
 
 }  // namespace gpudist::io

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "io/models/network.hpp"
 

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/core/types.hpp"
 #include "io/files/input_file.hpp"
 #include "io/shape.hpp"
 

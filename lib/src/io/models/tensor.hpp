@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "gpudist/core/types.hpp"
 #include "io/shape.hpp"
 
 namespace gpudist::io {

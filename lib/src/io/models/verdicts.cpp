@@ -1,4 +1,4 @@
-#include "io/models/verdicts.hpp"
+#include "io/models/model.hpp"
 
 namespace gpudist::io {
 namespace {

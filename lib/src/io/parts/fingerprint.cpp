@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <iomanip>
 
-#include "gpudist/core/text.hpp"
-
 namespace gpudist::io {
 
 std::string Fingerprint::text() const {

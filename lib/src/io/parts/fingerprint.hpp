@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "core/pair_list.hpp"
-#include "gpudist/core/types.hpp"
 #include "io/points/point_collection.hpp"
 #include "metrics/descriptors.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <limits>
 
-#include "gpudist/core/types.hpp"
 #include "io/parts/fingerprint.hpp"
 #include "io/results/hdf5_result_group.hpp"
 

@@ -3,13 +3,11 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 
-#include "gpudist/core/types.hpp"
 #include "io/hdf5/hdf5_dataset.hpp"
 #include "io/results/hdf5_result.hpp"
-#include "io/results/parameters.hpp"
 #include "io/results/schema.hpp"
+#include "io/results/stored_results.hpp"
 
 namespace gpudist::io {
 
@@ -48,5 +46,11 @@ struct Part {
   /// Throws InputError. `fault` continues "it", as in "has no offsets".
   [[noreturn]] void refuse_damaged(const std::string& fault) const;
 };
+
+/// All parts of one job, in order; never empty.
+using Parts = std::vector<Part>;
+
+/// Takes them in any order. Throws InputError for a missing, repeated, foreign or changed part.
+Parts open_parts(const std::vector<Source>& sources);
 
 }  // namespace gpudist::io

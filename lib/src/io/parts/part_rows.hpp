@@ -2,12 +2,11 @@
 
 #include <cstddef>
 #include <functional>
-#include <map>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "io/parts/parts.hpp"
+#include "io/parts/part.hpp"
 
 namespace gpudist::io {
 

@@ -1,4 +1,4 @@
-#include "io/parts/parts.hpp"
+#include "io/parts/part.hpp"
 
 #include <algorithm>
 

@@ -2,8 +2,8 @@
 #include <iterator>
 #include <numeric>
 
-#include "io/matrices/offsets.hpp"
 #include "io/points/stored_points.hpp"
+#include "io/records/record.hpp"
 
 namespace gpudist::io {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "io/csv/csv_columns.hpp"
+#include "io/csv/csv_table.hpp"
 #include "io/records/record.hpp"
 
 namespace gpudist::io {

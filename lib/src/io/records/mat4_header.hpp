@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "gpudist/core/types.hpp"
 #include "io/files/input_file.hpp"
 
 namespace gpudist::io {

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "gpudist/core/types.hpp"
 #include "io/records/mat5_bytes.hpp"
 #include "io/shape.hpp"
 

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "core/uninitialised.hpp"
-#include "gpudist/core/types.hpp"
 #include "io/files/input_file.hpp"
 #include "io/hdf5/hdf5_object.hpp"
 #include "io/matrices/stored_matrix.hpp"
@@ -69,5 +68,10 @@ std::string row_from_one(Index row);
 Numbers from_column_major(const Numbers& values, const Shape& shape);
 Numbers as_doubles(ScalarType type, const void* values, Index count);
 Numbers as_doubles(const MatrixSource& matrix, int threads);
+
+/// Where each set starts among `rows` rows, and then `rows`. Refuses any other list, naming its
+/// first wrong entry. Running totals are offsets without the first 0. `noun` is what a row holds.
+std::vector<Index> read_offsets(const Record& list, Index rows, std::string_view noun,
+                                bool are_totals = false);
 
 }  // namespace gpudist::io

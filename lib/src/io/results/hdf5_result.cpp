@@ -7,7 +7,6 @@
 #include <optional>
 #include <utility>
 
-#include "gpudist/core/types.hpp"
 #include "io/hdf5/hdf5_output.hpp"
 #include "io/parts/fingerprint.hpp"
 #include "io/results/hdf5_result_group.hpp"

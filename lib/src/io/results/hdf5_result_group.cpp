@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "gpudist/core/error.hpp"
-#include "gpudist/core/types.hpp"
 #include "io/hdf5/hdf5_members.hpp"
 #include "io/input_policy.hpp"
 

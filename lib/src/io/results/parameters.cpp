@@ -1,9 +1,8 @@
-#include "io/results/parameters.hpp"
+#include "io/results/stored_results.hpp"
 
 #include <algorithm>
 #include <optional>
 
-#include "gpudist/core/text.hpp"
 #include "io/hdf5/hdf5_members.hpp"
 #include "io/results/hdf5_result_group.hpp"
 #include "metrics/builtin.hpp"

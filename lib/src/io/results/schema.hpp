@@ -3,8 +3,6 @@
 // The one description of each result: what its datasets mean, and how they read as a table. The
 // CSV of a job, of a merge and of a stored result all come from it, and compare() consults it.
 
-#include <span>
-
 #include "gpudist/result.hpp"
 
 namespace gpudist::io {

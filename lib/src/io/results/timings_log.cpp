@@ -5,7 +5,6 @@
 
 #include <filesystem>
 #include <fstream>
-#include <tuple>
 #include <utility>
 
 #include "gpudist/core/error.hpp"

@@ -2,8 +2,6 @@
 
 #include <atomic>
 #include <cstring>
-#include <memory>
-#include <numeric>
 
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"

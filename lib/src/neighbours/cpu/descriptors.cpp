@@ -6,7 +6,6 @@
 
 #include "core/stopwatch.hpp"
 #include "gpudist/cpu/hamming.hpp"
-#include "neighbours/cpu/hamming_kernel.hpp"
 #include "neighbours/cpu/partition.hpp"
 #include "neighbours/cpu/training_set.hpp"
 

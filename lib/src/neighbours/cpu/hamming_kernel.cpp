@@ -5,11 +5,10 @@
 // instructions a plane, a third of what XOR, popcount and add need. Jobs too small to repay the
 // transposition, and the few rows that beat a query's second best, use popcount directly.
 
-#include "neighbours/cpu/hamming_kernel.hpp"
+#include "neighbours/cpu/descriptors.hpp"
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstring>
 #include <vector>
 

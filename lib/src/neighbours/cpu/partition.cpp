@@ -1,6 +1,6 @@
 #include "neighbours/cpu/partition.hpp"
 
-#include "neighbours/cpu/hamming_kernel.hpp"
+#include "neighbours/cpu/descriptors.hpp"
 
 namespace gpudist::cpu {
 namespace {

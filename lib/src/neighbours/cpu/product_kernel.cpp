@@ -3,7 +3,7 @@
 // A *tile* is the scores of a few queries against one panel, summed in registers as in a matrix
 // product. The rare scores above a query's bar go to its shortlist.
 
-#include "neighbours/cpu/product_kernel.hpp"
+#include "neighbours/cpu/panels.hpp"
 
 #include <algorithm>
 #include <array>

@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "metrics/measure.hpp"
-#include "neighbours/cpu/hamming_kernel.hpp"
-#include "neighbours/cpu/product_kernel.hpp"
+#include "neighbours/cpu/descriptors.hpp"
 
 namespace gpudist::cpu {
 namespace {

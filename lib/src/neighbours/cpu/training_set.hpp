@@ -3,7 +3,6 @@
 #include <optional>
 #include <span>
 
-#include "gpudist/context.hpp"
 #include "gpudist/problems/hamming.hpp"
 #include "metrics/descriptors.hpp"
 #include "neighbours/cpu/panels.hpp"

@@ -6,7 +6,6 @@
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 #include "overlap/cpu/engine.hpp"
-#include "overlap/cpu/kernel.hpp"
 
 namespace gpudist::cpu {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "gpudist/context.hpp"
 #include "overlap/costs.hpp"
+#include "overlap/site.hpp"
 #include "runtime/estimate.hpp"
 
 namespace gpudist::cpu {
@@ -13,5 +14,15 @@ Timings with_overlap_engine(overlap::Catalogue catalogue, const Options& options
 /// Guesses for choosing a back end.
 Estimate estimate(const PosedOverlap& job);
 Estimate estimate(const OverlapMatrix& job);
+
+/// Writes one unit's sums, on the calling thread.
+using OverlapKernel = void (*)(const overlap::Unit& unit, double* sums);
+
+OverlapKernel overlap_kernel(InstructionSet set, const overlap::Variant& variant);
+
+/// The set whose kernel serves `set`.
+constexpr InstructionSet for_floats(InstructionSet set) {
+  return set == InstructionSet::avx512_vpopcntdq ? InstructionSet::avx512 : set;
+}
 
 }  // namespace gpudist::cpu

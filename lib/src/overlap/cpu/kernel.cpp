@@ -1,7 +1,7 @@
 // The one-thread overlap kernel, compiled by Highway once per instruction set. A tile of a lies
 // across the lanes of a few vectors, and the points of b's tiles are broadcast to them in turn.
 
-#include "overlap/cpu/kernel.hpp"
+#include "overlap/cpu/engine.hpp"
 
 #include <numbers>
 

@@ -1,4 +1,4 @@
-#include "io/matrices/offsets.hpp"
+#include "io/records/record.hpp"
 
 #include <cmath>
 
