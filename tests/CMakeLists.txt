@@ -6,7 +6,7 @@ foreach(folder reference support unit)
 endforeach()
 gpudist_private_headers(gpudist_tests)
 target_include_directories(gpudist_tests PRIVATE .)
-target_link_libraries(gpudist_tests PRIVATE Catch2::Catch2)
+target_link_libraries(gpudist_tests PRIVATE Catch2::Catch2 gpudist_deps::hdf5)
 target_compile_definitions(gpudist_tests PRIVATE GPUDIST_CATCH_VERSION=${Catch2_VERSION_MAJOR})
 # Catch2's macros take minutes to optimise, and only the naive references need the speed.
 file(GLOB test_cases CONFIGURE_DEPENDS unit/*.cpp support/main.cpp)

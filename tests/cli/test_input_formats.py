@@ -55,6 +55,23 @@ def test_transposed_sets_of_several_blocks(gpudist, path, layout):
         assert matches(gpudist, *arguments) == reference(query, train)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_compressed_chunks_of_any_shape_are_inflated_in_place(gpudist, path, seed):
+    random = np.random.default_rng(seed)
+    dtype = random.choice(["<f2", "<f4", ">f4", "<f8", "<i2", ">i8"])
+    train = random.uniform(-99, 99, random.integers(2, [3000, 40])).astype(dtype)
+    stored = train.T if seed % 2 else train
+    chunks = tuple(random.integers(1, stored.shape, endpoint=True))
+    write_hdf5(path, {"train": stored}, chunks=chunks, compression="gzip", shuffle=seed % 3 > 0)
+    # The products with the unit vectors are the stored values.
+    np.save(path.with_name("units.npy"), np.eye(train.shape[1]))
+    sources = ["--query", "units.npy", "--train", path, *["--transpose"] * (seed % 2)]
+    limit = random.choice(["1M", "1G"])
+    gpudist("pairwise", *sources, "--metric", "sum(x*y)", "--memory-limit", limit, "--out", "r.h5")
+    with h5py.File(path.with_name("r.h5")) as file:
+        np.testing.assert_array_equal(file["distance"], train.T)
+
+
 @pytest.mark.parametrize(
     ("query", "train"),
     [

@@ -329,6 +329,8 @@ def test_other_files_are_read_only_on_request(gpudist, capped, tmp_path, how):
     assert matches(gpudist, *sources, "--follow-external") == reference()
     (tmp_path / "trust.toml").write_text("follow-external = true\n")
     assert matches(gpudist, *sources, "--config", "trust.toml") == reference()
+    (tmp_path / "sides.toml").write_text('query = "q.npy"\ntrain = "a.h5:/x"\n')
+    assert matches(gpudist, "--config", "sides.toml", "--follow-external") == reference()
 
 
 def with_link(path, datasets, name):

@@ -1,5 +1,5 @@
 # An outside project that knows only C++. scripts/check-packages copies it out of the checkout, with
-# docs/examples/match.cpp, and builds it.
+# the examples, and builds it.
 cmake_minimum_required(VERSION 3.25)
 project(outside LANGUAGES CXX)
 
@@ -28,9 +28,11 @@ if(TARGET gpudist_tests OR TARGET gpudist_program)
   message(FATAL_ERROR "gpudist builds more than its library")
 endif()
 
-add_executable(match match.cpp)
-target_link_libraries(match PRIVATE gpudist::gpudist)
+foreach(name align match)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE gpudist::gpudist)
+endforeach()
 
 # This links only if every part of the library has its dependencies, used here or not.
-add_executable(whole match.cpp)
+add_executable(whole jobs.cpp documented.cpp)
 target_link_libraries(whole PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,gpudist::gpudist>)
