@@ -30,7 +30,7 @@ constexpr double estimated_rate(const DescriptorFormat& format) {
   return 6e13 / static_cast<double>(round_up(coded_bytes, 32));
 }
 
-/// Matches pairs of images; problems/descriptors.hpp describes the calls. Progress counts the
+/// Matches pairs of images; metrics/descriptors.hpp describes the calls. Progress counts the
 /// comparisons of the forward searches.
 class CollectionMatcher {
  public:

@@ -1,6 +1,6 @@
 #pragma once
 
-// The two jobs on a metrics::Plan, a block against a block. stream/distances.hpp reads and prepares
+// The two jobs on a metrics::Plan, a block against a block. The driver reads and prepares
 // the blocks, so a back end offers two functions and needs no state:
 //
 //   void solve(const PairwiseBlock&, ...)

@@ -10,7 +10,7 @@
 
 namespace gpudist::cpu {
 
-/// Matches pairs of images; problems/descriptors.hpp describes the calls. Progress counts the
+/// Matches pairs of images; metrics/descriptors.hpp describes the calls. Progress counts the
 /// comparisons of the forward searches, and is told on the thread that calls `match`.
 class CollectionMatcher {
  public:
