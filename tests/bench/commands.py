@@ -15,9 +15,10 @@ from harness import Machine, Row, require, seconds_of, short
 
 def row_of(machine: Machine, job: str, seconds: float, work: float) -> Row:
     with h5py.File(machine.result) as file:
-        timings = dict(file["timings"].attrs)
+        timings = {name: phase[()] for name, phase in file["timings"].items()}
+        kernel = file["timings"].attrs["kernel"]
     phases = ", ".join(f"{name} {timings[name]:.3f}" for name in ("read", "compute", "write"))
-    return Row(job, f"gpudist {timings['kernel']}: {phases} s", seconds, work)
+    return Row(job, f"gpudist {kernel}: {phases} s", seconds, work)
 
 
 def match2nn_row(machine: Machine, size: int) -> Row:
