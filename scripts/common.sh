@@ -112,7 +112,7 @@ build() { exclusively build_unlocked "$@"; }
 # not asked, because its check takes longer than a small job.
 build_program_if_needed() {
   [[ -z ${GPUDIST_PROGRAM:-} ]] || return 0
-  local stamp=$root/build/.built sources=("$root"/{app,cmake,kernels,lib,CMakeLists.txt})
+  local stamp=$root/build/.built sources=("$root"/{app,kernels,lib,scripts/cmake,CMakeLists.txt})
   [[ -x $program && -f $stamp && -z $(find "${sources[@]}" -newer "$stamp" -print -quit) ]] ||
     build gpudist_program
 }
@@ -124,7 +124,7 @@ make_venv_unlocked() {
   say "installing scripts/requirements/$1.txt into .venv"
   [[ -x $root/.venv/bin/pip ]] || python3 -m venv "$root/.venv" ||
     explain_failure "could not create .venv" python
-  "$root/.venv/bin/pip" install --quiet --disable-pip-version-check -r "$scripts/requirements/$1.txt" ||
+  "$root/.venv/bin/pip" install --quiet --disable-pip-version-check -r "$requirements/$1.txt" ||
     die "could not install the Python packages"
   touch "$stamp"
 }
@@ -132,7 +132,7 @@ make_venv_unlocked() {
 # make_venv NAME: puts scripts/requirements/NAME.txt into .venv.
 make_venv() { exclusively make_venv_unlocked "$1"; }
 
-# python_with NAME MODULES: prints a Python that imports MODULES, from scripts/requirements/NAME.txt if the
+# python_with NAME MODULES: prints a Python that imports MODULES: that of `make_venv NAME`, if the
 # one on the PATH does not.
 python_with() {
   if python3 -c "import $2" 2>/dev/null; then

@@ -6,9 +6,8 @@
 
 namespace gpudist::cuda {
 
-// The rows and the results may each be in host or in device memory; together they must fit on the
-// device. A metric that is not a common one is compiled on first use; if that fails, these throw
-// CompileError and change nothing.
+// The rows and the results are in device memory. A metric that is not a common one is compiled on
+// first use; if that fails, these throw CompileError and change nothing.
 
 Timings solve(Context& context, const PairwiseBlock& problem, const Options& options = {});
 Timings solve(Context& context, const KnnBlock& problem, const Options& options = {});

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <random>
 
-#include "kernels/neighbours/distances.hpp"
 #include "metrics/builtin.hpp"
 #include "metrics/expression.hpp"
 #include "metrics/preparation.hpp"
@@ -11,19 +10,10 @@
 #include "runtime/cpu_targets.hpp"
 #include "runtime/driver.hpp"
 #include "support/catch.hpp"
-#include "support/paths.hpp"
+#include "support/distance_blocks.hpp"
 
 namespace gpudist::test {
 namespace {
-
-template <class Problem>
-void solve_on(const Path& path, const Problem& problem) {
-  if (path.gpu == nullptr) {
-    cpu::solve(problem, path.cpu);
-  } else if constexpr (cuda::kBuilt) {
-    cuda::solve(*path.gpu, problem);
-  }
-}
 
 /// Random rows that every metric takes, and their plan. The first rows are also the queries.
 struct Sample {

@@ -7,12 +7,10 @@
 #include <cstring>
 #include <random>
 
-#include "kernels/neighbours/distances.hpp"
 #include "metrics/expression.hpp"
 #include "metrics/preparation.hpp"
 #include "support/catch.hpp"
-#include "support/device_copy.hpp"
-#include "support/paths.hpp"
+#include "support/distance_blocks.hpp"
 
 namespace gpudist::test {
 namespace {
@@ -88,16 +86,16 @@ void require_matrix(const Case& given, Values kind, Index queries, Index rows, I
   const auto train = prepared_rows(plan, rows, kind, random);
   const Index stride = rows + 2;
   std::vector<T> found(queries * stride, kUntouched);
-  const DeviceCopy on_device(found);
+  std::vector<T> whole = found;
   PairwiseBlock problem{
       plan,
       view(plan, query),
       view(plan, train),
       {found.data(), sizeof(T) == 4 ? ScalarType::float32 : ScalarType::float64, stride}};
-  cuda::solve(*gpu(), problem, {.scratch_bytes = scratch});
-  problem.out.data = on_device.data();
-  cuda::solve(*gpu(), problem);
-  REQUIRE(std::memcmp(found.data(), on_device.download().data(), found.size() * sizeof(T)) == 0);
+  solve_on({.cuda = {.scratch_bytes = scratch}, .gpu = gpu()}, problem);
+  problem.out.data = whole.data();
+  solve_on({.gpu = gpu()}, problem);
+  REQUIRE(std::memcmp(found.data(), whole.data(), found.size() * sizeof(T)) == 0);
   for (Index i = 0; i < queries * stride; ++i) {
     const double expected =
         i % stride >= rows
@@ -129,11 +127,10 @@ void require_lists(const Case& given, Values kind, Index queries, Index rows, do
   const auto require = [&](Index k, const cuda::Options& options) {
     std::vector<Neighbour> found(queries * k);
     const Index cut = rows - rows / 5;
-    const Timings timings = cuda::solve(
-        *gpu(), {plan, query, train.slice(0, cut), 0, {found.data(), queries, k}}, options);
-    cuda::solve(*gpu(),
-                {plan, query, train.slice(cut, rows - cut), cut, {found.data(), queries, k}},
-                options);
+    const Path path{.cuda = options, .gpu = gpu()};
+    const MatrixView<Neighbour> lists{found.data(), queries, k};
+    const Timings timings = solve_on(path, {plan, query, train.slice(0, cut), 0, lists});
+    if (cut < rows) solve_on(path, {plan, query, train.slice(cut, rows - cut), cut, lists});
     for (Index i = 0; i < queries; ++i) {
       const Neighbour* list = &found[i * k];
       const auto expected = [&](Index rank) { return rank < rows ? sorted[i][rank] : Neighbour{}; };

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <array>
 
+#include "gpudist/cpu/lasso.hpp"
+#include "gpudist/cuda/lasso.hpp"
 #include "io/results/guards.hpp"
 #include "lasso/tensor.hpp"
 
@@ -81,6 +83,19 @@ void require_memory(const LassoOptions& options, const Inputs& inputs, Run& run)
                         : concat(divide_up(needed, kKiB), "K"));
 }
 
+/// A corner of zeros makes a GPU load the kernels that the first tensor needs.
+void warm_up(BackEnd& back_end, GroupLasso problem) {
+  constexpr Index kRows = 1024, kColumns = 8;
+  problem = {problem.type,
+             std::min(problem.rows, kRows),
+             std::min(problem.columns, kColumns),
+             {problem.groups.block_rows, problem.groups.block_columns}};
+  std::vector<double> zeros(kRows * kColumns);
+  back_end.compute(problem,
+                   LassoTiles{problem.rows, [&](Index, Index) { return LassoInput{zeros.data()}; }},
+                   LassoResult{.penalty = zeros.data(), .broadcast = zeros.data()});
+}
+
 struct Totals {
   Index groups = 0;
   Index pruned = 0;
@@ -128,7 +143,10 @@ GroupNorms solve(Context& context, Lasso job, const Output& output) {
   BackEnd& back_end = run.back_end();
   const bool is_on_device = options.in.value().policy.gpu != nullptr;
   back_end.choose({inputs.bytes / kCoreRate, is_on_device ? 0 : inputs.bytes / kUploadRate},
-                  inputs.bytes);
+                  inputs.bytes, [&] {
+                    const TensorRun first(options, inputs.model, inputs.chosen[0], run.timings());
+                    warm_up(back_end, first.problem());
+                  });
   const Index memory_limit = back_end.memory_limit() - list_bytes(options, inputs);
 
   const auto labels = inputs.labels ? std::span(inputs.labels->labels) : std::span<const Index>();

@@ -29,13 +29,14 @@ bool needs_probabilities(const Segment& segment) {
          segment.preparation == Preparation::root_probability;
 }
 
-bool restricts_values(const Segment& segment) {
-  return needs_probabilities(segment) || segment.preparation == Preparation::bits;
+bool restricts_values(const Plan& plan, const Segment& segment) {
+  return needs_probabilities(segment) ||
+         (segment.preparation == Preparation::bits && is_float(plan.stored_type));
 }
 
 void check_row(const Plan& plan, ConstValues values, const std::string& name, Index row) {
   for (const Segment& segment : plan.segments) {
-    if (!restricts_values(segment)) continue;
+    if (!restricts_values(plan, segment)) continue;
     const bool are_bytes = !needs_probabilities(segment);
     for (Index i = segment.stored.first; i < segment.stored.first + segment.stored.count; ++i) {
       const double value = values[i];
@@ -141,7 +142,8 @@ void for_each_row(const Plan& plan, const RowSource& stored,
 }
 
 void check_values(const Plan& plan, const RowSource& stored, const std::string& name) {
-  if (std::ranges::none_of(plan.segments, restricts_values)) return;
+  if (std::ranges::none_of(plan.segments, std::bind_front(restricts_values, std::cref(plan))))
+    return;
   for_each_row(plan, stored,
                [&](Index row, ConstValues values) { check_row(plan, values, name, row); });
 }

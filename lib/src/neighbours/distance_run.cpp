@@ -7,7 +7,7 @@
 #include "kernels/neighbours/distances.hpp"
 #include "metrics/preparation.hpp"
 #include "neighbours/cpu/distances.hpp"
-#include "runtime/rows.hpp"
+#include "runtime/driver.hpp"
 
 namespace gpudist {
 namespace {
@@ -25,12 +25,13 @@ double gpu_seconds(const metrics::Plan& plan, double pairs) {
 
 /// One pair of rows makes a GPU load or compile all that the job needs.
 void warm_up(BackEnd& back_end, const metrics::Plan& plan, std::optional<ScalarType> precision) {
-  const std::vector<double> zeros(plan.columns);
-  const PreparedRows row{reinterpret_cast<const std::uint8_t*>(zeros.data()), 1, plan.row_bytes()};
-  Neighbour found;
-  if (precision)
-    return back_end.compute(PairwiseBlock{plan, row, row, {&found.distance, *precision, 1}});
-  back_end.compute(KnnBlock{plan, row, row, 0, {&found, 1, 1}});
+  std::vector<Neighbour> memory(1 + plan.columns);  // a result, and a row of any values
+  change_on(back_end, std::as_writable_bytes(std::span(memory)), [&](void* resident) {
+    auto* found = static_cast<Neighbour*>(resident);
+    const PreparedRows row{reinterpret_cast<const std::uint8_t*>(found + 1), 1, plan.row_bytes()};
+    if (precision) return back_end.compute(PairwiseBlock{plan, row, row, {found, *precision, 1}});
+    back_end.compute(KnnBlock{plan, row, row, 0, {found, 1, 1}});
+  });
 }
 
 }  // namespace

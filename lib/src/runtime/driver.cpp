@@ -105,8 +105,8 @@ void BlockReader::for_each(Index start, const RowWatcher& use) {
 }
 
 Driver::Sizes Driver::plan(const BackEnd& back_end, const Job& job) {
-  // Larger passes are no faster, and they delay the first results. A GPU needs long blocks.
-  constexpr Index kLargestPass = 256 * kMiB;
+  // Larger ones are no faster, and they delay the first results.
+  const Index largest_pass = back_end.gpu() != nullptr ? kGiB : 256 * kMiB;
   const Index largest_block = back_end.gpu() != nullptr ? kGiB : 16 * kMiB;
   const Index row_bytes = job.query.row_bytes;
   const Index query_bytes = row_bytes + job.result_bytes;
@@ -120,7 +120,7 @@ Driver::Sizes Driver::plan(const BackEnd& back_end, const Job& job) {
   }
   const Index for_blocks = std::clamp(budget / 2, 3 * row_bytes, budget - query_bytes);
   const Index pass =
-      std::max<Index>(1, std::min({std::min(budget - for_blocks, kLargestPass) / query_bytes,
+      std::max<Index>(1, std::min({std::min(budget - for_blocks, largest_pass) / query_bytes,
                                    job.queries.count, job.longest_pass}));
   // Rows that every pass needs are read once if they fit.
   const bool are_held = job.train.data != nullptr && job.train.gpu == back_end.gpu();

@@ -179,15 +179,6 @@ void Output::write_rows(hid_t dataset, Index first_row, std::span<const std::byt
   check(H5Dwrite(dataset, type.id(), memory.id(), stored.id(), H5P_DEFAULT, bytes.data()));
 }
 
-void Output::convert_rows(hid_t dataset, ScalarType type, Index first_row,
-                          std::span<const std::byte> bytes) const {
-  const std::size_t stored_bytes =
-      bytes.size() / bytes_of(type) * H5Tget_size(Handle(H5Dget_type(dataset)).id());
-  const RowSelection rows = select_rows(dataset, first_row, stored_bytes);
-  check(H5Dwrite(dataset, memory_type(type).id(), rows.memory_space.id(), rows.stored_space.id(),
-                 H5P_DEFAULT, bytes.data()));
-}
-
 void Output::read_rows(hid_t dataset, Index first_row, std::span<std::byte> bytes) const {
   const auto [type, memory, stored] = select_rows(dataset, first_row, bytes.size());
   check(H5Dread(dataset, type.id(), memory.id(), stored.id(), H5P_DEFAULT, bytes.data()));

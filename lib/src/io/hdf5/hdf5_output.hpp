@@ -44,9 +44,6 @@ class Output {
   void append_rows(hid_t dataset, Index rows, std::span<const std::byte> bytes) const;
   void strings(hid_t parent, const std::string& name, const std::vector<std::string>& values) const;
   void write_rows(hid_t dataset, Index first_row, std::span<const std::byte> bytes) const;
-  /// Writes values of `type` to a dataset that may store them otherwise.
-  void convert_rows(hid_t dataset, ScalarType type, Index first_row,
-                    std::span<const std::byte> bytes) const;
   void read_rows(hid_t dataset, Index first_row, std::span<std::byte> bytes) const;
   void attribute(hid_t object, const std::string& name, const Attribute& value) const;
   /// Every handle into the file must be closed by now.
