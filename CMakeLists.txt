@@ -6,7 +6,7 @@ project(gpudist VERSION ${version} LANGUAGES C CXX
         DESCRIPTION "Exact distances and matches between sets, on the GPU or the CPU")
 
 set(GPUDIST_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO (if nvcc is found), ON or OFF")
-set(GPUDIST_GPU_CODE "sm_75,sm_80,sm_90" CACHE STRING
+set(GPUDIST_GPU_CODE "sm_75,sm_80,sm_90,sm_100,sm_120" CACHE STRING
     "GPUs that get most kernels ready-made; others compile them on first use")
 option(GPUDIST_SELF_CONTAINED "Link every library but glibc statically" OFF)
 option(GPUDIST_APP "Build the gpudist program" ${PROJECT_IS_TOP_LEVEL})

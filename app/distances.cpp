@@ -26,13 +26,19 @@ std::string as_metric(const std::string& text) {
 
 /// Ends under the heading "Output".
 template <class Job>
-void declare_distances(Subcommand& subcommand, JobOptions<Job>& options,
+void declare_distances(const CommandLine& program, Subcommand& subcommand, JobOptions<Job>& options,
                        const std::string& default_precision) {
   Job& job = options.job;
   subcommand.heading(kInputHeading)
       .source("--in", job.in, "One matrix for both sides, or HDF5 with query (or test) and train")
-      .source("--query", job.query, "The queries: HDF5, .npy or CSV")
-      .source("--train", job.train, "The training set")
+      .source("--query", job.query, "The queries: HDF5, .npy, .npz, .fvecs, safetensors or CSV")
+      .repeatable(
+          "--train", "SOURCE",
+          [&](const std::string& text) {
+            const Source source = program.open(text);
+            job.train ? job.more_train.push_back(source) : void(job.train = source);
+          },
+          "The training set; if repeated, the rows of each in turn")
       .flag("--transpose", job.transpose, "Read columns as rows");
   options.table.declare(subcommand);
   options.other_table.declare(subcommand, "train");
@@ -54,7 +60,7 @@ void declare_distances(Subcommand& subcommand, JobOptions<Job>& options,
 void add_pairwise(CommandLine& program) {
   auto [subcommand, options] = add_job<Pairwise>(
       program, "pairwise", "Compute the distance of every query to every training row");
-  declare_distances(subcommand, options, "float64 for float64 or CSV input");
+  declare_distances(program, subcommand, options, "float64 for float64 or CSV input");
   subcommand
       .flag("--condensed", options.job.condensed, "Each pair of one matrix once, in pdist's order")
       .examples({"gpudist pairwise --in x.csv --metric cosine",
@@ -65,12 +71,16 @@ void add_pairwise(CommandLine& program) {
 void add_knn(CommandLine& program) {
   auto [subcommand, options] =
       add_job<Knn>(program, "knn", "Find each query's k nearest training rows, exactly");
-  declare_distances(subcommand, options, "float64; ranking is always in float64");
+  declare_distances(program, subcommand, options, "float64; ranking is always in float64");
   subcommand.heading("Neighbours")
-      .option("-k", "K", into(options.job.k, as_count), "How many for each query (default: 10)")
+      .option("-k", "K", into(options.job.k, as_count),
+              "How many for each query (default: 10, or all in the radius)")
+      .option("--radius", "R", into(options.job.radius, as_number),
+              "Only the rows at most this far")
       .flag("--exclude-self", options.job.exclude_self,
             "With one matrix, leave each row out of its own list")
       .examples({"gpudist knn --in x.csv -k 5 --exclude-self",
+                 "gpudist knn --query q.fvecs --train a.fvecs --train b.fvecs --radius 0.5",
                  "gpudist knn --in a.h5 --metric '2*correlation[0:64] + 0.5*euclidean[64:67]'",
                  "gpudist knn --in a.h5 --metric 'sqrt(sum(w*(x-y)^2))' --weights a.h5:/w"});
 }

@@ -56,6 +56,9 @@ std::pair<Subcommand, JobOptions<Job>&> add_job(CommandLine& program, const std:
     if constexpr (requires { job.query; }) {
       options->table.apply_to(job.query, &job.in);
       options->other_table.apply_to(job.train, job.query ? &job.in : nullptr);
+      if constexpr (requires { job.more_train; }) {
+        for (Source& source : job.more_train) source.table = job.train.value().table;
+      }
     } else if constexpr (requires { job.a; }) {
       options->table.apply_to(job.a, &job.in);
       options->other_table.apply_to(job.b, job.a ? &job.in : nullptr);

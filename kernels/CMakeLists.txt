@@ -16,14 +16,26 @@ function(gpudist_kernels target sources)
 endfunction()
 
 # A file's name says which instructions it needs. Most need none newer than sm_75's, and are
-# translated once for all GPUs, which halves the build. Newer GPUs compile the PTX on first use.
+# translated once for all GPUs, which halves the build. GPUs that are not named compile the PTX on
+# first use.
 file(GLOB_RECURSE plain CONFIGURE_DEPENDS *.cu)
 file(GLOB_RECURSE mma CONFIGURE_DEPENDS *_mma.cu)
 file(GLOB_RECURSE wgmma CONFIGURE_DEPENDS *_wgmma.cu)
 list(REMOVE_ITEM plain ${mma} ${wgmma})
 gpudist_kernels(gpudist_plain_kernels "${plain}" -arch=compute_75 -code=${GPUDIST_GPU_CODE},compute_75)
-gpudist_kernels(gpudist_mma_kernels "${mma}"
-  -gencode=arch=compute_80,code=[sm_80,compute_80] -gencode=arch=compute_90,code=sm_90)
+string(REPLACE "," ";" named "${GPUDIST_GPU_CODE}")
+foreach(capability 80 90)
+  set(codes ${named})
+  if(capability EQUAL 80)
+    list(FILTER codes INCLUDE REGEX "^sm_8")
+  else()
+    list(FILTER codes EXCLUDE REGEX "^sm_[78]")
+  endif()
+  list(APPEND codes compute_${capability})
+  list(JOIN codes "," codes)
+  list(APPEND mma_code -gencode=arch=compute_${capability},code=[${codes}])
+endforeach()
+gpudist_kernels(gpudist_mma_kernels "${mma}" ${mma_code})
 gpudist_kernels(gpudist_wgmma_kernels "${wgmma}" -gencode=arch=compute_90a,code=sm_90a)
 
 # NVRTC compiles the tile engine again for users' metrics, from a copy of its text in the library.

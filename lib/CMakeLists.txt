@@ -6,6 +6,8 @@ gpudist_precompile_standard_headers(gpudist)
 # Otherwise GCC vectorises no loop that divides or multiplies under a condition.
 set_source_files_properties(src/lasso/cpu/apply.cpp PROPERTIES
   COMPILE_OPTIONS -fno-trapping-math SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(src/neighbours/cpu/product_kernel.cpp PROPERTIES
+  COMPILE_OPTIONS "-fno-trapping-math;-ffp-contract=off" SKIP_PRECOMPILE_HEADERS ON)
 target_compile_features(gpudist PUBLIC cxx_std_20)
 target_include_directories(gpudist PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 gpudist_private_headers(gpudist)

@@ -19,10 +19,19 @@ class Barrier {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
   }
 
-  /// Starts a copy to shared memory, and arrives when it has landed.
-  __device__ void arrive_after_copy(void* to, const void* from, unsigned bytes) {
+  /// Shows initialised barriers to the copy engine.
+  __device__ static void publish() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+  /// Arrives once so many bytes have been copied.
+  __device__ void expect(unsigned bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
+                 "r"(bytes)
+                 : "memory");
+  }
+
+  /// Starts a copy to shared memory.
+  __device__ void copy(void* to, const void* from, unsigned bytes) {
     asm volatile(
-        "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %3;\n"
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%2], %3, [%0];"
         :
         : "r"(address()), "r"(shared_address(to)), "l"(from), "r"(bytes)
@@ -62,7 +71,7 @@ class StageRing {
         filled_[slot].init(1);
         emptied_[slot].init(blockDim.x / kWarpThreads);
       }
-      asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+      Barrier::publish();
       for (unsigned index = 0; index < kSlots && index < count; ++index) fill(stages, index);
     }
     __syncthreads();
@@ -88,8 +97,8 @@ class StageRing {
   static_assert(kSlots > kLag, "a stage must be requested before it is needed");
 
   __device__ void fill(const Stage* stages, unsigned index) {
-    filled_[index % kSlots].arrive_after_copy(&slots_[index % kSlots], stages + index,
-                                              sizeof(Stage));
+    filled_[index % kSlots].expect(sizeof(Stage));
+    filled_[index % kSlots].copy(&slots_[index % kSlots], stages + index, sizeof(Stage));
   }
 
   Stage slots_[kSlots];

@@ -11,6 +11,56 @@ __device__ inline unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
+/// `is_first ? first : second`, which the compiler cannot turn into a branch or an index.
+__device__ inline int choose(bool is_first, int first, int second) {
+#ifdef __CUDA_ARCH__
+  asm volatile("{\n.reg .pred p;\nsetp.ne.b32 p, %2, 0;\nselp.b32 %0, %0, %1, p;\n}"
+               : "+r"(first)
+               : "r"(second), "r"(static_cast<int>(is_first)));
+  return first;
+#else
+  return is_first ? first : second;
+#endif
+}
+
+/// Stores two words in global memory, likewise without a branch.
+__device__ inline void store_if(bool is_wanted, void* to, int first, int second) {
+#ifdef __CUDA_ARCH__
+  asm volatile("{\n.reg .pred p;\nsetp.ne.b32 p, %3, 0;\n@p st.global.v2.b32 [%0], {%1, %2};\n}"
+               :
+               : "l"(to), "r"(first), "r"(second), "r"(static_cast<int>(is_wanted)));
+#else
+  if (is_wanted) *(int2*)to = {first, second};
+#endif
+}
+
+/// A *team* is eight neighbouring lanes, which may act without the rest of their warp.
+inline constexpr int kTeamThreads = 8;
+__device__ inline int lane_in_team() { return threadIdx.x % kTeamThreads; }
+
+/// `value` of all lanes of the team, joined in the order of measure_tree().
+template <class T, class Join>
+__device__ T over_team(T value, Join join) {
+  const unsigned team = 0xFFU << (lane_index() - lane_in_team());
+  for (int lanes = kTeamThreads / 2; lanes > 0; lanes /= 2)
+    value = join(value, __shfl_xor_sync(team, value, lanes));
+  return value;
+}
+
+template <class T>
+__device__ T team_sum(T value) {
+  return over_team(value, [](T a, T b) { return a + b; });
+}
+
+/// The sum of `value` over this lane and those before it.
+__device__ inline int running_sum(int value) {
+  for (int lanes = 1; lanes < kWarpThreads; lanes *= 2) {
+    const int earlier = __shfl_up_sync(kAllLanes, value, lanes);
+    if (lane_index() >= lanes) value += earlier;
+  }
+  return value;
+}
+
 /// The last of `count` indices whose key is at most `value`; keys ascend from one that is. The
 /// whole warp calls it, and looks in 32 places at a time.
 template <class KeyOf, class Value>

@@ -1,7 +1,7 @@
 #pragma once
 
-// Hopper's warpgroup products of 64 queries, in registers, by 64 rows, in shared memory. Only files
-// named *_wgmma.cu are compiled for the one target that has them.
+// Hopper's warpgroup products of 64 queries by rows in shared memory. Only files named *_wgmma.cu
+// are compiled for the one target that has them.
 
 #include <cstdint>
 
@@ -44,8 +44,7 @@ struct RowTile {
   }
 };
 
-/// A thread's share of a product, as integers or as the bits of floats. Declare it outside all
-/// loops, or ptxas serialises the products.
+/// A thread's share of a product. Declare it outside all loops, or ptxas serialises the products.
 struct Sums {
   int values[32] = {};
 
@@ -55,49 +54,101 @@ struct Sums {
   }
 };
 
-#define GPUDIST_EIGHT_SUMS(i)                                                                 \
+#define GPUDIST_SUMS_8(d, i)                                                                  \
   "+r"(d[i]), "+r"(d[i + 1]), "+r"(d[i + 2]), "+r"(d[i + 3]), "+r"(d[i + 4]), "+r"(d[i + 5]), \
       "+r"(d[i + 6]), "+r"(d[i + 7])
+#define GPUDIST_SUMS_32(d, i)                                                \
+  GPUDIST_SUMS_8(d, i), GPUDIST_SUMS_8(d, i + 8), GPUDIST_SUMS_8(d, i + 16), \
+      GPUDIST_SUMS_8(d, i + 24)
+#define GPUDIST_SUMS_128(d)                                                      \
+  GPUDIST_SUMS_32(d[0], 0), GPUDIST_SUMS_32(d[0], 32), GPUDIST_SUMS_32(d[1], 0), \
+      GPUDIST_SUMS_32(d[1], 32)
+// clang-format off
+#define GPUDIST_TEN(t) "%" #t "0, %" #t "1, %" #t "2, %" #t "3, %" #t "4, " \
+                       "%" #t "5, %" #t "6, %" #t "7, %" #t "8, %" #t "9, "
+// clang-format on
 
-#define GPUDIST_WGMMA(shape_and_types, ending)                                       \
-  asm volatile(                                                                      \
-      "{\n"                                                                          \
-      ".reg .pred accumulate;\n"                                                     \
-      "setp.ne.b32 accumulate, %37, 0;\n"                                            \
-      "wgmma.mma_async.sync.aligned." shape_and_types                                \
-      " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16," \
-      " %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}," \
-      " {%32, %33, %34, %35}, %36, accumulate" ending                                \
-      ";\n"                                                                          \
-      "}"                                                                            \
-      : GPUDIST_EIGHT_SUMS(0), GPUDIST_EIGHT_SUMS(8), GPUDIST_EIGHT_SUMS(16),        \
-        GPUDIST_EIGHT_SUMS(24)                                                       \
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(rows.descriptor(step)), "r"(step))
-
-enum class Operands { bits, bytes, halves };
-
-/// Sets `sums` to the inner products of queries and rows, and waits for them.
-template <Operands kOperands, int kSteps>
-__device__ void multiply(Sums& sums, const QueryFragment (&query)[kSteps],
-                         const RowTile<kSteps>& rows) {
-  int(&d)[32] = sums.values;
+/// Sets `sums` to the bits that queries in registers share with 64 rows, and waits for them.
+template <int kSteps>
+__device__ void count_shared_bits(Sums& sums, const QueryFragment (&query)[kSteps],
+                                  const RowTile<kSteps>& rows) {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
   for (int step = 0; step < kSteps; ++step) {
     const unsigned(&a)[4] = query[step].words;
-    if constexpr (kOperands == Operands::bits) GPUDIST_WGMMA("m64n64k256.s32.b1.b1.and.popc", "");
-    if constexpr (kOperands == Operands::bytes) GPUDIST_WGMMA("m64n64k32.s32.u8.u8", "");
-    if constexpr (kOperands == Operands::halves)
-      GPUDIST_WGMMA("m64n64k16.f32.f16.f16", ", 1, 1, 0");
+    // clang-format off
+    asm volatile(
+        "{\n.reg .pred adds;\nsetp.ne.b32 adds, %37, 0;\n"
+        "wgmma.mma_async.sync.aligned.m64n64k256.s32.b1.b1.and.popc {"
+        GPUDIST_TEN() GPUDIST_TEN(1) GPUDIST_TEN(2) "%30, %31}, {%32, %33, %34, %35}, %36, adds;\n}"
+        : GPUDIST_SUMS_32(sums.values, 0)
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(rows.descriptor(step)), "r"(step));
+    // clang-format on
   }
   asm volatile("wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0;"
-               : GPUDIST_EIGHT_SUMS(0), GPUDIST_EIGHT_SUMS(8), GPUDIST_EIGHT_SUMS(16),
-                 GPUDIST_EIGHT_SUMS(24)
+               : GPUDIST_SUMS_32(sums.values, 0)
                :
                : "memory");
 }
 
+enum class Operands { bits, bytes, halves };
+
+/// A thread's share of a product by twice 128 rows, as integers or as the bits of floats. Each half
+/// is laid out as Sums are.
+using WideSums = int[2][64];
+
+// clang-format off
+#define GPUDIST_WGMMA(shape_and_types, ending)                                                 \
+  asm volatile(                                                                                \
+      "{\n.reg .pred adds;\nsetp.ne.b32 adds, %130, 0;\n"                                      \
+      "wgmma.mma_async.sync.aligned." shape_and_types " {" GPUDIST_TEN() GPUDIST_TEN(1)        \
+      GPUDIST_TEN(2) GPUDIST_TEN(3) GPUDIST_TEN(4) GPUDIST_TEN(5) GPUDIST_TEN(6)               \
+      GPUDIST_TEN(7) GPUDIST_TEN(8) GPUDIST_TEN(9) GPUDIST_TEN(10) GPUDIST_TEN(11)             \
+      "%120, %121, %122, %123, %124, %125, %126, %127}, %128, %129, adds" ending ";\n"         \
+      "}"                                                                                      \
+      : GPUDIST_SUMS_128(sums)                                                                 \
+      : "l"(kStrides | (kLow + queries)), "l"(kStrides | (kLow + rows)), "r"(static_cast<int>(adds))   \
+      : "memory")
+// clang-format on
+
+/// Starts the product of 64 queries and 256 rows, each 32 bytes deep and laid out as in a
+/// RowTile<1>, at these shared addresses, in units of 16 bytes.
+template <Operands kOperands>
+__device__ void start_product(WideSums& sums, unsigned queries, unsigned rows, bool adds) {
+  constexpr std::uint64_t kStrides = std::uint64_t{16} << 32;
+  constexpr unsigned kLow = 8 << 16;
+  if constexpr (kOperands == Operands::bits) GPUDIST_WGMMA("m64n256k256.s32.b1.b1.and.popc", "");
+  if constexpr (kOperands == Operands::bytes) GPUDIST_WGMMA("m64n256k32.s32.s8.s8", "");
+  if constexpr (kOperands == Operands::halves)
+    GPUDIST_WGMMA("m64n256k16.f32.f16.f16", ", 1, 1, 0, 0");
+}
+
+__device__ inline void start_batch() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+
+/// Ends a batch of products, and waits for the one before.
+__device__ inline void end_batch() {
+  asm volatile("wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 1;" ::: "memory");
+}
+
+__device__ inline void wait_for(WideSums& sums) {
+  asm volatile("wgmma.wait_group.sync.aligned 0;" : GPUDIST_SUMS_128(sums) : : "memory");
+}
+
+// A warpgroup changes the registers that each of its threads has.
+template <int kCount>
+__device__ void give_up_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kCount));
+}
+
+template <int kCount>
+__device__ void take_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kCount));
+}
+
 #undef GPUDIST_WGMMA
-#undef GPUDIST_EIGHT_SUMS
+#undef GPUDIST_TEN
+#undef GPUDIST_SUMS_128
+#undef GPUDIST_SUMS_32
+#undef GPUDIST_SUMS_8
 
 }  // namespace gpudist::cuda::wgmma

@@ -5,17 +5,20 @@
 #include <bit>
 
 #include "core/stopwatch.hpp"
-#include "kernels/neighbours/descriptors/searcher.hpp"
+#include "kernels/neighbours/matches/searcher.hpp"
 
 namespace gpudist::cuda {
 namespace {
 
-using descriptors::Search;
-using descriptors::Searcher;
+using matches::Search;
+using matches::Searcher;
 
 // Batches of this size keep the GPU busy for milliseconds.
 constexpr Index kMostBatchQueries = kMiB;
 constexpr Index kMostBatchPairs = 32 * kKiB;
+constexpr Index kTrialQueries = 32 * kKiB;
+/// Opening a group takes as long as halves add to this many comparisons.
+constexpr double kComparisonsPerGroup = 6000;
 
 /// A batch on its way.
 struct Flight {
@@ -24,7 +27,8 @@ struct Flight {
   Buffer match_buffer;
   Buffer count_buffer{Buffer::Place::pinned_host};
   Match* matches = nullptr;  ///< on the device
-  int* counts = nullptr;     ///< in pinned memory, for each pair with rows on both sides
+  /// In pinned memory: the wasted groups, then the matches of each pair with rows on both sides.
+  int* counts = nullptr;
   Event started;
   Event ended;
 };
@@ -39,8 +43,13 @@ class CollectionMatcher::State {
         format_(format),
         rule_(rule.under(format.metric)),
         options_(std::move(options)),
-        kernel_(descriptors::choose_kernel(context_.device(), options_, format)),
-        timings_(timings) {
+        kernel_(scan::choose_kernel(context_.device(), options_)),
+        timings_(timings),
+        code_(scan::fastest_code(context_.device(), kernel_, format)),
+        searcher_(format, kernel_) {
+    // Without a ratio every query needs its nearest row, among more than bytes can tell apart.
+    if (is_coarse() && !rule.ratio) code_ = Code::halves;
+    is_on_trial_ = is_coarse();
     timings.device = context_.device().name;
     timings.kernel = name(kernel_);
   }
@@ -51,18 +60,13 @@ class CollectionMatcher::State {
     Context::State& context = *active;
     const DescriptorRows resident = {context.stream.on_device(rows.data, rows.size(), rows_),
                                      rows.rows, rows.columns};
-    std::vector<descriptors::Image> images;
-    for (std::size_t i = 0; i + 1 < offsets.size(); ++i) {
-      images.push_back({resident.row(offsets[i]), static_cast<int>(offsets[i + 1] - offsets[i])});
-    }
-    image_count_ = std::ssize(images);
     const PhaseTimer timer(timings_.compute);
-    searcher_.hold(context, format_, kernel_, std::move(images), resident);
+    searcher_.hold(context, code_, offsets, resident);
     context.stream.wait();
   }
 
   void match(std::span<const ImagePair> pairs, const PairSink& sink) {
-    validate_pairs(pairs, image_count_);
+    validate_pairs(pairs, searcher_.images());
     const auto active = context_.activate();
     Context::State& context = *active;
     // A sink that threw may have left a batch running.
@@ -73,30 +77,34 @@ class CollectionMatcher::State {
       flight.first_pair = first;
       flight.pairs = pairs.subspan(first, batch_size(pairs.subspan(first)));
       launch(context, flight);
-      if (previous != nullptr) deliver(*previous, sink);
+      if (previous != nullptr) deliver(context, *previous, sink);
       previous = &flight;
+      if (is_on_trial_) deliver(context, *std::exchange(previous, nullptr), sink);
       first += std::ssize(flight.pairs);
     }
-    if (previous != nullptr) deliver(*previous, sink);
+    if (previous != nullptr) deliver(context, *previous, sink);
   }
 
  private:
+  bool is_coarse() const { return code_ == Code::bytes && Frame::is_rounded(format_); }
+
   bool has_work(ImagePair pair) const {
     return searcher_.rows_of(pair.a) > 0 && searcher_.rows_of(pair.b) > 0;
   }
 
   /// How many of the first pairs to match at once.
   Index batch_size(std::span<const ImagePair> pairs) const {
-    constexpr Index kSlotBytes = 3 * kBytesOf<Match> + kBytesOf<descriptors::Survivor>;
+    constexpr Index kSlotBytes = 3 * kBytesOf<Match> + kBytesOf<matches::Survivor>;
     Index count = 0;
     Index queries = 0;
     Index bytes = 0;
     for (const ImagePair pair : pairs.first(std::min(std::ssize(pairs), kMostBatchPairs))) {
       const Index rows = searcher_.rows_of(pair.a);
       queries += rows;
-      bytes +=
-          rows * kSlotBytes + Searcher::list_bytes(rows, std::max(rows, searcher_.rows_of(pair.b)));
-      if (count > 0 && (queries > kMostBatchQueries || bytes > options_.scratch_bytes / 2)) break;
+      bytes += rows * kSlotBytes + searcher_.search_bytes(rows, searcher_.rows_of(pair.b));
+      if (count > 0 && (queries > (is_on_trial_ ? kTrialQueries : kMostBatchQueries) ||
+                        bytes > options_.scratch_bytes / 2))
+        break;
       ++count;
     }
     return count;
@@ -115,33 +123,34 @@ class CollectionMatcher::State {
       slot_count += queries;
     }
     const Index count = std::ssize(searches);
-    const descriptors::MatchSlots slots =
+    const matches::MatchSlots slots =
         timed(timings_.setup, [&] { return reserve(flight, slot_count, count); });
 
     const Stream& stream = context.stream;
     flight.started.record(stream);
+    stream.fill_bytes(slots.wasted_groups, 0, 1 + 2 * count);
     if (count > 0) {
-      stream.fill_bytes(slots.match_counts, 0, 2 * count);
-      settle_matches(searcher_.scan(context, searches), slots, stream);
+      settle(searcher_.scan(context, searches), slots, stream);
       if (rule_.mutual) {
         for (Search& search : searches) std::swap(search.query_image, search.train_image);
-        settle_matches(searcher_.scan(context, searches, &slots), slots, stream);
+        settle(searcher_.scan(context, searches, &slots), slots, stream);
       }
-      descriptors::compact(slots.matches, slot_count, flight.matches, compaction_, stream);
-      stream.copy(flight.counts, slots.match_counts, count);
+      matches::compact(slots.matches, slot_count, flight.matches, compaction_, stream);
     }
+    stream.copy(flight.counts, slots.wasted_groups, 1 + count);
     flight.ended.record(stream);
   }
 
-  descriptors::MatchSlots reserve(Flight& flight, Index slots, Index searches) {
+  matches::MatchSlots reserve(Flight& flight, Index slots, Index searches) {
     flight.matches = flight.match_buffer.reserve<Match>(slots);
-    flight.counts = flight.count_buffer.reserve<int>(searches);
-    int* counts = counts_.reserve<int>(2 * searches);
+    flight.counts = flight.count_buffer.reserve<int>(1 + searches);
+    int* counts = counts_.reserve<int>(1 + 2 * searches) + 1;
     return {.rule = rule_,
             .matches = slots_.reserve<Match>(slots),
             .match_counts = counts,
-            .survivors = rule_.mutual ? survivors_.reserve<descriptors::Survivor>(slots) : nullptr,
-            .survivor_counts = counts + searches};
+            .survivors = rule_.mutual ? survivors_.reserve<matches::Survivor>(slots) : nullptr,
+            .survivor_counts = counts + searches,
+            .wasted_groups = counts - 1};
   }
 
   /// Runs beside the next batch.
@@ -155,14 +164,19 @@ class CollectionMatcher::State {
     return {downloaded, static_cast<std::size_t>(count)};
   }
 
-  void deliver(const Flight& flight, const PairSink& sink) {
+  void deliver(Context::State& context, const Flight& flight, const PairSink& sink) {
     timings_.compute += flight.ended.seconds_since(flight.started);
     std::vector<Index> offsets{0};
-    const int* count = flight.counts;
+    const int* count = flight.counts + 1;
     double comparisons = 0;
     for (const ImagePair pair : flight.pairs) {
       offsets.push_back(offsets.back() + (has_work(pair) ? *count++ : 0));
       comparisons += static_cast<double>(searcher_.rows_of(pair.a) * searcher_.rows_of(pair.b));
+    }
+    is_on_trial_ = is_on_trial_ && comparisons == 0;
+    if (is_coarse() && flight.counts[0] * kComparisonsPerGroup > comparisons) {
+      const PhaseTimer timer(timings_.compute);
+      searcher_.pack(context, code_ = Code::halves);
     }
     sink({flight.first_pair, offsets, download(flight.matches, offsets.back())});
     if (options_.progress) options_.progress(comparisons);
@@ -174,7 +188,8 @@ class CollectionMatcher::State {
   Options options_;
   Kernel kernel_;
   Timings& timings_;
-  Index image_count_ = 0;
+  Code code_;
+  bool is_on_trial_ = false;  ///< rounded bytes have yet to show that they suit the images
   Searcher searcher_;
   Stream downloads_;
   Buffer staging_{Buffer::Place::pinned_host};
@@ -195,7 +210,7 @@ CollectionMatcher::CollectionMatcher(Context& context, const DescriptorFormat& f
 }
 
 Index CollectionMatcher::bytes_per_row(const DescriptorFormat& format) {
-  return format.row_bytes() + descriptors::packed_bytes_per_row(format);
+  return format.row_bytes() + scan::packed_bytes_per_row(format);
 }
 
 void CollectionMatcher::hold(std::span<const Index> offsets, DescriptorRows rows) {

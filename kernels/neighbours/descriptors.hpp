@@ -21,9 +21,6 @@ Timings solve(Context& context, const HammingSearch& search, Merged merged,
 Timings solve(Context& context, const DescriptorSearch& search, Merged merged,
               std::span<TwoMeasured> result, const Options& options);
 
-/// Whether this GPU can run `kernel` in such a search, or in a CollectionMatcher.
-bool is_supported(const Context& context, Kernel kernel, const DescriptorFormat& format);
-
 /// A guess at the comparisons a second, made before any GPU is opened, so for a modest one.
 constexpr double estimated_rate(const DescriptorFormat& format) {
   const Index coded_bytes = format.columns * (is_float(format.type) ? 2 : 1);

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <map>
-#include <memory>
-#include <typeindex>
-
+#include "core/keeper.hpp"
 #include "gpudist/context.hpp"
 #include "kernels/runtime/resources.hpp"
 
@@ -13,14 +10,11 @@ struct Context::State {
   Device device;
   void* primary = nullptr;  ///< a CUcontext
   Stream stream;
-  std::map<std::type_index, std::shared_ptr<void>> kept;
+  Keeper buffers;
 
-  /// The one object of a type that this context keeps: each job names a struct of its buffers.
   template <class T>
   T& keep() {
-    std::shared_ptr<void>& object = kept[typeid(T)];
-    if (!object) object = std::make_shared<T>();
-    return *static_cast<T*>(object.get());
+    return buffers.keep<T>();
   }
 };
 

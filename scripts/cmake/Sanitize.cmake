@@ -7,7 +7,7 @@ target_compile_options(gpudist PUBLIC ${sanitizers} -g1 -D_GLIBCXX_ASSERTIONS)
 target_link_options(gpudist PUBLIC ${sanitizers})
 # One Highway kernel takes many minutes with its forced inlining, and with pointer checks that keep
 # every vector in memory. AddressSanitizer still checks each access.
-set(loop_options -O1 -fno-unroll-loops -Dalways_inline= -Dflatten=
+set(loop_options -O1 -ffp-contract=off -fno-unroll-loops -Dalways_inline= -Dflatten=
                  -fno-sanitize=null,alignment,object-size,pointer-overflow,vptr)
 file(GLOB loops CONFIGURE_DEPENDS lib/src/*/cpu/*.cpp)
 set_source_files_properties(${loops} TARGET_DIRECTORY gpudist PROPERTIES

@@ -87,7 +87,7 @@ def test_real_descriptors_give_opencvs_neighbours(
         pairs = [(query, train) for query in answers[kind] for train in answers[kind][query]]
         assert pairs
         for query, train in pairs:
-            for kernel in set(kernels[device]) - {"mma75"}:
+            for kernel in kernels[device]:
                 sources = ["--query", f"{views}/{query}", "--train", f"{views}/{train}"]
                 gpudist("match2nn", *sources, "--kernel", kernel, "--out", "m.h5")
                 with h5py.File(tmp_path / "m.h5") as result:

@@ -73,6 +73,26 @@ std::ostream& operator<<(std::ostream& out, const Neighbour& neighbour) {
   return out << "row " << neighbour.row << " at " << std::setprecision(17) << neighbour.measure;
 }
 
+std::vector<std::vector<Neighbour>> naive_lists(Recipe recipe, const NumberSet& query,
+                                                const NumberSet& train, std::int64_t k) {
+  const std::vector<double> queries = query.values();
+  const std::vector<double> rows = train.values();
+  const std::int64_t columns = train.columns;
+  std::vector<std::vector<Neighbour>> lists;
+  for (std::int64_t q = 0; q < query.rows(); ++q) {
+    std::vector<Neighbour> all;
+    for (std::int64_t row = 0; row < train.rows(); ++row)
+      all.push_back(
+          {row, naive_measure(recipe, &queries[q * columns], &rows[row * columns], columns)});
+    const auto end = all.begin() + std::min(k, train.rows());
+    std::partial_sort(all.begin(), end, all.end(), [](const Neighbour& a, const Neighbour& b) {
+      return std::pair(a.measure, a.row) < std::pair(b.measure, b.row);
+    });
+    lists.emplace_back(all.begin(), end);
+  }
+  return lists;
+}
+
 std::vector<Neighbours> naive_neighbours(Recipe recipe, const NumberSet& query,
                                          const NumberSet& train) {
   const std::vector<double> queries = query.values();

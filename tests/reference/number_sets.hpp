@@ -64,6 +64,10 @@ using Neighbours = std::array<Neighbour, 2>;
 std::vector<Neighbours> naive_neighbours(Recipe recipe, const NumberSet& query,
                                          const NumberSet& train);
 
+/// For each query, its k nearest rows in order, or all if there are fewer.
+std::vector<std::vector<Neighbour>> naive_lists(Recipe recipe, const NumberSet& query,
+                                                const NumberSet& train, std::int64_t k);
+
 struct NaiveRule {
   Recipe recipe = Recipe::euclidean;
   std::optional<double> threshold;

@@ -34,15 +34,13 @@ inline DescriptorFormat format_of(Recipe recipe, const NumberSet& set) {
           set.columns};
 }
 
-inline std::vector<Path> paths_for(const DescriptorFormat& format) {
+inline std::vector<Path> scanning_paths() {
   std::vector<Path> suitable = paths();
-  if constexpr (cuda::kBuilt) {
-    // The automatic choice is one of the kernels.
-    std::erase_if(suitable, [&](const Path& path) {
-      return path.gpu != nullptr &&
-             !(path.cuda.kernel && is_supported(*path.gpu, *path.cuda.kernel, format));
-    });
-  }
+  // The automatic choice is one of the kernels.
+  std::erase_if(suitable, [&](const Path& path) {
+    const cuda::Kernel kernel = path.cuda.kernel.value_or(cuda::Kernel::popcount);
+    return path.gpu != nullptr && kernel == cuda::Kernel::popcount;
+  });
   return suitable;
 }
 

@@ -38,6 +38,9 @@ std::vector<Path> list_paths() {
   if (only == "cpu" || gpu() == nullptr) return found;
   found.push_back({.name = "cuda", .gpu = gpu()});
   for (const cuda::Kernel kernel : cuda::kKernels) {
+    if constexpr (cuda::kBuilt) {
+      if (!gpu()->device().has(kernel)) continue;
+    }
     found.push_back({.name = std::string(name(kernel)), .cuda = {kernel}, .gpu = gpu()});
   }
   return found;

@@ -79,7 +79,7 @@ Index require_naive(const NaiveRule& rule, const Images& images,
     if (a != b) matches += images.size(a) - std::ranges::count(expected.back(), Neighbour{});
   }
   const DescriptorFormat format = format_of(rule.recipe, images.rows);
-  for (Path path : paths_for(format)) {
+  for (Path path : scanning_paths()) {
     CAPTURE(seed(), path.name, rule.recipe, rule.mutual, name(format.type), format.columns);
     path.cpu.scratch_bytes = path.cuda.scratch_bytes = scratch_bytes;
     Matches found;
@@ -175,7 +175,7 @@ TEST_CASE("A matcher can hold other images, and survives a sink that throws", "[
   const Images second(Element::float32, {30, 50}, 8, Spread::plain, random);
   const Images empty(Element::float32, {0, 0}, 8, Spread::plain, random);
   const std::vector<ImagePair> pair{{0, 1}};
-  for (const Path& path : paths_for(format_of(rule.recipe, first.rows))) {
+  for (const Path& path : scanning_paths()) {
     CAPTURE(path.name);
     with_matcher(path, format_of(rule.recipe, first.rows), rule_of(rule), [&](auto&& matcher) {
       for (const Images* images : {&first, &empty, &second}) {
@@ -198,7 +198,7 @@ TEST_CASE("A matcher gives a rule that names no distance that of its descriptors
   for (const Recipe recipe : {Recipe::hamming, Recipe::euclidean}) {
     const NaiveRule naive{.recipe = recipe, .ratio_percent = 90};
     const DescriptorFormat format = format_of(recipe, images.rows);
-    for (const Path& path : paths_for(format)) {
+    for (const Path& path : scanning_paths()) {
       with_matcher(path, format, {.ratio = UnitDecimal::parse("0.9")}, [&](auto&& matcher) {
         REQUIRE(match_all(matcher, images, pair) ==
                 Matches{naive_matches(naive, images.image(0), images.image(1))});

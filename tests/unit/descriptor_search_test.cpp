@@ -26,7 +26,7 @@ Neighbour neighbour(const TwoMeasured& found, int rank) {
 void require_on_all_paths(Recipe recipe, const NumberSet& query, const NumberSet& train,
                           const std::vector<Neighbours>& expected) {
   const DescriptorFormat format = format_of(recipe, query);
-  for (const Path& path : paths_for(format)) {
+  for (const Path& path : scanning_paths()) {
     CAPTURE(seed(), path.name, format.metric, name(format.type), query.rows(), train.rows(),
             format.columns);
     const std::vector<TwoMeasured> found = solve_on(path, {format, view(query), view(train)});
@@ -163,7 +163,7 @@ TEST_CASE("Large values do not cancel, and a row is at exactly 0 from itself", "
 
   std::mt19937 random(seed());
   const NumberSet set = random_numbers(Element::float32, 200, 16, Spread::shifted, random);
-  for (const Path& path : paths_for(format_of(Recipe::euclidean, set))) {
+  for (const Path& path : scanning_paths()) {
     const auto found = solve_on(path, {format_of(Recipe::euclidean, set), view(set), view(set)});
     REQUIRE(
         std::ranges::all_of(found, [](const TwoMeasured& one) { return one.distance[0] == 0; }));
@@ -178,7 +178,7 @@ TEST_CASE("L2 matches keep their bits whatever the passes and blocks", "[descrip
     const NumberSet query = all.slice(0, 150);
     const NumberSet train = all.slice(150, 300);
     const std::vector<Neighbour> expected = naive_matches(rule, query, train);
-    for (const Path& path : paths_for(format_of(rule.recipe, all))) {
+    for (const Path& path : scanning_paths()) {
       for (const Index memory_limit : {32 * kKiB, 256 * kKiB, kGiB}) {
         CAPTURE(seed(), path.name, element, memory_limit);
         std::vector<Neighbour> found;
@@ -197,7 +197,7 @@ TEST_CASE("L2 matches keep their bits whatever the passes and blocks", "[descrip
 
 TEST_CASE("A malformed L2 search is refused", "[descriptors]") {
   const NumberSet set = filled(Element::float32, 2, 4, 1);
-  for (const Path& path : paths_for(format_of(Recipe::euclidean, set))) {
+  for (const Path& path : scanning_paths()) {
     for (const DescriptorFormat& format : {DescriptorFormat{Metric::l2, ScalarType::float32, 5},
                                            {Metric::l2, ScalarType::int32, 4},
                                            {Metric::hamming, ScalarType::float32, 4}}) {

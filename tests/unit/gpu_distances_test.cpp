@@ -173,6 +173,20 @@ TEST_CASE("the GPU's precompiled tiles give every distance", "[distances]") {
   }
 }
 
+TEST_CASE("the GPU's tensor cores and counts of bits give every distance",
+          "[distances][products]") {
+  if (gpu() == nullptr) return;
+  for (const char* metric : {"euclidean", "sqeuclidean", "cosine"}) {
+    for (const Values kind : {Values::normal, Values::sorted})
+      require_matrix<float>({metric, 37}, kind, 131, 70, 1);
+  }
+  require_matrix<float>({"euclidean", 32, false, ScalarType::float64}, Values::awkward, 1600, 9,
+                        kGiB);
+  require_matrix<float>({"dot", 65}, Values::normal, 33, 129, 1);
+  require_matrix<float>({"jaccard", 300}, Values::few, 65, 130, 1);
+  require_matrix<double>({"bits", 33, false, ScalarType::uint8}, Values::normal, 3, 65, 1);
+}
+
 TEST_CASE("the GPU's generated tiles give every distance", "[distances]") {
   if (gpu() == nullptr) return;
   require_matrix<float>({"chebyshev", 21, true}, Values::normal, 131, 259, 1);

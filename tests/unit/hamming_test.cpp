@@ -19,16 +19,6 @@ Answer as_answer(const TwoNearest& found) {
   return {found.index[0], found.index[1], found.distance[0], found.distance[1]};
 }
 
-std::vector<Path> paths_for(Index row_bytes) {
-  std::vector<Path> suitable = paths();
-  if constexpr (cuda::kBuilt) {
-    std::erase_if(suitable, [&](const Path& path) {
-      return path.cuda.kernel && !is_supported(*path.gpu, *path.cuda.kernel, row_bytes);
-    });
-  }
-  return suitable;
-}
-
 std::vector<TwoNearest> search(const Path& path, const BitSet& query, const BitSet& train) {
   std::vector<TwoNearest> found(query.rows, {{7, 7}, {7, 7}});
   if constexpr (cuda::kBuilt) {
@@ -49,7 +39,7 @@ void require_equal(std::span<const TwoNearest> found, const std::vector<Answer>&
 
 void require_on_all_paths(const BitSet& query, const BitSet& train,
                           const std::vector<Answer>& expected) {
-  for (const Path& path : paths_for(query.row_bytes)) {
+  for (const Path& path : paths()) {
     CAPTURE(seed(), path.name, query.rows, train.rows, query.row_bytes);
     require_equal(search(path, query, train), expected);
   }
@@ -94,7 +84,7 @@ Matched stream_matches(const Path& path, const BitSet& query, const BitSet& trai
 
 void require_matches(const BitSet& query, const BitSet& train, const MatchRule& rule,
                      const std::vector<Index>& expected) {
-  for (const Path& path : paths_for(query.row_bytes)) {
+  for (const Path& path : paths()) {
     CAPTURE(path.name);
     REQUIRE(stream_matches(path, query, train, rule).match == expected);
   }
@@ -142,7 +132,7 @@ TEST_CASE("Hamming neighbours are right when few queries share many rows", "[lar
 TEST_CASE("Row numbers and products of counts do not overflow at 47,000 x 47,000", "[large]") {
   std::mt19937 random(seed());
   const BitSet set = random_bits(47'000, 8, Texture::uniform, random);
-  for (const Path& path : paths_for(set.row_bytes)) {
+  for (const Path& path : paths()) {
     if (path.gpu == nullptr && path.name != paths().front().name) continue;  // the others take long
     CAPTURE(path.name);
     const std::vector<TwoNearest> found = search(path, set, set);
@@ -214,7 +204,7 @@ TEST_CASE("Streamed mutual matches are right under any memory limit", "[large]")
         if (match >= 0 && pick(reverse[match]) == row) expected[row] = match;
       }
       REQUIRE(std::ranges::count(expected, -1) < query.rows);
-      for (const Path& path : paths_for(row_bytes)) {
+      for (const Path& path : paths()) {
         CAPTURE(seed(), path.name, memory_limit, row_bytes);
         const Matched got =
             stream_matches(path, query, train, {.threshold = 1, .mutual = true}, memory_limit);

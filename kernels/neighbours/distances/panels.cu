@@ -1,8 +1,8 @@
 // What comes before and after the tile engine: arranging its rows, and merging its candidates.
 
 #include "kernels/device/warp.cuh"
-#include "kernels/neighbours/distances/nearest_list.cuh"
 #include "kernels/neighbours/distances/tile_kernel.hpp"
+#include "kernels/neighbours/nearest/nearest_list.cuh"
 
 namespace gpudist::cuda::distances {
 namespace {

@@ -1,6 +1,7 @@
 #include "kernels/neighbours/distances/tiler.hpp"
 
 #include <array>
+#include <map>
 #include <vector>
 
 #include "kernels/runtime/compiler.hpp"

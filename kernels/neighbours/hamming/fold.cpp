@@ -11,6 +11,8 @@ namespace {
 
 // With fewer queries, most of a wgmma block idles, and packing the rows is not repaid.
 constexpr Index kFewestWgmmaQueries = 400;
+// Of all queries against all rows. Less does not repay the several launches of the general scan.
+constexpr Index kLeastScannedBytes = 64 * kGiB;
 // One warp merges a query's splits.
 constexpr Index kMostSplits = 8192;
 
@@ -50,24 +52,23 @@ Index plan_split_rows(const ScanKernel& kernel, const Device& device, Index quer
 
 }  // namespace
 
-bool can_run(const Device& device, Kernel kernel, Index row_bytes) {
-  if (kernel == Kernel::wgmma) {
-    return device.capability == 90 && row_bytes <= Index{kMaxWgmmaSteps} * kStepBytes;
-  }
-  return kernel == Kernel::popcount || (kernel == Kernel::mma && device.capability >= 80);
-}
-
-Kernel choose_kernel(const Device& device, const Options& options, Index queries, Index row_bytes) {
-  if (options.kernel) {
-    if (can_run(device, *options.kernel, row_bytes)) return *options.kernel;
-    throw SystemError("the ", device.name, " cannot run the ", name(*options.kernel),
-                      " kernel on descriptors of ", counted(row_bytes, "byte"));
-  }
-  if (queries >= kFewestWgmmaQueries && can_run(device, Kernel::wgmma, row_bytes)) {
-    return Kernel::wgmma;
+std::optional<Kernel> choose_kernel(const Device& device, const Options& options,
+                                    const HammingSearch& search) {
+  if (options.kernel && !device.has(*options.kernel)) {
+    throw SystemError("the ", device.name, " cannot run the ", name(*options.kernel), " kernel");
   }
   // GPUs after Hopper only emulate 1-bit products.
-  return device.capability >= 80 && device.capability <= 90 ? Kernel::mma : Kernel::popcount;
+  const bool has_bits = device.capability >= 80 && device.capability <= 90;
+  const bool has_many = search.query.rows >= kFewestWgmmaQueries;
+  const bool is_narrow = search.query.columns <= Index{kMaxWgmmaSteps} * kStepBytes;
+  const bool is_large = has_many && search.query.rows * search.train.size() >= kLeastScannedBytes;
+  Kernel kernel = has_bits ? Kernel::mma : is_large ? Kernel::mma75 : Kernel::popcount;
+  if (has_many && device.has(Kernel::wgmma) && (is_narrow || is_large)) kernel = Kernel::wgmma;
+  kernel = options.kernel.value_or(kernel);
+  const bool is_scanned = kernel == Kernel::wgmma ? !is_narrow
+                          : kernel == Kernel::mma ? is_large
+                                                  : kernel == Kernel::mma75;
+  return is_scanned ? std::nullopt : std::optional(kernel);
 }
 
 void fold(Context::State& context, const HammingSearch& search, Index first_row,

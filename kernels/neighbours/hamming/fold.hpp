@@ -5,10 +5,10 @@
 
 namespace gpudist::cuda::hamming {
 
-bool can_run(const Device& device, Kernel kernel, Index row_bytes);
-
-/// The kernel that the options force, or else the fastest. Throws if a forced one cannot run.
-Kernel choose_kernel(const Device& device, const Options& options, Index queries, Index row_bytes);
+/// The kernel that the options force, or else the fastest. Empty where that is the general scan of
+/// rows of any width. Throws if a forced one cannot run.
+std::optional<Kernel> choose_kernel(const Device& device, const Options& options,
+                                    const HammingSearch& search);
 
 /// Queues a search whose arrays are all on the device, and the merging of its neighbours, numbered
 /// from `first_row`, into `nearest`.

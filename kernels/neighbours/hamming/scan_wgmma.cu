@@ -168,7 +168,7 @@ __global__ void __launch_bounds__(Tuning<kSteps>::kThreads, 1)
       const unsigned base_keys[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
 #pragma unroll
       for (int tile = 0; tile < Tuned::kQueryTiles; ++tile) {
-        wgmma::multiply<wgmma::Operands::bits>(sums, queries[tile], rows.rows);
+        wgmma::count_shared_bits(sums, queries[tile], rows.rows);
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
           selections[tile][half].add(sums, tile, half, base_keys);

@@ -46,8 +46,8 @@ inline constexpr bool kBuilt = GPUDIST_HAS_CUDA;
 enum class Kernel {
   wgmma,    ///< Hopper's asynchronous tensor cores
   mma,      ///< the tensor cores of sm_80 and later
-  mma75,    ///< the tensor cores of any GPU; not for match2nn's Hamming search
-  popcount  ///< any GPU; for that search only
+  mma75,    ///< the tensor cores of any GPU
+  popcount  ///< any GPU; only for two neighbours by Hamming distance
 };
 
 inline constexpr std::array kKernels{Kernel::wgmma, Kernel::mma, Kernel::mma75, Kernel::popcount};

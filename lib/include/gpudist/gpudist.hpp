@@ -58,11 +58,13 @@ struct ImageMatches : Result {
 
 ImageMatches solve(Context& context, Featmatch job, const Output& output = {});
 
-/// The k nearest training rows of each query.
+/// The k nearest training rows of each query, or those within a radius.
 struct Knn {
   std::optional<Source> in, query, train;  ///< `in` holds both sides, or one matrix that is both
+  std::vector<Source> more_train;          ///< their rows follow those of `train`
   bool transpose = false;
-  Index k = 10;
+  std::optional<Index> k;  ///< 10, or with a radius, all
+  std::optional<double> radius;
   bool exclude_self = false;
   std::optional<std::string> metric;  ///< a name or an expression
   std::optional<Source> weights;
@@ -71,15 +73,33 @@ struct Knn {
   std::optional<ScalarType> precision;
 };
 
+/// With a radius, query i has the entries from offsets[i] to offsets[i + 1] - 1.
 struct Neighbours : Result {
-  Array index = (*this)["index"], distance = (*this)["distance"];
+  Array index = (*this)["index"], distance = (*this)["distance"], offsets = (*this)["offsets"];
 };
 
 Neighbours solve(Context& context, Knn job, const Output& output = {});
 
+/// A training set that is read, prepared and packed once, and stays in the memory of the back end
+/// that the context chooses. One thread may use it at a time.
+class KnnIndex {
+ public:
+  /// Takes the job's training set and its metric. It keeps a copy of the rows.
+  KnnIndex(Context& context, Knn job);
+
+  /// Gives what solve() does. The job sets only `query`, `transpose`, `k`, `radius` and
+  /// `precision`.
+  Neighbours knn(Context& context, Knn job, const Output& output = {}) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
 /// The distance of every query to every training row.
 struct Pairwise {
   std::optional<Source> in, query, train;
+  std::vector<Source> more_train;
   bool transpose = false;
   bool condensed = false;
   std::optional<std::string> metric;

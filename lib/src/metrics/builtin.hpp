@@ -16,10 +16,11 @@ struct Builtin {
   /// preparation, and its ranges count from the start of its own.
   std::string_view formula;
   Preparation preparation = Preparation::none;
-  bool has_parameter = false;  ///< written name(p), with p above 0
-  Index columns = 0;           ///< how many it needs, or 0 for any number
-  bool is_logical = false;     ///< may take packed bits, as every `nonzero` metric may
-  bool takes_place = false;    ///< a latitude and a longitude, which may be in degrees
+  bool has_parameter = false;     ///< written name(p), with p above 0
+  Index columns = 0;              ///< how many it needs, or 0 for any number
+  bool is_logical = false;        ///< may take packed bits, as every `nonzero` metric may
+  bool takes_place = false;       ///< a latitude and a longitude, which may be in degrees
+  std::optional<BitRatio> ratio;  ///< the same metric without weights, on values of 0 and 1
 };
 
 /// In alphabetical order.

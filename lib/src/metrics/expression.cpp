@@ -176,6 +176,13 @@ Plan compile(std::string_view expression, const RowLayout& layout) {
   }
   plan.logical_columns = parsed.logical_columns;
   plan.latitudes = parsed.latitudes;
+  if (parsed.result == parsed.named && parsed.named_ratio && layout.weights.empty() &&
+      plan.segments[0].preparation != Preparation::none) {
+    plan.ratio = parsed.named_ratio;
+    plan.type = ScalarType::uint8;
+    plan.columns = divide_up(plan.bits(), 8);
+    return plan;
+  }
   plan.plain = plain_form(plan);
   plan.suits_float32 = suits_float32(plan);
   return plan;

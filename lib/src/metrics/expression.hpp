@@ -17,6 +17,7 @@ struct RowLayout {
   std::span<const double> weights;  ///< one for each column, or none
   bool is_packed = false;    ///< hamming and the boolean metrics take each column as eight bits
   bool has_degrees = false;  ///< haversine takes degrees
+  bool is_boolean = false;   ///< every value is 0 or 1
 };
 
 /// Throws InputError unless each column has one weight, finite and not negative.

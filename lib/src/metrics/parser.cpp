@@ -199,6 +199,8 @@ class Parser {
     }
     if (metric.is_logical || metric.preparation == Preparation::nonzero) {
       parsed_.logical_columns.push_back(inner.columns);
+      if (layout_.is_boolean && metric.is_logical && metric.preparation == Preparation::none)
+        inner.preparation = Preparation::nonzero;
       if (layout_.is_packed) inner.preparation = Preparation::bits;
     }
     if (metric.takes_place) {
@@ -209,6 +211,8 @@ class Parser {
     formula.is_builtin_ = true;
     Tree tree = formula.whole();
     limit_reductions(at);
+    parsed_.named = tree;
+    parsed_.named_ratio = metric.ratio;
     return tree;
   }
 

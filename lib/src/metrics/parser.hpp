@@ -23,6 +23,9 @@ struct Parsed {
   std::vector<Columns> logical_columns;
   std::vector<Index> latitudes;
   bool uses_weights = false;
+  /// Of the last built-in metric that the expression names.
+  Tree named;
+  std::optional<BitRatio> named_ratio;
 };
 
 /// Expands the built-in metrics, and replaces w by 1 if there are no weights.

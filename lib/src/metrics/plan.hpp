@@ -82,6 +82,22 @@ struct Plain {
   bool is_euclidean() const { return root && form == Form::squared_difference; }
 };
 
+/// A metric of two rows of bits that is one quotient of counts, which packed rows give quickly.
+struct BitRatio {
+  /// The factor of each count.
+  struct Sum {
+    int differing = 0, shared = 0, bits = 0, constant = 0;
+  } numerator, denominator;
+  bool is_zero_if_equal = false;  ///< even where that is 0 / 0
+
+  GPUDIST_HOST_DEVICE double operator()(double differing, double shared, double bits) const {
+    const auto value = [&](const Sum& sum) {
+      return sum.differing * differing + sum.shared * shared + (sum.bits * bits + sum.constant);
+    };
+    return value(numerator) / (is_zero_if_equal && differing == 0 ? 1 : value(denominator));
+  }
+};
+
 inline constexpr Index kMaxReductions = 64;
 /// A float32 sum meets the stated error if it is added up in runs of at most this many terms.
 inline constexpr Index kRunColumns = 128;
@@ -93,8 +109,7 @@ struct Plan {
   std::vector<Columns> logical_columns;  ///< stored ones, that hamming or a boolean metric takes
   std::vector<Index> latitudes;          ///< stored columns, each followed by its longitude
 
-  /// Of prepared rows: float32 where that holds them exactly, else float64. A GPU's search for
-  /// neighbours also takes uint8, as packed bits.
+  /// Of prepared rows: float32 where that holds them exactly, else float64; uint8 for a `ratio`.
   ScalarType type = ScalarType::float32;
   Index columns = 0;
   std::vector<double> weights;  ///< w of each prepared column; 1 where none is given
@@ -102,11 +117,14 @@ struct Plan {
   Tree result;  ///< over Op::reduction
 
   std::optional<Plain> plain;
+  /// Set if this is the whole metric. The only segment's columns are then packed, eight to a byte.
+  std::optional<BitRatio> ratio;
   /// Whether a float32 result may be computed in float32 throughout, from prepared rows rounded to
   /// float32. If not, it is computed in float64 and rounded at the end.
   bool suits_float32 = false;
 
   Index row_bytes() const { return columns * bytes_of(type); }
+  Index bits() const { return segments[0].prepared.count; }
 };
 
 /// Values of these magnitudes, and their differences, lie within 2^-40 to 2^40.

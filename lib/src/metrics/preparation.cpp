@@ -121,8 +121,36 @@ void prepare_row(const Plan& plan, ConstValues stored, Values scratch, std::uint
   }
 }
 
+template <class T>
+void pack_bits(const Segment& segment, const T* row, std::uint8_t* out) {
+  const auto [first, count] = segment.stored;
+  if (segment.preparation == Preparation::bits) {
+    std::transform(row + first, row + first + count, out,
+                   [](T byte) { return static_cast<int>(static_cast<double>(byte)) & 255; });
+    return;
+  }
+  // Any order of the bits will do. This one vectorises.
+  const Index bytes = divide_up(count, 8);
+  std::fill_n(out, bytes, 0);
+  for (int bit = 0; bit < 8; ++bit) {
+    const T* values = row + first + bit * bytes;
+    const auto mask = static_cast<std::uint8_t>(1 << bit);
+    for (Index i = 0, end = std::min(bytes, count - bit * bytes); i < end; ++i) {
+      if constexpr (std::is_arithmetic_v<T>) {
+        out[i] |= values[i] != 0 ? mask : 0;
+      } else {
+        out[i] |= static_cast<double>(values[i]) != 0 ? mask : 0;
+      }
+    }
+  }
+}
+
 bool keeps_rows(const Plan& plan) {
   const Segment& first = plan.segments[0];
+  if (plan.ratio) {
+    return first.preparation == Preparation::bits && !is_float(plan.stored_type) &&
+           first.stored.count == plan.stored_columns;
+  }
   return plan.type == plan.stored_type && plan.segments.size() == 1 &&
          first.stored.count == plan.stored_columns &&
          (first.preparation == Preparation::none || first.preparation == Preparation::standardised);
@@ -155,9 +183,18 @@ RowSource prepared(const Plan& plan, const RowSource& stored, const std::string&
     std::vector<double> scratch(plan.columns);
     for_each_step(stored, {first, count}, [&](Index start, RowBlock block) {
       for (Index i = 0; i < block.rows; ++i) {
-        widen(plan.stored_type, block.row(i), values);
-        check_row(plan, values, name, start + i);
-        prepare_row(plan, values, scratch, out + (start - first + i) * plan.row_bytes());
+        std::uint8_t* to = out + (start - first + i) * plan.row_bytes();
+        if (!plan.ratio || restricts_values(plan, plan.segments[0])) {
+          widen(plan.stored_type, block.row(i), values);
+          check_row(plan, values, name, start + i);
+        }
+        if (plan.ratio) {
+          with_element_type(plan.stored_type, [&]<class T>(T /*type*/) {
+            pack_bits(plan.segments[0], reinterpret_cast<const T*>(block.row(i)), to);
+          });
+        } else {
+          prepare_row(plan, values, scratch, to);
+        }
       }
     });
   };

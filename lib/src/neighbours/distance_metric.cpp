@@ -131,8 +131,9 @@ DistanceMetric DistanceMetric::of(const MetricOptions& options, const io::Distan
   if (options.weights) weights = checked_weights(*options.weights, query);
 
   const auto compile = [&] {
-    return metrics::compile(metric.text, {metric.rows.format.type, metric.rows.format.columns,
-                                          metric.weights, metric.packed, metric.degrees});
+    return metrics::compile(metric.text,
+                            {metric.rows.format.type, metric.rows.format.columns, metric.weights,
+                             metric.packed, metric.degrees, are_booleans});
   };
   plan = compile();
   if (packed && plan.logical_columns.empty()) {

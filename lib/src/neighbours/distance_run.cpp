@@ -7,15 +7,21 @@
 #include "kernels/neighbours/distances.hpp"
 #include "metrics/preparation.hpp"
 #include "neighbours/cpu/distances.hpp"
+#include "neighbours/ranking.hpp"
 #include "runtime/driver.hpp"
 
 namespace gpudist {
 namespace {
 
 /// A guess, made before any GPU is opened, so for a modest one.
-double gpu_seconds(const metrics::Plan& plan, double pairs) {
+double gpu_seconds(const metrics::Plan& plan, double pairs, bool is_scanned) {
   constexpr double kTermsPerSecond = 1e12;
+  constexpr double kScannedTermsPerSecond = 5e13;
   constexpr double kCompileSeconds = 0.4;
+  if (is_scanned || plan.ratio) {
+    return pairs * static_cast<double>(plan.columns + 64) /
+           (is_scanned ? kScannedTermsPerSecond : kTermsPerSecond);
+  }
   double seconds = plan.plain ? 0 : kCompileSeconds;
   for (const metrics::Reduction& reduction : plan.reductions) {
     seconds += pairs * static_cast<double>(reduction.columns.count) / kTermsPerSecond;
@@ -34,7 +40,44 @@ void warm_up(BackEnd& back_end, const metrics::Plan& plan, std::optional<ScalarT
   });
 }
 
+Run::Inputs sources_of(DistanceRun::Fields& fields) {
+  Run::Inputs inputs{&fields.in, &fields.query, &fields.train, &fields.metric.weights};
+  for (std::optional<Source>& source : fields.more_train) inputs.push_back(&source);
+  return inputs;
+}
+
 }  // namespace
+
+DistanceRun::DistanceRun(const char* subcommand, Context& context, Fields fields,
+                         const Output& output, const io::MatrixSource* known)
+    : Run(subcommand, context, output, sources_of(fields)), is_known_(known != nullptr) {
+  offer_table_fields(fields.query, fields.in);
+  offer_table_fields(fields.train, fields.in, "train.");
+  require_field(!fields.precision || fields.precision == ScalarType::float32 ||
+                    fields.precision == ScalarType::float64,
+                "precision", "float32 or float64");
+  require_field(fields.train || fields.more_train.empty(), "train", "set beside `more_train`");
+  const PhaseTimer timer(timings().read);
+  if (is_known_) {
+    input.sets = {io::open_beside(*known, fields.query.value(), true, fields.transpose), *known};
+  } else {
+    std::vector<Source> more;
+    for (std::optional<Source>& source : fields.more_train) {
+      offer_table_fields(source, source, "train.");
+      more.push_back(source.value());
+    }
+    input = io::open_distance_sets({fields.in, fields.query, fields.train, fields.transpose});
+    io::append_training_sets(input, more, fields.transpose);
+  }
+  metric = DistanceMetric::of(fields.metric, input);
+}
+
+void DistanceRun::require_room(double lines, int columns) {
+  const auto bytes = [&](int each) { return static_cast<Index>(std::min(lines * each, 0x1p62)); };
+  // Each field has a digit and a separator at the least, and a distance has two more characters.
+  if (const io::CsvWriter* csv = result().csv()) csv->require_room(bytes(2 * columns + 2));
+  if (const io::Hdf5Result* hdf5 = result().hdf5()) hdf5->require_room(bytes(columns > 3 ? 12 : 4));
+}
 
 void DistanceRun::require_one_matrix(const std::string& field) const {
   if (input.is_one_matrix) return;
@@ -45,10 +88,7 @@ void DistanceRun::require_one_matrix(const std::string& field) const {
 
 io::ResultWriter& DistanceRun::open_result(Range done, Index rows, double lines, int columns) {
   io::ResultWriter& writer = result();
-  // Each field has a digit and a separator at the least, and a distance has two more characters.
-  if (const io::CsvWriter* csv = writer.csv()) {
-    csv->require_room(static_cast<Index>(std::min(lines * (2 * columns + 2), 0x1p62)));
-  }
+  if (writes_text()) require_room(lines, columns);
   metric.record(writer);
   if (rows > 0) share_of_work_ = static_cast<double>(done.count) / static_cast<double>(rows);
   if (input.is_one_matrix) {
@@ -73,15 +113,23 @@ void DistanceRun::start(double pairs, std::optional<ScalarType> precision, bool 
   }
   const bool is_single = plan.type == ScalarType::float32 &&
                          (precision ? precision == ScalarType::float32 : plan.plain.has_value());
+  const std::optional<Ranking> ranking = precision ? std::nullopt : Ranking::of(plan);
+  const bool is_scanned = ranking && !ranking->is_absolute;
+  // A tree takes about as long for a query as a scan takes for this many rows.
+  const double tree_rows =
+      ranking && ranking->format.metric == Metric::l2 && plan.columns <= kPartialSums
+          ? std::ldexp(1000, static_cast<int>(plan.columns))
+          : HUGE_VAL;
+  const double work = std::min(pairs, tree_rows * static_cast<double>(sets[0].rows + sets[1].rows));
   const Estimate estimate{
-      .cpu = pairs / cpu::estimated_rate(plan, is_single),
-      .gpu = gpu_seconds(plan, pairs),
-      .float64_operations = pairs * cpu::estimated_float64_operations(plan, !precision, is_single),
+      .cpu = work / cpu::estimated_rate(plan, is_single, is_scanned),
+      .gpu = gpu_seconds(plan, work, is_scanned),
+      .float64_operations = work * cpu::estimated_float64_operations(plan, !precision, is_single),
       .uploaded_bytes =
           static_cast<double>(sets[0].rows + sets[1].rows) * static_cast<double>(sets[0].row_bytes),
       .written_bytes = precision ? pairs * static_cast<double>(bytes_of(*precision)) : 0};
   back_end().choose(estimate, pairs * share_of_work_, [&] {
-    if (!plan.plain || precision) warm_up(back_end(), plan, precision);
+    if (!is_known_) warm_up(back_end(), plan, precision);
   });
 }
 

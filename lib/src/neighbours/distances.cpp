@@ -1,6 +1,7 @@
 #include "neighbours/distances.hpp"
 
 #include <array>
+#include <bit>
 
 #include "metrics/measure.hpp"
 #include "metrics/norm.hpp"
@@ -95,6 +96,15 @@ void validate(const KnnBlock& problem) {
 
 double direct_distance(const metrics::Plan& plan, const std::uint8_t* query,
                        const std::uint8_t* train) {
+  if (plan.ratio) {
+    int differing = 0;
+    int shared = 0;
+    for (Index i = 0; i < plan.columns; ++i) {
+      differing += std::popcount<unsigned>(query[i] ^ train[i]);
+      shared += std::popcount<unsigned>(query[i] & train[i]);
+    }
+    return (*plan.ratio)(differing, shared, static_cast<double>(plan.bits()));
+  }
   return plan.type == ScalarType::float32 ? distance_as<float>(plan, query, train)
                                           : distance_as<double>(plan, query, train);
 }

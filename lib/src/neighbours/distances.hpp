@@ -1,7 +1,7 @@
 #pragma once
 
 // The two jobs on a metrics::Plan, a block against a block. The driver reads and prepares
-// the blocks, so a back end offers two functions and needs no state:
+// the blocks, so a back end offers two functions:
 //
 //   void solve(const PairwiseBlock&, ...)
 //   void solve(const KnnBlock&, ...)
@@ -11,6 +11,7 @@
 #include <cmath>
 #include <limits>
 
+#include "core/keeper.hpp"
 #include "metrics/plan.hpp"
 
 namespace gpudist {
@@ -54,14 +55,16 @@ GPUDIST_HOST_DEVICE inline bool is_nearer(const Neighbour& a, const Neighbour& b
 
 /// Merges a block of training rows into each query's list of the nearest so far.
 ///
-/// For a plain squared difference, the distances have the bits of direct_distance(). For other
-/// plans they are any float64 evaluation.
+/// For a plain squared difference or negated product, and for a ratio of bits, the distances have
+/// the bits of direct_distance(). For other plans they are any float64 evaluation.
 struct KnnBlock {
   const metrics::Plan& plan;
   PreparedRows query;
   PreparedRows train;
   Index first_train = 0;          ///< the index of the block's first row; blocks come in order
   MatrixView<Neighbour> nearest;  ///< queries x k; each row in order, before and after
+  /// Set if every block has these training rows and this plan. It keeps what is made of them.
+  Keeper* memo = nullptr;
 };
 
 /// Throw InputError unless the blocks fit the plan and the result.

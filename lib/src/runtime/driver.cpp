@@ -107,8 +107,9 @@ void BlockReader::for_each(Index start, const RowWatcher& use) {
 Driver::Sizes Driver::plan(const BackEnd& back_end, const Job& job) {
   // Larger ones are no faster, and they delay the first results.
   const Index largest_pass = back_end.gpu() != nullptr ? kGiB : 256 * kMiB;
-  const Index largest_block = back_end.gpu() != nullptr ? kGiB : 16 * kMiB;
   const Index row_bytes = job.query.row_bytes;
+  const Index largest_block =
+      std::max(back_end.gpu() != nullptr ? kGiB : 16 * kMiB, job.block_rows * row_bytes);
   const Index query_bytes = row_bytes + job.result_bytes;
   // Besides two blocks, the ring and the readers' conversions take about a third.
   const Index least = query_bytes + 3 * row_bytes;
@@ -145,6 +146,18 @@ void Driver::for_each_pass(const RowWatcher& use) {
   for (Index first = queries_.first; first < queries_.end(); first += pass_queries()) {
     use(first, query_.load({first, std::min(pass_queries(), queries_.end() - first)}));
   }
+}
+
+std::shared_ptr<std::uint8_t> hold(BackEnd& back_end, const RowSource& source) {
+  BlockReader reader(back_end, source, std::max<Index>(source.rows, 1));
+  reader.reserve(0);
+  if (source.gpu != nullptr && reader.is_in_place()) {
+    copy(back_end, reader.slots_[0].get(), source.data, source.rows * source.row_bytes,
+         back_end.timings().upload);
+  } else {
+    reader.add(reader.fill(0, {0, source.rows}));
+  }
+  return reader.slots_[0];
 }
 
 void change_on(BackEnd& back_end, std::span<std::byte> values,

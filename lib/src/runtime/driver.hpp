@@ -21,6 +21,8 @@ class BlockReader {
   void for_each(Index start, const RowWatcher& use);
 
  private:
+  friend std::shared_ptr<std::uint8_t> hold(BackEnd& back_end, const RowSource& source);
+
   bool is_in_place() const;
   /// Any thread may call this, once reserve() has made the slot.
   Timings fill(std::size_t slot, Range rows) const;
@@ -47,6 +49,7 @@ class Driver {
     Index result_bytes = 0;  ///< that each query of a pass takes besides its row
     int parts = 1;           ///< the driver gets one of so many parts of the memory
     Index longest_pass = INT64_MAX;
+    Index block_rows = 0;  ///< blocks get at least so many, if the memory allows
   };
 
   /// Leaves a quarter of the memory limit to the back end. Throws InputError if the rest is too
@@ -67,6 +70,9 @@ class Driver {
   Sizes sizes_;
   BlockReader query_, train_;
 };
+
+/// A copy of all rows in the back end's memory.
+std::shared_ptr<std::uint8_t> hold(BackEnd& back_end, const RowSource& source);
 
 /// To or from the GPU that the back end is. The time is added to `seconds`.
 void copy(const BackEnd& back_end, void* to, const void* from, Index bytes, double& seconds);

@@ -55,6 +55,21 @@ RowSource chosen_rows(const RowSource& source, std::span<const Index> chosen) {
   return source.derived(std::ssize(chosen), row_bytes, gather);
 }
 
+RowSource joined_rows(std::vector<RowSource> parts) {
+  RowSource all{0, parts[0].row_bytes, {}, std::ranges::all_of(parts, &RowSource::is_concurrent)};
+  for (const RowSource& part : parts) all.rows += part.rows;
+  all.read = [sources = std::move(parts)](Index first, Index count, std::uint8_t* out) {
+    for (const RowSource& part : sources) {
+      const Index taken = std::clamp<Index>(part.rows - first, 0, count);
+      if (taken > 0) part.read(first, taken, out);
+      out += taken * part.row_bytes;
+      count -= taken;
+      first = std::max<Index>(first - part.rows, 0);
+    }
+  };
+  return all;
+}
+
 RowSource converted(const RowSource& source, Index row_bytes, RowConverter convert) {
   const auto read = [source, row_bytes, each = std::move(convert)](Index first, Index count,
                                                                    std::uint8_t* out) {

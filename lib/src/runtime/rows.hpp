@@ -17,6 +17,9 @@ RowSource row_range(const RowSource& source, Range range);
 /// `chosen` is in ascending order, and must outlive the result.
 RowSource chosen_rows(const RowSource& source, std::span<const Index> chosen);
 
+/// Sources of equal rows, one after another. There is at least one.
+RowSource joined_rows(std::vector<RowSource> parts);
+
 using RowConverter = std::function<void(Index row, const std::uint8_t* in, std::uint8_t* out)>;
 /// Each row of `source`, turned into one of `row_bytes` bytes.
 RowSource converted(const RowSource& source, Index row_bytes, RowConverter convert);

@@ -2,6 +2,7 @@
 
 #include "gpudist/problems/overlap.hpp"
 #include "io/parts/match_parts.hpp"
+#include "io/results/list_writer.hpp"
 #include "neighbours/match_layout.hpp"
 
 namespace gpudist {
@@ -80,6 +81,29 @@ void stack(const io::Parts& parts, io::PartReading reading, io::ResultWriter& re
                      [&](const io::Part& /*part*/, const Block& block) { result.write(block); });
 }
 
+/// For knn within a radius.
+void join_lists(const io::Parts& parts, io::PartReading reading, io::ResultWriter& result) {
+  io::ListWriter lists(result, {0, parts[0].items()},
+                       parts[0].dataset("distance").type.value_or(ScalarType::float64));
+  for (const io::Part& part : parts) {
+    const io::Hdf5Object group = part.open();
+    const Shape& shape = part.dataset("index").shape;
+    io::PartRows offsets(part, group, "offsets", part.range.count + 1, reading);
+    io::PartRows indices(part, group, "index", shape.empty() ? 0 : shape[0], reading);
+    io::PartRows distances(part, group, "distance", shape[0], reading);
+    Index start = offsets.next(1).indices(1)[0];
+    for (Index query = 0; query < part.range.count; ++query) {
+      const Index end = offsets.next(1).indices(1)[0];
+      if (start < 0 || end < start) part.refuse_damaged("has offsets that do not rise");
+      const std::span rows = indices.next(end - start).indices(1);
+      const Array values = distances.next(end - start).window();
+      for (Index i = 0; i < end - start; ++i) lists.add(rows[i], values.at(i));
+      lists.end_list();
+      start = end;
+    }
+  }
+}
+
 /// Fills expdist's matrix a band of rows at a time, each in one pass over the parts.
 void gather_matrix(const io::Parts& parts, io::PartReading reading, Index memory_limit,
                    io::ResultWriter& result) {
@@ -154,6 +178,8 @@ Result solve(Context& context, Merge job, const Output& output) {
     replay(parts, reading, layout, run);
   } else if (subcommand == "expdist" && first.datasets.contains("pairs") && !run.writes_text()) {
     gather_matrix(parts, reading, run.back_end().memory_limit(), run.result());
+  } else if (subcommand == "knn" && first.datasets.contains("offsets")) {
+    join_lists(parts, reading, run.result());
   } else {
     stack(parts, reading, run.result());
   }

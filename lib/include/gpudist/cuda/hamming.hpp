@@ -12,7 +12,4 @@ namespace gpudist::cuda {
 Timings solve(Context& context, const HammingSearch& search, std::span<TwoNearest> result,
               const Options& options = {});
 
-/// Whether this GPU can run `kernel` on descriptors of this width.
-bool is_supported(const Context& context, Kernel kernel, Index row_bytes);
-
 }  // namespace gpudist::cuda

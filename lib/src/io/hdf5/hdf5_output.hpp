@@ -32,6 +32,7 @@ class Output {
   ~Output();
 
   hid_t root() const { return file_.id(); }
+  void require_room(Index bytes) const { output_.require_room(bytes); }
   /// Ends the writing, and opens the unpublished file for reading.
   Handle reader();
   /// Opens the group at `path`, creating what is missing.

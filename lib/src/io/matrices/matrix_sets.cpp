@@ -8,6 +8,7 @@
 #include "io/hdf5/hdf5_scope.hpp"
 #include "io/records/record.hpp"
 #include "io/results/stored_results.hpp"
+#include "runtime/rows.hpp"
 
 namespace gpudist::io {
 namespace {
@@ -246,6 +247,43 @@ DistanceSets open_distance_sets(const DescriptorSources& sources) {
   const Hdf5Object only = only_matrix(start, side);
   refuse_sparse(root, only);
   return as_both_sides(chosen(hdf5_matrix(only, transpose)), root.text_attribute("distance"));
+}
+
+MatrixSource open_beside(const MatrixSource& other, const Source& source, bool is_query,
+                         bool transpose) {
+  std::optional<std::string> stated_metric;
+  const Side side =
+      is_query ? Side{"`query`", {"query", "test"}, source} : Side{"`train`", {"train"}, source};
+  MatrixSource set = open_side(side, {.train = source, .transpose = transpose}, stated_metric);
+  settle_shape(set, other);
+  const std::optional<std::vector<Index>> order =
+      match_by_name(other.header, other.name, set.header, set.name, "rename columns");
+  if (order) set = with_columns(set, *order);
+  if (set.columns != other.columns) refuse_widths({other, set}, transpose);
+  return set;
+}
+
+void append_training_sets(DistanceSets& found, const std::vector<Source>& sources, bool transpose) {
+  if (sources.empty()) return;
+  MatrixSource& all = found.sets.train;
+  std::vector<MatrixSource> sets{all};
+  for (const Source& source : sources) {
+    const MatrixSource& set = sets.emplace_back(open_beside(all, source, false, transpose));
+    if (sets[0].rows.rows == 0 && sets.size() == 2) all.type = set.type;
+    if (set.rows.rows > 0 && set.type != all.type)
+      all.type = common_descriptor_type(all.type, set.type);
+  }
+  if (all.type == ScalarType::bfloat16) all.type = ScalarType::float32;
+  std::vector<RowSource> parts;
+  for (const MatrixSource& set : sets) {
+    // Floats are checked here too, so that a message names their own file.
+    parts.push_back(set.type == all.type && !is_float(set.type) ? set.rows
+                                                                : as_numbers(set, all.type));
+    all.is_text = all.is_text || set.is_text;
+  }
+  all.rows = joined_rows(std::move(parts));
+  all.name = concat(all.name, " and ", counted(std::ssize(sources), "more source"));
+  if (found.is_one_matrix) found.sets.query = all;
 }
 
 DescriptorSets open_descriptors(const DescriptorSources& sources) {

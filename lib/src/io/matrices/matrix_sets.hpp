@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "io/matrices/matrix_source.hpp"
 #include "metrics/descriptors.hpp"
@@ -17,6 +18,14 @@ struct DistanceSets {
 
 /// As open_descriptors(), but a single source need hold only one matrix.
 DistanceSets open_distance_sets(const DescriptorSources& sources);
+
+/// Adds the rows of more sources to the training set, and to the queries if they are the same
+/// matrix.
+void append_training_sets(DistanceSets& found, const std::vector<Source>& sources, bool transpose);
+
+/// Opens one side of a search, in the shape and with the order of columns that `other` has.
+MatrixSource open_beside(const MatrixSource& other, const Source& source, bool is_query,
+                         bool transpose);
 
 /// Whether `as_packed_bits` can bring the two sets to one width.
 bool fit_as_bits(const MatrixSource& first, const MatrixSource& second);

@@ -188,6 +188,8 @@ void Hdf5Result::strings(const std::string& name, std::vector<std::string> value
   state_->strings[name] = std::move(values);
 }
 
+void Hdf5Result::require_room(Index bytes) const { state_->output.require_room(bytes); }
+
 void Hdf5Result::add_checksum() { state_->has_checksum = true; }
 
 Timings Hdf5Result::commit(Timings timings, const Stopwatch& since_start) {

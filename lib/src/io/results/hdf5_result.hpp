@@ -32,6 +32,8 @@ class Hdf5Result {
 
   /// Makes commit() store a Fingerprint of the datasets: the numeric ones by name, then the texts.
   void add_checksum();
+  /// Throws SystemError unless the disk has room for a file of this size.
+  void require_room(Index bytes) const;
 
   /// Returns the timings as stored: with this call added to `write`, and `total` set.
   Timings commit(Timings timings, const Stopwatch& since_start);

@@ -24,6 +24,7 @@ const std::vector<Schema>& schemas() {
       {"featmatch", kMatches, "", {{"pairs", "image_a,image_b", kName},
                                    {"matches", "index_a,index_b", kIndex}, distance}},
       {"featmatch", kRows, "", {{"correspondence", "", kIndex}}},
+      {"knn", kLists, "query,rank", {{"offsets", "", kIndex}, {"index", "train", kIndex}, distance}},
       {"knn", kCells, "query,rank", {{"index", "train", kIndex}, distance}},
       {"pairwise", kCells, "query,train", {distance}},
       {"expdist", kRows, "", {pairs, cost}},

@@ -28,7 +28,9 @@ struct Schema {
     kMatchedRows,  ///< those whose first field is not -1, unless `shard_all` is set
     kCells,        ///< of a matrix or, if `condensed` is set, of pdist's vector
     kUpperCells,   ///< those on and above the diagonal
-    kMatches       ///< the rows between two `offsets`, after the names of their pair
+    kLists,   ///< the rows between two `offsets`, after the number of their list and their place in
+              ///< it
+    kMatches  ///< the rows between two `offsets`, after the names of their pair
   };
 
   std::string_view subcommand;

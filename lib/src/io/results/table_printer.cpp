@@ -83,11 +83,27 @@ void TablePrinter::print_matches(const std::vector<Array>& arrays, const Array& 
   }
 }
 
+void TablePrinter::print_lists(const std::vector<Array>& arrays, Index first_list) {
+  const Index first = before_;
+  Index list = first_list;
+  for (const Index end :
+       arrays[0].values<Index>().subspan(std::exchange(has_start_, true) ? 0 : 1)) {
+    for (Index place = 0; before_ < end; ++place, ++before_) {
+      csv_.field(list);
+      csv_.field(place);
+      for (const Array& array : std::span(arrays).subspan(1)) print_row(array, before_ - first);
+      csv_.end_row();
+    }
+    ++list;
+  }
+}
+
 void TablePrinter::print(const Block& block) {
   std::vector<Array> arrays(printed_.size());
   std::ranges::transform(printed_, arrays.begin(),
                          [&](std::string_view name) { return block[name]; });
   if (schema_->lines == Schema::kMatches) return print_matches(arrays, block["offsets"]);
+  if (schema_->lines == Schema::kLists) return print_lists(arrays, block.first);
   if (schema_->lines >= Schema::kCells) return print_cells(arrays, block.first);
   const bool skips = schema_->lines == Schema::kMatchedRows && integer("shard_all") == 0;
   const bool has_names = schema_->fields.back().kind == Field::kName && !result_.names.empty();

@@ -18,6 +18,7 @@ class TablePrinter {
   void print_row(const Array& array, Index row);
   void print_cells(const std::vector<Array>& arrays, Index first);
   void print_matches(const std::vector<Array>& arrays, const Array& offsets);
+  void print_lists(const std::vector<Array>& arrays, Index first_list);
   Index integer(const std::string& attribute) const;
 
   const Result& result_;
@@ -25,7 +26,8 @@ class TablePrinter {
   const Schema* schema_;
   std::vector<std::string_view> printed_;  ///< the datasets that have columns
   Index row_ = 0;                          ///< of a condensed matrix
-  Index before_ = 0;  ///< the distances before that row, or the matches that are printed
+  Index before_ = 0;        ///< the distances before that row, or the listed rows that are printed
+  bool has_start_ = false;  ///< whether the first of the offsets has come
 };
 
 }  // namespace gpudist::io

@@ -8,6 +8,7 @@ namespace gpudist::metrics::builtin {
 inline constexpr Builtin jaccard{
     .name = "jaccard",
     .formula = "cityblock == 0 ? 0 : cityblock / (cityblock + sum(w*x*y))",
-    .preparation = Preparation::nonzero};
+    .preparation = Preparation::nonzero,
+    .ratio = BitRatio{{.differing = 1}, {.differing = 1, .shared = 1}, true}};
 
 }  // namespace gpudist::metrics::builtin

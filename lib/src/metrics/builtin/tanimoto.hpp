@@ -8,6 +8,7 @@ namespace gpudist::metrics::builtin {
 inline constexpr Builtin tanimoto{.name = "tanimoto",
                                   .formula = jaccard.formula,
                                   .preparation = Preparation::bits,
-                                  .is_logical = true};
+                                  .is_logical = true,
+                                  .ratio = jaccard.ratio};
 
 }  // namespace gpudist::metrics::builtin

@@ -133,7 +133,7 @@ class CollectionMatcher::Batch {
     }
 
     std::vector<TwoMeasured> nearest(task.count);
-    matcher_.training_->search(queries, matcher_.offsets_[images.b], train_rows, nearest);
+    matcher_.training_->search_two(queries, matcher_.offsets_[images.b], train_rows, nearest);
     for (Index i = 0; i < task.count; ++i) {
       const Index row = matcher_.rule_.choose(nearest[i], image.rows, train_rows);
       picks[task.first + i] = {static_cast<std::int32_t>(row), nearest[i].distance[0]};

@@ -31,9 +31,9 @@ void fold(const DescriptorSearch& search, Index first_row, std::span<TwoMeasured
   for (Index start = 0; start < search.train.rows; start += step) {
     const DescriptorRows train =
         search.train.slice(start, std::min(step, search.train.rows - start));
-    const TrainingSet set({search.format, search.query, train}, options);
+    const TrainingSet set(DescriptorSearch{search.format, search.query, train}, options);
     fold_in_parts(search.query, train, first_row + start, nearest, halved,
-                  std::bind_front(&TrainingSet::search, &set));
+                  std::bind_front(&TrainingSet::search_two, &set));
   }
 }
 
@@ -76,7 +76,7 @@ double estimated_rate(const DescriptorFormat& format) {
   // Columns a second on one hardware thread, in the order of InstructionSet.
   constexpr std::array kOfBits{9e10, 9e10, 6e10, 2e10};
   constexpr std::array kOfBytes{1.1e11, 5e10, 4e10, 3e9};
-  constexpr std::array kOfFloats{3e10, 3e10, 2.5e10, 3e9};
+  constexpr std::array kOfFloats{1e11, 4e10, 3.5e10, 3e9};
   const auto set = static_cast<std::size_t>(best_instruction_set());
   return usable_cpus() *
          (format.metric == Metric::hamming ? kOfBits

@@ -7,6 +7,9 @@
 
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
+#include "neighbours/cpu/descriptors.hpp"
+#include "neighbours/cpu/ranked_search.hpp"
+#include "neighbours/cpu/shortlist.hpp"
 #include "neighbours/cpu/tile_engine.hpp"
 
 namespace gpudist::cpu {
@@ -27,7 +30,6 @@ void for_each_tile(const Problem& problem, const Options& options, Sink sink) {
   constexpr Index kMostTaskTiles = 128;
   const PreparedRows query = problem.query;
   const PreparedRows train = problem.train;
-  if (query.rows == 0 || train.rows == 0) return;
   const Index threads = std::clamp<Index>(
       options.scratch_bytes / TileEngine<T>::bytes(problem.plan), 1, options.threads);
   const Index strips = divide_up(query.rows, kTileQueries);
@@ -76,8 +78,6 @@ T bound_for(const metrics::Plan& plan, double distance) {
   if (!is_screened(plan)) return static_cast<T>(distance);
   return static_cast<T>(distance * (1 + kRounding) + plan.plain->scale * kUnderflow);
 }
-
-constexpr auto kNearer = [](const Neighbour& a, const Neighbour& b) { return is_nearer(a, b); };
 
 /// Offers a row of a tile to one query's list, which is a heap with the farthest on top.
 template <class T>
@@ -128,13 +128,30 @@ void keep_nearest(const KnnBlock& problem, const Options& options) {
   for_each_list([](std::span<Neighbour> list) { std::ranges::sort_heap(list, kNearer); });
 }
 
+void compute(const PairwiseBlock& problem, const Options& options) {
+  if (problem.plan.ratio)
+    return store_bit_ratios(problem, Ranking::of(problem.plan).value(), options);
+  if (problem.is_single()) return store<float, float>(problem, options);
+  const bool is_narrowed = problem.out.type == ScalarType::float32;
+  (is_narrowed ? store<double, float> : store<double, double>)(problem, options);
+}
+
+void compute(const KnnBlock& problem, const Options& options) {
+  const auto& [plan, query, train, first_train, nearest, memo] = problem;
+  const std::optional<Ranking> ranking = Ranking::of(plan);
+  if (ranking && search_ranked({*ranking, query, train, first_train, nearest, memo}, options))
+    return;
+  const bool is_single =
+      is_screened(plan) && plan.suits_float32 && plan.type == ScalarType::float32;
+  (is_single ? keep_nearest<float> : keep_nearest<double>)(problem, options);
+}
+
 template <class Problem>
-Timings run(void (*method)(const Problem&, const Options&), const Problem& problem,
-            const Options& options) {
+Timings run(const Problem& problem, const Options& options) {
   validate(problem);
   validate(options);
   const Stopwatch stopwatch;
-  method(problem, options);
+  if (problem.query.rows > 0 && problem.train.rows > 0) compute(problem, options);
   Timings timings;
   describe(options, timings);
   timings.compute = timings.total = stopwatch.seconds();
@@ -171,19 +188,15 @@ double pair_cost(const metrics::Plan& plan) {
 }  // namespace
 
 Timings solve(const PairwiseBlock& problem, const Options& options) {
-  if (problem.is_single()) return run(store<float, float>, problem, options);
-  const bool is_narrowed = problem.out.type == ScalarType::float32;
-  return run(is_narrowed ? store<double, float> : store<double, double>, problem, options);
+  return run(problem, options);
 }
 
-Timings solve(const KnnBlock& problem, const Options& options) {
-  const metrics::Plan& plan = problem.plan;
-  const bool is_single =
-      is_screened(plan) && plan.suits_float32 && plan.type == ScalarType::float32;
-  return run(is_single ? keep_nearest<float> : keep_nearest<double>, problem, options);
-}
+Timings solve(const KnnBlock& problem, const Options& options) { return run(problem, options); }
 
-double estimated_rate(const metrics::Plan& plan, bool is_single) {
+double estimated_rate(const metrics::Plan& plan, bool is_single, bool is_scanned) {
+  if (is_scanned || plan.ratio)
+    return estimated_rate(
+        {plan.ratio ? Metric::hamming : Metric::l2, plan.type, plan.columns + 16});
   // float32 terms of a common form a second on one hardware thread, in the order of InstructionSet.
   constexpr std::array kTermsPerSecond{1.6e10, 1.6e10, 1.4e10, 1e9};
   const double terms = pair_cost(plan) + 32;  // with what storing or ranking a pair costs
@@ -196,7 +209,7 @@ double estimated_float64_operations(const metrics::Plan& plan, bool is_knn, bool
   const bool is_spared = is_knn
                              ? plan.plain && plan.plain->form != metrics::Form::absolute_difference
                              : is_single && plan.suits_float32;
-  return is_spared ? 0 : 2 * pair_cost(plan);
+  return is_spared || plan.ratio ? 0 : 2 * pair_cost(plan);
 }
 
 }  // namespace gpudist::cpu

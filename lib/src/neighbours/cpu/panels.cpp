@@ -6,26 +6,33 @@
 
 namespace gpudist::cpu {
 
-Panels::Panels(const DescriptorSearch& search, Index height, const Options& options)
-    : coding_(search, options.instruction_set),
-      height_(height),
-      panel_words_(height * (kTerms + coding_.words())) {
+// With a gain of 1/2, a product can start from the bias.
+Panels::Panels(const Ranking& ranking, Code code, DescriptorRows train,
+               std::span<const Index> chosen, const Options& options)
+    : frame_(ranking, code, train, 1.1, 0.5),
+      height_(product_kernel(options.instruction_set).panel_height),
+      words_(divide_up(ranking.format.columns * bytes_of(code), kBytesOf<Word>)),
+      slacks_(chosen.empty() ? train.rows : std::ssize(chosen)) {
   constexpr Index kLineWords = 16;
-  const DescriptorRows train = search.train;
-  words_.resize(divide_up(train.rows, height) * panel_words_ + kLineWords);
-  const auto address = reinterpret_cast<std::uintptr_t>(words_.data()) / sizeof(Word);
-  first_word_ = kLineWords - static_cast<Index>(address % kLineWords);
+  const ProductKernel kernel = product_kernel(options.instruction_set);
+  const Index rows = std::ssize(slacks_);
+  memory_.resize(round_up(rows, height_) * (1 + words_) + kLineWords);
+  const auto address = reinterpret_cast<std::uintptr_t>(memory_.data()) / sizeof(Word);
+  first_ = memory_.data() + kLineWords - static_cast<Index>(address % kLineWords);
 
-  const Index task_rows = round_up(divide_up(256 * kKiB, train.columns), height);
-  parallel_for(divide_up(train.rows, task_rows), options.threads, [&](Index task) {
-    std::vector<Word> coded(kTerms + coding_.words());
-    const Index end = std::min((task + 1) * task_rows, train.rows);
-    for (Index row = task * task_rows; row < end; ++row) {
-      const RowTerms terms = coding_.encode(train.row(row), Side::train, &coded[kTerms]);
-      coded[0] = terms.start;
-      coded[1] = terms.slack;
-      Word* lane = &words_[first_word_ + row / height * panel_words_ + row % height];
-      for (Index i = 0; i < std::ssize(coded); ++i) lane[i * height] = coded[i];
+  const Index task_rows = round_up(divide_up(128 * kKiB, train.columns), height_);
+  for_each_piece({0, round_up(rows, height_)}, task_rows, options.threads, [&](Range piece) {
+    std::vector<Word> coded(1 + words_);
+    // The last row fills its panel.
+    for (Index at = piece.first; at < piece.end(); ++at) {
+      if (at < rows) {
+        const RowTerms terms = kernel.encode(coding(), ranking.format.type,
+                                             train.row(chosen.empty() ? at : chosen[at]),
+                                             Side::train, &coded[1], coded[0]);
+        slacks_[at] = terms.is_loose ? HUGE_VALF : terms.slack;
+      }
+      Word* lane = first_ + at / height_ * height_ * (1 + words_) + at % height_;
+      for (const Word word : coded) *std::exchange(lane, lane + height_) = word;
     }
   });
 }

@@ -1,52 +1,35 @@
 #pragma once
 
-#include <vector>
-
-#include "neighbours/cpu/coding.hpp"
+#include "core/uninitialised.hpp"
+#include "neighbours/cpu/product_kernel.hpp"
 
 namespace gpudist::cpu {
 
-/// Coded training rows, in *panels* of `height` rows. A panel holds its rows' starts, then their
-/// slacks, then their first words, their second words and so on, so that a lane is a row.
+/// Coded training rows, in the panels that a ProductKernel takes.
 class Panels {
  public:
-  /// Packs `search.train` on all threads.
-  Panels(const DescriptorSearch& search, Index height, const Options& options);
+  /// Packs on all threads. `chosen`, unless empty, lists the only rows to take.
+  Panels(const Ranking& ranking, Code code, DescriptorRows train, std::span<const Index> chosen,
+         const Options& options);
 
   static Index most_bytes_per_row(const DescriptorFormat& format) {
-    return (format.columns + kTerms) * kBytesOf<Word>;
+    return (format.metric == Metric::hamming ? format.columns : 4 * format.columns) + 12;
   }
 
-  const Coding& coding() const { return coding_; }
-  const Word* starts(Index panel) const { return &words_[first_word_ + panel * panel_words_]; }
-  const Word* slacks(Index panel) const { return starts(panel) + height_; }
-  const Word* operands(Index panel) const { return starts(panel) + kTerms * height_; }
+  const Coding& coding() const { return frame_.coding(); }
+  /// Of one coded row.
+  Index words() const { return words_; }
+  const Word* panel(Index index) const { return first_ + index * height_ * (1 + words_); }
+  /// Infinite for a loose row.
+  float slack(Index position) const { return slacks_[position]; }
 
  private:
-  static constexpr Index kTerms = 2;
-
-  Coding coding_;
+  Frame frame_;
   Index height_;
-  Index panel_words_;
-  std::vector<Word> words_;
-  Index first_word_ = 0;  ///< at the start of a cache line
+  Index words_;
+  Uninitialised<Word> memory_;
+  Word* first_ = nullptr;  ///< at the start of a cache line
+  Uninitialised<float> slacks_;
 };
-
-/// Some queries against the rows from `first_row` to `end_row` - 1 of the panels.
-struct ProductScan {
-  const Panels& panels;
-  DescriptorRows queries;
-  Index first_row = 0;
-  Index end_row = 0;
-  /// Called once for each row that may be among a query's best two.
-  std::function<void(Index query, Index row)> evaluate;
-};
-
-struct ProductKernel {
-  Index panel_height = 0;
-  void (*scan)(const ProductScan&) = nullptr;  ///< runs on the calling thread
-};
-
-ProductKernel product_kernel(InstructionSet set);
 
 }  // namespace gpudist::cpu

@@ -1,16 +1,10 @@
-// The one-thread kernel for L2 and dot, compiled by Highway once per instruction set.
-//
-// A *tile* is the scores of a few queries against one panel, summed in registers as in a matrix
-// product. The rare scores above a query's bar go to its shortlist.
+// Compiled by Highway once per instruction set, with no product fused unless it says so. A tile is
+// summed in registers, as in a matrix product.
 
-#include "neighbours/cpu/panels.hpp"
+#include "neighbours/cpu/product_kernel.hpp"
 
-#include <algorithm>
-#include <array>
-#include <bit>
-#include <vector>
+#include <cstring>
 
-#include "neighbours/cpu/shortlist.hpp"
 #include "runtime/cpu_targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -30,181 +24,313 @@ template <class T>
 using Vector = hn::Vec<Tag<T>>;
 
 // A tile, one word of a panel and one of a query fill the 32 or 16 vector registers.
-constexpr Index kTileQueries = 6;
 constexpr Index kLanes = hn::MaxLanes(Tag<Word>());
 constexpr Index kVectors = kLanes == 16 ? 4 : 2;
 constexpr Index kHeight = kVectors * kLanes;
-// While a panel stays in the first cache, a group of queries passes it from the second.
-constexpr Index kGroupBytes = 128 * kKiB;
 
-template <class Score>
-using Tile = std::array<std::array<Score, kHeight>, kTileQueries>;
+#if HWY_TARGET == HWY_AVX3_DL
+constexpr std::array kCodes{Code::bytes, Code::shorts, Code::floats};
+#elif HWY_TARGET <= HWY_AVX2
+constexpr std::array kCodes{Code::shorts, Code::floats};
+#else
+constexpr std::array kCodes{Code::floats};
+#endif
+
+// Without a population count of words, bytes are counted, and added up after a run of words.
+constexpr bool kCountsBytes = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2;
+constexpr Index kRunWords = 255 / 8;
 
 template <class Score>
 HWY_INLINE Vector<Score> load(const Word* words) {
   return hn::BitCast(Tag<Score>(), hn::Load(Tag<Word>(), words));
 }
 
-HWY_INLINE void multiply_add(Vector<float>& sum, Vector<float> train, Vector<float> query) {
-  sum = hn::MulAdd(train, query, sum);
-}
-
-// These are assembly because, with Highway's flags, GCC may choose a form of vpdpbusd that some
-// AVX-512 processors lack, and because with intrinsics it copies every sum between registers.
+// The integers' instructions are assembly because, with Highway's flags, GCC may choose a form that
+// some AVX-512 processors lack, and because with intrinsics it copies every sum between registers.
+template <Code kCode, class V>
+HWY_INLINE void multiply_add(V& sum, V train, V query) {
+  if constexpr (kCode == Code::floats) {
+    sum = hn::MulAdd(train, query, sum);
+  } else if constexpr (kCode == Code::bits) {
+    const hn::Repartition<std::conditional_t<kCountsBytes, std::uint8_t, Word>, Tag<int>> parts;
+    sum = sum + hn::BitCast(Tag<int>(), hn::PopulationCount(hn::BitCast(parts, train & query)));
+  } else {
 #if HWY_TARGET == HWY_AVX3_DL
-HWY_INLINE void multiply_add(Vector<int>& sum, Vector<int> train, Vector<int> query) {
-  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(train.raw), "v"(query.raw));
-}
+    if (kCode == Code::bytes)
+      asm("vpdpbusd %1, %2, %0" : "+v"(sum.raw) : "v"(train.raw), "v"(query.raw));
+    if (kCode == Code::shorts)
+      asm("vpdpwssd %1, %2, %0" : "+v"(sum.raw) : "v"(train.raw), "v"(query.raw));
 #elif HWY_TARGET <= HWY_AVX2
-HWY_INLINE void multiply_add(Vector<int>& sum, Vector<int> train, Vector<int> query) {
-  Vector<int> product;
-  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
-      : "+v"(sum.raw), "=&v"(product.raw)
-      : "v"(train.raw), "v"(query.raw));
-}
+    V product;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+        : "+v"(sum.raw), "=&v"(product.raw)
+        : "v"(train.raw), "v"(query.raw));
 #endif
-
-/// Fills `tile`, and returns a bit for each query with a score above its bar.
-template <class Score>
-HWY_NOINLINE unsigned multiply(const Panels& panels, Index panel, MatrixView<const Word> queries,
-                               const Shortlist<Score>* lists, Tile<Score>& tile) {
-  constexpr Tag<Score> kScores;
-  Vector<Score> sums[kTileQueries][kVectors];  // NOLINT(modernize-avoid-c-arrays)
-#pragma GCC unroll 24
-  for (Index i = 0; i < kTileQueries * kVectors; ++i) {
-    sums[i / kVectors][i % kVectors] = load<Score>(panels.starts(panel) + i % kVectors * kLanes);
   }
-  const Word* train = panels.operands(panel);
-  Index word = 0;
+}
+
+template <class Score>
+using Sums = Vector<Score>[kProductQueries][kVectors];  // NOLINT(modernize-avoid-c-arrays)
+
+template <Code kCode, class Score>
+HWY_INLINE void add_words(const Word* panel, MatrixView<const Word> queries, Index word, Index end,
+                          Sums<Score>& sums) {
+  const Word* train = panel + (1 + word) * kHeight;
   do {
     Vector<Score> rows[kVectors];  // NOLINT(modernize-avoid-c-arrays)
 #pragma GCC unroll 4
     for (Index v = 0; v < kVectors; ++v) rows[v] = load<Score>(train + v * kLanes);
 #pragma GCC unroll 6
-    for (Index q = 0; q < kTileQueries; ++q) {
-      const Vector<Score> query = hn::Set(kScores, std::bit_cast<Score>(queries.row(q)[word]));
+    for (Index q = 0; q < kProductQueries; ++q) {
+      const auto query = hn::Set(Tag<Score>(), std::bit_cast<Score>(queries.row(q)[word]));
 #pragma GCC unroll 4
-      for (Index v = 0; v < kVectors; ++v) multiply_add(sums[q][v], rows[v], query);
+      for (Index v = 0; v < kVectors; ++v) multiply_add<kCode>(sums[q][v], rows[v], query);
     }
     train += kHeight;
-  } while (++word < queries.columns);
-
-  unsigned above = 0;
-#pragma GCC unroll 6
-  for (Index q = 0; q < kTileQueries; ++q) {
-    Vector<Score> highest = sums[q][0];
-#pragma GCC unroll 4
-    for (Index v = 0; v < kVectors; ++v) {
-      hn::Store(sums[q][v], kScores, &tile[q][v * kLanes]);
-      if (v > 0) highest = hn::Max(highest, sums[q][v]);
-    }
-    above |= (hn::AllFalse(kScores, highest > hn::Set(kScores, lists[q].bar())) ? 0U : 1U) << q;
-  }
-  return above;
+  } while (++word < end);
 }
 
-/// A bit for each row of a panel that scores above `bar`.
-template <class Score>
-HWY_INLINE std::uint64_t rows_above(const std::array<Score, kHeight>& scores, Score bar) {
-  constexpr Tag<Score> kScores;
-  std::uint64_t rows = 0;
-  for (Index first = 0; first < kHeight; first += kLanes) {
-    std::uint64_t bits = 0;
-    hn::StoreMaskBits(kScores, hn::Load(kScores, &scores[first]) > hn::Set(kScores, bar),
-                      reinterpret_cast<std::uint8_t*>(&bits));
-    rows |= bits << first;
-  }
-  return rows;
-}
-
-/// Consecutive queries, coded and padded to whole tiles, with their shortlists.
-template <class Score>
-class Group {
- public:
-  Group(const ProductScan& scan, Index first_query, Index queries)
-      : scan_(scan),
-        first_query_(first_query),
-        queries_(queries),
-        words_(scan.panels.coding().words()),
-        coded_(round_up(queries, kTileQueries) * words_) {
-    lists_.reserve(round_up(queries, kTileQueries));
-    for (Index q = 0; q < queries; ++q) {
-      const RowTerms terms = scan.panels.coding().encode(scan.queries.row(first_query + q),
-                                                         Side::query, &coded_[q * words_]);
-      lists_.emplace_back(std::bit_cast<Score>(terms.slack));
-    }
-    lists_.resize(round_up(queries, kTileQueries), Shortlist<Score>(0));
-  }
-
-  void scan(Index panel) {
-    const Index first = std::max<Index>(scan_.first_row - panel * kHeight, 0);
-    const Index end = std::min(scan_.end_row - panel * kHeight, kHeight);
-    const std::uint64_t present = ~std::uint64_t{0} >> (64 - (end - first)) << first;
-    alignas(64) Tile<Score> tile;
-    for (Index q = 0; q < queries_; q += kTileQueries) {
-      unsigned above = multiply(scan_.panels, panel, {&coded_[q * words_], kTileQueries, words_},
-                                &lists_[q], tile);
-      for (; above != 0; above &= above - 1) {
-        const int i = __builtin_ctz(above);
-        if (q + i < queries_) shortlist(q + i, panel, tile[i], present);
+HWY_INLINE void count_shared_bits(const Word* panel, MatrixView<const Word> queries,
+                                  Sums<int>& sums) {
+  if constexpr (kCountsBytes) {
+    for (Index word = 0; word < queries.columns; word += kRunWords) {
+      Sums<int> bytes = {};
+      add_words<Code::bits, int>(panel, queries, word, std::min(word + kRunWords, queries.columns),
+                                 bytes);
+#pragma GCC unroll 24
+      for (Index i = 0; i < kProductQueries * kVectors; ++i) {
+        const Vector<int> even = hn::Set(Tag<int>(), 0x00FF00FF);
+        const Vector<int> counts = bytes[i / kVectors][i % kVectors];
+        const Vector<int> two = (counts & even) + (hn::ShiftRight<8>(counts) & even);
+        sums[i / kVectors][i % kVectors] += hn::ShiftRight<16>(two + hn::ShiftLeft<16>(two));
       }
     }
-  }
-
-  void settle() {
-    for (Index q = 0; q < queries_; ++q) lists_[q].settle(evaluator(q));
-  }
-
- private:
-  auto evaluator(Index query) const {
-    return [this, query](Index row) { scan_.evaluate(first_query_ + query, row); };
-  }
-
-  void shortlist(Index query, Index panel, const std::array<Score, kHeight>& scores,
-                 std::uint64_t rows) {
-    Shortlist<Score>& list = lists_[query];
-    for (rows &= rows_above(scores, list.bar()); rows != 0; rows &= rows - 1) {
-      const int lane = __builtin_ctzll(rows);
-      if (scores[lane] <= list.bar()) continue;
-      list.add(panel * kHeight + lane, scores[lane],
-               std::bit_cast<Score>(scan_.panels.slacks(panel)[lane]), evaluator(query));
-    }
-  }
-
-  const ProductScan& scan_;
-  Index first_query_;
-  Index queries_;
-  Index words_;
-  std::vector<Word> coded_;
-  std::vector<Shortlist<Score>> lists_;
-};
-
-template <class Score>
-void scan_groups(const ProductScan& scan) {
-  const Index query_bytes =
-      scan.panels.coding().words() * kBytesOf<Word> + kBytesOf<Shortlist<Score>>;
-  // However wide the rows, several tiles share each fetch of a panel.
-  const Index step = round_up(std::max(kGroupBytes / query_bytes, 8 * kTileQueries), kTileQueries);
-  for (Index first = 0; first < scan.queries.rows; first += step) {
-    Group<Score> group(scan, first, std::min(step, scan.queries.rows - first));
-    for (Index panel = scan.first_row / kHeight; panel * kHeight < scan.end_row; ++panel) {
-      group.scan(panel);
-    }
-    group.settle();
+  } else {
+    add_words<Code::bits, int>(panel, queries, 0, queries.columns, sums);
   }
 }
 
-void scan_products(const ProductScan& scan) {
-  if (scan.first_row == scan.end_row) return;
-#if HWY_TARGET <= HWY_AVX2
-  if (scan.panels.coding().operands() != Operands::floats) return scan_groups<int>(scan);
-#endif
-  scan_groups<float>(scan);
+template <Code kCode>
+HWY_NOINLINE bool multiply_as(const Word* panel, MatrixView<const Word> queries,
+                              const Sieve* sieves, ProductTile& tile) {
+  using Score = std::conditional_t<kCode == Code::floats, float, int>;
+  constexpr Tag<Score> kScores;
+  Sums<Score> sums;
+#pragma GCC unroll 24
+  for (Index i = 0; i < kProductQueries * kVectors; ++i) {
+    sums[i / kVectors][i % kVectors] =
+        kCode == Code::bits ? hn::Zero(kScores) : load<Score>(panel + i % kVectors * kLanes);
+  }
+  if constexpr (kCode == Code::bits) {
+    count_shared_bits(panel, queries, sums);
+  } else {
+    add_words<kCode, Score>(panel, queries, 0, queries.columns, sums);
+  }
+
+  unsigned passing = 0;
+#pragma GCC unroll 6
+  for (Index q = 0; q < kProductQueries; ++q) {
+    Vector<Score> highest;
+#pragma GCC unroll 4
+    for (Index v = 0; v < kVectors; ++v) {
+      Vector<Score> score = sums[q][v];
+      if constexpr (kCode == Code::bits)
+        score = score * hn::Set(kScores, sieves[q].multiplier) + load<int>(panel + v * kLanes);
+      hn::Store(hn::BitCast(Tag<int>(), score), Tag<int>(), &tile.scores[q][v * kLanes]);
+      highest = v == 0 ? score : hn::Max(highest, score);
+    }
+    const auto fails = highest < hn::Set(kScores, std::bit_cast<Score>(sieves[q].bar));
+    passing |= (hn::AllTrue(kScores, fails) ? 0U : 1U) << q;
+  }
+  if (passing == 0) return false;
+  for (tile.passed = {}; passing != 0; passing &= passing - 1) {
+    const int q = std::countr_zero(passing);
+    const Vector<Score> bar = hn::Set(kScores, std::bit_cast<Score>(sieves[q].bar));
+    for (Index first = 0; first < kHeight; first += kLanes) {
+      const auto score = hn::BitCast(kScores, hn::Load(Tag<int>(), &tile.scores[q][first]));
+      std::uint64_t bits = 0;
+      hn::StoreMaskBits(kScores, hn::Not(score < bar), reinterpret_cast<std::uint8_t*>(&bits));
+      tile.passed[q] |= bits << first;
+    }
+  }
+  return true;
+}
+
+bool multiply(Code code, const Word* panel, MatrixView<const Word> queries, const Sieve* sieves,
+              ProductTile& tile) {
+  if (code == Code::bits) return multiply_as<Code::bits>(panel, queries, sieves, tile);
+  if constexpr (kCodes[0] == Code::bytes) {
+    if (code == Code::bytes) return multiply_as<Code::bytes>(panel, queries, sieves, tile);
+  }
+  if constexpr (kCodes[0] != Code::floats) {
+    if (code == Code::shorts) return multiply_as<Code::shorts>(panel, queries, sieves, tile);
+  }
+  return multiply_as<Code::floats>(panel, queries, sieves, tile);
+}
+
+/// Rows are coded in pieces that stay in the first-level cache.
+constexpr Index kPieceColumns = 256;
+using Piece = std::array<double, kPieceColumns>;
+
+/// Hands over a row's values in the frame.
+template <class Use>
+HWY_INLINE void for_each_piece_of(const Coding& coding, ScalarType type, const std::uint8_t* row,
+                                  double stretch, Use use) {
+  Piece values;
+  const double scale = coding.scale * stretch;
+  for (Index first = 0; first < coding.columns; first += kPieceColumns) {
+    const Index count = std::min(kPieceColumns, coding.columns - first);
+    with_element_type(type, [&]<class T>(T /*type*/) HWY_ATTR {
+      const T* stored = reinterpret_cast<const T*>(row) + first;
+      for (Index i = 0; i < count; ++i)
+        values[i] = (static_cast<double>(stored[i]) - coding.centre[first + i]) * scale;
+    });
+    for (Index i = 0; i < count && coding.root_weights != nullptr; ++i) {
+      const double root = coding.root_weights[first + i];
+      values[i] = root > 0 ? values[i] * root : 0;
+    }
+    use(first, count, values);
+  }
+}
+
+double stretch_of(const Coding& coding, ScalarType type, const std::uint8_t* row) {
+  double largest = 0;
+  double squares = 0;
+  for_each_piece_of(coding, type, row, 1, [&](Index, Index count, const Piece& values) HWY_ATTR {
+#pragma omp simd reduction(+ : squares) reduction(max : largest)
+    for (Index i = 0; i < count; ++i) {
+      largest = std::max(largest, std::abs(values[i]));
+      squares += values[i] * values[i];
+    }
+  });
+  return coding.stretch_for(largest, squares);
+}
+
+template <Code kCode>
+void round_piece(const Coding coding, const Piece& values, Index count, std::uint8_t* out,
+                 RowSums& sums) {
+  std::array<CodeElement<kCode>, kPieceColumns> codes;
+  double squares = 0, error_squares = 0, excess = 0, total = 0;
+#pragma omp simd reduction(+ : squares, error_squares, excess, total)
+  for (Index i = 0; i < count; ++i) {
+    codes[i] = coding.round<kCode>(values[i], squares, error_squares, excess, total);
+  }
+  std::memcpy(out, codes.data(), count * sizeof(codes[0]));
+  sums = {sums.squares + squares, sums.error_squares + error_squares, sums.excess + excess,
+          sums.total + total};
+}
+
+RowTerms encode(const Coding& coding, ScalarType type, const std::uint8_t* row, Side side,
+                Word* out, Word& start) {
+  const Index size = bytes_of(coding.code);
+  const Index words = divide_up(coding.columns * size, kBytesOf<Word>);
+  auto* bytes = reinterpret_cast<std::uint8_t*>(out);
+  out[words - 1] = 0;
+  RowTerms terms;
+  if (coding.code == Code::bits) {
+    std::memcpy(out, row, coding.columns);
+    int count = 0;
+    for (Index i = 0; i < words; ++i) count += __builtin_popcount(out[i]);
+    terms = coding.terms_of_bits(count);
+  } else {
+    const double stretch =
+        side == Side::query && coding.stretches() ? stretch_of(coding, type, row) : 1;
+    const auto round = coding.code == Code::bytes    ? round_piece<Code::bytes>
+                       : coding.code == Code::shorts ? round_piece<Code::shorts>
+                                                     : round_piece<Code::floats>;
+    RowSums sums;
+    for_each_piece_of(coding, type, row, stretch,
+                      [&](Index first, Index count, const Piece& values) {
+                        round(coding, values, count, bytes + first * size, sums);
+                      });
+    if (coding.is_too_long(sums)) std::fill_n(out, words, 0);
+    terms = coding.terms_of(sums);
+    terms.stretch = stretch;
+  }
+  start = coding.bias_of(terms);
+  if (coding.code != Code::bytes) return terms;
+  // The instruction takes one side unsigned. Queries are moved up, and the start makes up for it.
+  int total = 0;
+  for (Index i = 0; i < coding.columns; ++i) total += static_cast<std::int8_t>(bytes[i]);
+  start -= 128 * total;
+  for (Index i = 0; i < words && side == Side::query; ++i) out[i] ^= 0x80808080;
+  return terms;
+}
+
+/// A vector holds the partial sums of measure().
+template <class T, Metric kMetric, bool kWeighted>
+double measure_as(const Ranking& ranking, const T* a, const T* b) {
+  using Stored [[gnu::vector_size(kPartialSums * sizeof(T))]] = T;
+  using Wide [[gnu::vector_size(kPartialSums * sizeof(double))]] = double;
+  Wide vector{};
+  Index done = 0;
+  for (; done + kPartialSums <= ranking.format.columns; done += kPartialSums) {
+    Stored stored_x, stored_y;
+    std::memcpy(&stored_x, a + done, sizeof(Stored));
+    std::memcpy(&stored_y, b + done, sizeof(Stored));
+    const Wide x = __builtin_convertvector(stored_x, Wide);
+    const Wide y = __builtin_convertvector(stored_y, Wide);
+    Wide term = kMetric == Metric::dot ? -(x * y) : (x - y) * (x - y);
+    if constexpr (kWeighted) {
+      Wide weights;
+      std::memcpy(&weights, ranking.weights + done, sizeof(Wide));
+      term *= weights;
+    }
+    vector += term;
+  }
+  std::array<double, kPartialSums> sums;
+  std::memcpy(sums.data(), &vector, sizeof(Wide));
+  for (Index i = done; i < ranking.format.columns; ++i)
+    sums[i - done] += ranking.term(i, a[i], b[i]);
+  return measure_tree(sums);
+}
+
+double distance(const Ranking& ranking, const std::uint8_t* query, const std::uint8_t* train) {
+  if (ranking.format.metric == Metric::hamming) {
+    int differing = 0;
+    int shared = 0;
+    const auto count = [&](Index first, Index bytes) HWY_ATTR {
+      std::uint64_t x = 0, y = 0;
+      std::memcpy(&x, query + first, bytes);
+      std::memcpy(&y, train + first, bytes);
+      differing += __builtin_popcountll(x ^ y);
+      shared += __builtin_popcountll(x & y);
+    };
+    Index done = 0;
+    for (; done + 8 <= ranking.format.columns; done += 8) count(done, 8);
+    count(done, ranking.format.columns - done);
+    return ranking.ratio(differing, shared, static_cast<double>(ranking.bits));
+  }
+  const bool is_dot = ranking.format.metric == Metric::dot;
+  return with_element_type(ranking.format.type, [&]<class T>(T /*type*/) HWY_ATTR {
+    const auto* a = reinterpret_cast<const T*>(query);
+    const auto* b = reinterpret_cast<const T*>(train);
+    if constexpr (std::is_floating_point_v<T>) {
+      const auto sum =
+          ranking.weights != nullptr
+              ? (is_dot ? measure_as<T, Metric::dot, true> : measure_as<T, Metric::l2, true>)
+              : (is_dot ? measure_as<T, Metric::dot, false> : measure_as<T, Metric::l2, false>);
+      return ranking.distance(sum(ranking, a, b), a, b);
+    } else {
+      return is_dot ? measure(Metric::dot, a, b, ranking.format.columns)
+                    : measure(Metric::l2, a, b, ranking.format.columns);
+    }
+  });
+}
+
+void divide(const Ranking& ranking, int bits, const Word* starts, const int* scores, double* out) {
+  const metrics::BitRatio ratio = ranking.ratio;
+  const auto all = static_cast<double>(ranking.bits);
+#pragma omp simd
+  for (Index i = 0; i < kHeight; ++i) {
+    const int shared = scores[i] - static_cast<int>(starts[i]);
+    out[i] = ratio(bits - scores[i] - shared, shared, all);
+  }
 }
 
 }  // namespace
 
-ProductKernel products() { return {kHeight, scan_products}; }
+ProductKernel products() { return {kHeight, kCodes, encode, multiply, distance, divide}; }
 
 }  // namespace gpudist::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,8 +1,8 @@
 #include <cub/device/device_select.cuh>
 
-#include "kernels/neighbours/descriptors/search.hpp"
+#include "kernels/neighbours/matches/batch.hpp"
 
-namespace gpudist::cuda::descriptors {
+namespace gpudist::cuda::matches {
 namespace {
 
 struct HoldsMatch {
@@ -24,4 +24,4 @@ void compact(const Match* slots, Index count, Match* kept, Buffer& scratch, cons
   select(memory, memory + words);
 }
 
-}  // namespace gpudist::cuda::descriptors
+}  // namespace gpudist::cuda::matches

@@ -4,7 +4,7 @@
 
 #include "neighbours/distances.hpp"
 
-namespace gpudist::cuda::distances {
+namespace gpudist::cuda {
 
 inline constexpr int kListThreads = 128;
 
@@ -30,6 +30,12 @@ class NearestList {
 
   /// As of the latest merge.
   __device__ const Neighbour& last() const { return last_; }
+
+  /// As of the latest merge.
+  __device__ bool holds(const Neighbour& entry) const {
+    const Index rank = rank_among(list_, k_, entry);
+    return rank < k_ && !is_nearer(entry, list_[rank]);
+  }
 
   /// Takes a candidate from each thread; an empty one is never taken.
   __device__ void offer(const Neighbour& candidate) {
@@ -111,4 +117,4 @@ class NearestList {
   int count_ = 0;
 };
 
-}  // namespace gpudist::cuda::distances
+}  // namespace gpudist::cuda
