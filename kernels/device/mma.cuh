@@ -92,11 +92,18 @@ namespace {
 #endif
 }
 
-/// Ends a batch of copies, and waits until at most kPending batches are under way.
-template <int kPending>
-__device__ void end_copies() {
+/// Ends a batch of copies.
+[[maybe_unused]] __device__ void end_copies() {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.commit_group;\ncp.async.wait_group %0;" ::"n"(kPending) : "memory");
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+/// Until at most kPending batches are under way.
+template <int kPending>
+__device__ void wait_for_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 #endif
 }
 

@@ -34,16 +34,22 @@ __device__ inline void store_if(bool is_wanted, void* to, int first, int second)
 #endif
 }
 
-/// A *team* is eight neighbouring lanes, which may act without the rest of their warp.
+/// Into the second-level cache.
+__device__ inline void prefetch(const void* line) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
+#endif
+}
+
+/// A *team* is eight neighbouring lanes.
 inline constexpr int kTeamThreads = 8;
 __device__ inline int lane_in_team() { return threadIdx.x % kTeamThreads; }
 
-/// `value` of all lanes of the team, joined in the order of measure_tree().
+/// `value` of all lanes of the team, joined in the order of measure_tree(). The whole warp calls it.
 template <class T, class Join>
 __device__ T over_team(T value, Join join) {
-  const unsigned team = 0xFFU << (lane_index() - lane_in_team());
   for (int lanes = kTeamThreads / 2; lanes > 0; lanes /= 2)
-    value = join(value, __shfl_xor_sync(team, value, lanes));
+    value = join(value, __shfl_xor_sync(kAllLanes, value, lanes));
   return value;
 }
 

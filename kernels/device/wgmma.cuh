@@ -134,6 +134,15 @@ __device__ inline void wait_for(WideSums& sums) {
   asm volatile("wgmma.wait_group.sync.aligned 0;" : GPUDIST_SUMS_128(sums) : : "memory");
 }
 
+// Two warpgroups take turns. Each waits for its own number, and passes on the other's.
+__device__ inline void wait_for_turn(int group) {
+  asm volatile("bar.sync %0, 256;" ::"r"(1 + group) : "memory");
+}
+
+__device__ inline void pass_turn(int group) {
+  asm volatile("bar.arrive %0, 256;" ::"r"(1 + group) : "memory");
+}
+
 // A warpgroup changes the registers that each of its threads has.
 template <int kCount>
 __device__ void give_up_registers() {

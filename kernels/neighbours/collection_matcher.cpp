@@ -210,7 +210,7 @@ CollectionMatcher::CollectionMatcher(Context& context, const DescriptorFormat& f
 }
 
 Index CollectionMatcher::bytes_per_row(const DescriptorFormat& format) {
-  return format.row_bytes() + scan::packed_bytes_per_row(format);
+  return format.row_bytes() + 2 * scan::packed_bytes_per_row(format);
 }
 
 void CollectionMatcher::hold(std::span<const Index> offsets, DescriptorRows rows) {

@@ -102,20 +102,41 @@ class Square {
     return side.values + Index{first / 8} * task_.steps * kWarpThreads;
   }
 
+  /// The whole block calls it. Its steps stream through shared memory.
   __device__ __forceinline__ void multiply() {
-    const int stride = task_.steps * kWarpThreads;
-    const double2* queries = start_of(task_.query, first_query_) + lane_index();
-    const double2* rows = start_of(task_.train, first_row_) + lane_index();
+    constexpr int kStages = 4;
+    constexpr int kQueryOctets = kBlockQueries / 8;
+    __shared__ double2 stages[kStages][kQueryOctets + kBlockRows / 8][kWarpThreads];
+    const int warp = threadIdx.x / kWarpThreads;
+    const int lane = lane_index();
+    const int own_query = first_query_ % kBlockQueries, own_row = first_row_ % kBlockRows;
+    const double2* queries = start_of(task_.query, first_query_ - own_query + 8 * warp) + lane;
+    const double2* rows = start_of(task_.train, first_row_ - own_row + 8 * warp) + lane;
+    const auto fetch = [&](int step) {
+      const auto copy = [&](int octet, const double2* from) {
+        mma::start_copy(reinterpret_cast<uint4*>(&stages[step % kStages][octet + warp][lane]),
+                        reinterpret_cast<const uint4*>(from + step * kWarpThreads));
+      };
+      if (step < task_.steps) {
+        copy(0, queries);
+        copy(kWarps, queries + kWarps * task_.steps * kWarpThreads);
+        copy(kQueryOctets, rows);
+      }
+      mma::end_copies();
+    };
+    for (int step = 0; step < kStages - 1; ++step) fetch(step);
 #pragma unroll
     for (double& sum : sums_) sum = 0;
-#pragma unroll 2
-    for (int at = 0; at < stride; at += kWarpThreads) {
+    for (int step = 0; step < task_.steps; ++step) {
+      mma::wait_for_copies<kStages - 2>();
+      __syncthreads();
       double2 x[kWarpOctets], y[kWarpOctets];
 #pragma unroll
       for (int i = 0; i < kWarpOctets; ++i) {
-        x[i] = __ldg(queries + i * stride + at);
-        y[i] = __ldg(rows + i * stride + at);
+        x[i] = stages[step % kStages][own_query / 8 + i][lane];
+        y[i] = stages[step % kStages][kQueryOctets + own_row / 8 + i][lane];
       }
+      fetch(step + kStages - 1);
 #pragma unroll
       for (int i = 0; i < kSums; i += 4)
         mma::multiply_doubles(sums_ + i, x[query_octet(i)], x[query_octet(i) + 1], y[row_octet(i)]);
@@ -157,7 +178,7 @@ __global__ void __launch_bounds__(kThreads, 2) multiply(const __grid_constant__ 
   const int first_query =
       (blockIdx.y * kBandBlocks + blockIdx.x % kBandBlocks) * kBlockQueries + warp / 2 * kWarpRows;
   const int first_row = blockIdx.x / kBandBlocks * kBlockRows + warp % 2 * kWarpRows;
-  if (first_query < task.query.rows && first_row < task.train.rows)
+  if (first_query / kBlockQueries * kBlockQueries < task.query.rows)
     Square(task, first_query, first_row).run();
 }
 
@@ -172,7 +193,7 @@ Index chunk_rows(const PairwiseBlock& problem, Index scratch_bytes) {
 }
 
 Fragments reserve(Buffer& buffer, Index rows, Index steps) {
-  const Index padded = round_up(rows, 8 * kWarps);
+  const Index padded = round_up(rows, kBlockQueries);
   double* memory = buffer.reserve<double>(padded * (8 * steps + 1));
   return {reinterpret_cast<double2*>(memory + padded), memory, static_cast<int>(rows)};
 }
@@ -183,7 +204,7 @@ Fragments arranged(const PairwiseBlock& problem, PreparedRows rows, Buffer& buff
   const auto launch = [&]<class T>(T /*type*/) {
     const MatrixView<const T> values{reinterpret_cast<const T*>(rows.data), rows.rows,
                                      problem.plan.columns};
-    arrange<<<divide_up(rows.rows, 8 * kWarps), kThreads, 0, stream.get()>>>(
+    arrange<<<round_up(rows.rows, kBlockQueries) / (8 * kWarps), kThreads, 0, stream.get()>>>(
         values, steps_of(problem), fragments);
   };
   problem.plan.type == ScalarType::float32 ? launch(float{}) : launch(double{});

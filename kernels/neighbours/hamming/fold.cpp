@@ -66,7 +66,7 @@ std::optional<Kernel> choose_kernel(const Device& device, const Options& options
   if (has_many && device.has(Kernel::wgmma) && (is_narrow || is_large)) kernel = Kernel::wgmma;
   kernel = options.kernel.value_or(kernel);
   const bool is_scanned = kernel == Kernel::wgmma ? !is_narrow
-                          : kernel == Kernel::mma ? is_large
+                          : kernel == Kernel::mma ? is_large && !is_narrow
                                                   : kernel == Kernel::mma75;
   return is_scanned ? std::nullopt : std::optional(kernel);
 }

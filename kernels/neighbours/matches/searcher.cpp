@@ -21,10 +21,8 @@ void Searcher::hold(Context::State& context, Code code, std::span<const Index> o
 }
 
 void Searcher::pack(Context::State& context, Code code) {
-  // A row that is clamped lets no query of its strip be dismissed, so few may be.
-  constexpr double kHeadroom = 1.4;
-  frame_.fit({format_}, code, rows_, kHeadroom, 1 << scan::kGroupBits, context.stream);
-  packed_ = packed_buffer_.reserve(format_, code, positions_, scan::PackedBuffer::kTermsAndSlacks);
+  frame_.fit({format_}, code, rows_, Frame::Use::keys, context.stream);
+  packed_ = packed_buffer_.reserve(format_, code, positions_, scan::PackedBuffer::kAll);
   scan_ = scan::describe(kernel_, code);
   scan::pack({frame_.coding(),
               format_.type,

@@ -3,6 +3,8 @@
 // takes each query that is left: it scores a group again, a row a lane, and measures the rows that
 // matter.
 
+#include <cuda_fp16.h>
+
 #include "kernels/neighbours/matches/batch.hpp"
 #include "kernels/neighbours/scan/measure.cuh"
 
@@ -73,13 +75,15 @@ __global__ void __launch_bounds__(kSharingThreads)
                                search.splits};
   }
   if (open.survivors == nullptr) return;
-  for (int query = threadIdx.x; query < open.queries; query += kSharingThreads) {
-    const Index from = open.query.first_position + open.query_row(query);
+  const int pieces = 2 * batch.scan.train.steps;
 #pragma unroll 4
-    for (int piece = 0; piece < 2 * batch.scan.train.steps; ++piece) {
-      *reinterpret_cast<uint4*>(batch.scan.query.piece(first_query + query, piece)) =
-          __ldg(reinterpret_cast<const uint4*>(batch.scan.train.piece(from, piece)));
-    }
+  for (Index i = threadIdx.x; i < Index{open.queries} * pieces; i += kSharingThreads) {
+    const auto query = static_cast<int>(i / pieces);
+    const int piece = i - Index{query} * pieces;
+    const std::uint8_t* row =
+        batch.scan.train.plain_row(open.query.first_position + __ldg(&open.survivors[query].train));
+    *reinterpret_cast<uint4*>(batch.scan.query.piece(first_query + query, piece)) =
+        __ldg(reinterpret_cast<const uint4*>(row) + piece);
   }
 }
 
@@ -121,38 +125,56 @@ struct Shortlist {
   }
 };
 
-/// The level that the scan gives a query and a row at these positions.
-__device__ int level_again(const Batch& batch, Index query, Index row) {
-  constexpr int kStepPieces = scan::kTileStepBytes / sizeof(uint4);
-  const scan::PackedRows& packed = batch.scan.train;
-  const auto* a = reinterpret_cast<const uint4*>(packed.piece(query, 0));
-  const auto* b = reinterpret_cast<const uint4*>(packed.piece(row, 0));
-  const int bias = packed.bias(row);
-  const auto sum = [&](auto total, auto add) {
-#pragma unroll 2
-    for (int step = 0; step < packed.steps; ++step) {
+/// The product of a query and this lane's member of the group that starts at position `first`. Each
+/// team loads whole cache lines of its eight members, and `add` joins two words.
+template <class Sum, class Add>
+__device__ Sum multiply_group(const scan::PackedRows& packed, Index query, Index first, Add add) {
+  const int pieces = 2 * packed.steps;
+  const auto* a = reinterpret_cast<const uint4*>(packed.plain_row(query));
+  const auto* b = reinterpret_cast<const uint4*>(
+      packed.plain_row(first + scan::row_of_group(0, lane_index() - lane_in_team())));
+  Sum sums[kTeamThreads] = {};
+  for (int piece = lane_in_team(); piece < pieces; piece += kTeamThreads) {
+    const uint4 x = __ldg(a + piece);
 #pragma unroll
-      for (int at = step * kStepPieces; at <= step * kStepPieces + 8; at += 8) {
-        const uint4 x = a[at];
-        const uint4 y = b[at];
-        total = add(x.x, y.x, add(x.y, y.y, add(x.z, y.z, add(x.w, y.w, total))));
-      }
+    for (int i = 0; i < kTeamThreads; ++i) {
+      const uint4 y = __ldg(b + scan::row_of_group(0, i) * pieces + piece);
+      sums[i] = add(x.x, y.x, add(x.y, y.y, add(x.z, y.z, add(x.w, y.w, sums[i]))));
     }
-    return total;
-  };
-  if (batch.coding.code == Code::halves) {
-    const float product = sum(0.0F, [](unsigned x, unsigned y, float total) {
-      const auto half = [](unsigned word) {
-        return static_cast<float>(static_cast<double>(Float16{static_cast<std::uint16_t>(word)}));
-      };
-      return fmaf(half(x), half(y), fmaf(half(x >> 16), half(y >> 16), total));
-    });
-    return ordered(__float_as_int(product + __int_as_float(bias)));
   }
-  const int product =
-      batch.coding.code == Code::bits
-          ? sum(0, [](unsigned x, unsigned y, int total) { return total + __popc(x & y); })
-          : sum(0, [](int x, int y, int total) { return __dp4a(x, y, total); });
+  // At each level a lane keeps half of its rows, and hands over the rest.
+#pragma unroll
+  for (int lanes = kTeamThreads / 2; lanes > 0; lanes /= 2) {
+    const bool keeps_upper = (lane_index() & lanes) != 0;
+#pragma unroll
+    for (int i = 0; i < lanes; ++i) {
+      const Sum given = keeps_upper ? sums[i] : sums[i + lanes];
+      sums[i] =
+          (keeps_upper ? sums[i + lanes] : sums[i]) + __shfl_xor_sync(kAllLanes, given, lanes);
+    }
+  }
+  return sums[0];
+}
+
+/// The level of that member, as a scan would give it.
+template <bool kRounded>
+__device__ int level_in_group(const Batch& batch, Index query, Index first) {
+  const scan::PackedRows& packed = batch.scan.train;
+  const int bias = packed.bias(first + scan::row_of_group(0, lane_index()));
+  if (kRounded && batch.coding.code == Code::halves) {
+    const auto add = [](unsigned x, unsigned y, float total) {
+      const float2 p = __half22float2(reinterpret_cast<const __half2&>(x));
+      const float2 q = __half22float2(reinterpret_cast<const __half2&>(y));
+      return fmaf(p.x, q.x, fmaf(p.y, q.y, total));
+    };
+    return ordered(
+        __float_as_int(multiply_group<float>(packed, query, first, add) + __int_as_float(bias)));
+  }
+  const auto count = [](unsigned x, unsigned y, int total) { return total + __popc(x & y); };
+  const auto add = [](int x, int y, int total) { return __dp4a(x, y, total); };
+  const int product = !kRounded && batch.coding.code == Code::bits
+                          ? multiply_group<int>(packed, query, first, count)
+                          : multiply_group<int>(packed, query, first, add);
   return product * batch.scan.multiplier + bias;
 }
 
@@ -211,12 +233,13 @@ class Decision {
   /// Whether no row changes the decision whose measure is above `bound`, or equal to it from
   /// `first_row` on.
   __device__ bool is_met(double bound, int first_row) const {
-    if (found.index[0] < 0 ||
-        !(found.distance[0] < bound || (found.distance[0] == bound && found.index[0] < first_row)))
-      return false;
-    if (found.index[1] >= 0 &&
-        (found.distance[1] <= bound || !accepts(found.distance[0], found.distance[1])))
+    if (found.index[0] < 0) return false;
+    const bool has_second = found.index[1] >= 0;
+    if (has_second && bound > -kHuge && !accepts(min(bound, found.distance[0]), found.distance[1]))
       return true;
+    if (!(found.distance[0] < bound || (found.distance[0] == bound && found.index[0] < first_row)))
+      return false;
+    if (has_second && found.distance[1] <= bound) return true;
     return accepts(found.distance[0], min(bound, kHuge));
   }
 
@@ -224,8 +247,9 @@ class Decision {
     const Batch& batch = open_.batch;
     const int query_row = open_.query_row(query_);
     const int own_row = scan::row_of_group(group, lane_index());
-    const int level = level_again(batch, open_.query.first_position + query_row,
-                                  open_.train.first_position + own_row);
+    const int level =
+        level_in_group<kRounded>(batch, open_.query.first_position + query_row,
+                                 open_.train.first_position + scan::row_of_group(group, 0));
     for (bool waits = own_row < open_.train.count;;) {
       int highest = waits ? level : INT_MIN;
       for (int lanes = 1; lanes < kWarpThreads; lanes *= 2)
@@ -274,7 +298,7 @@ __device__ bool record(const OpenSearch& open, const MatchSlots& slots, int quer
 
 // Warps mostly wait for memory, so as many as the registers allow should be resident.
 template <bool kRounded>
-__global__ void __launch_bounds__(kThreads, kRounded ? 8 : 12)
+__global__ void __launch_bounds__(kThreads, kRounded ? 8 : 10)
     settle_queries(const __grid_constant__ Batch batch, const __grid_constant__ MatchSlots slots) {
   __shared__ Shortlist shortlists[kWarps][kWarpThreads];
   const int warp = threadIdx.x / kWarpThreads;

@@ -45,36 +45,42 @@ class NearestList {
     if (count_ > kBatch - kListThreads || count_ >= 2 * k_) merge();
   }
 
-  __device__ __noinline__ void merge() {
+  __device__ void merge() {
     if (count_ == 0) return;
-    sort_waiting();
-    const Neighbour* items = waiting_.items;
-    const int count = static_cast<int>(min(Index{count_}, k_));
-    Index places[kBatch / kListThreads];
-#pragma unroll
-    for (int turn = 0; turn < kBatch / kListThreads; ++turn) {
-      const int i = turn * kListThreads + threadIdx.x;
-      places[turn] = i < count ? i + rank_among(list_, k_, items[i]) : k_;
-    }
-    // Entries only move towards the end, so they are taken from there.
-    for (Index end = k_; end > 0; end -= kListThreads) {
-      const Index i = end - 1 - threadIdx.x;
-      const Neighbour entry = list_[max(i, Index{0})];
-      const Index shift = i >= 0 ? rank_among(items, count, entry) : 0;
-      if (__syncthreads_or(shift != 0) == 0) break;
-      if (shift != 0 && i + shift < k_) list_[i + shift] = entry;
-    }
-#pragma unroll
-    for (int turn = 0; turn < kBatch / kListThreads; ++turn) {
-      if (places[turn] < k_) list_[places[turn]] = items[turn * kListThreads + threadIdx.x];
-    }
-    if (threadIdx.x == 0) waiting_.count = 0;
+    merge_waiting(list_, k_, waiting_, count_);
     count_ = 0;
-    __syncthreads();
     last_ = list_[k_ - 1];
   }
 
  private:
+  /// Being static, it leaves the members in registers.
+  __device__ __noinline__ static void merge_waiting(Neighbour* list, Index k, Waiting& waiting,
+                                                    int all) {
+    sort(waiting.items, all);
+    const Neighbour* items = waiting.items;
+    const int count = static_cast<int>(min(Index{all}, k));
+    Index places[kBatch / kListThreads];
+#pragma unroll
+    for (int turn = 0; turn < kBatch / kListThreads; ++turn) {
+      const int i = turn * kListThreads + threadIdx.x;
+      places[turn] = i < count ? i + rank_among(list, k, items[i]) : k;
+    }
+    // Entries only move towards the end, so they are taken from there.
+    for (Index end = k; end > 0; end -= kListThreads) {
+      const Index i = end - 1 - threadIdx.x;
+      const Neighbour entry = list[max(i, Index{0})];
+      const Index shift = i >= 0 ? rank_among(items, count, entry) : 0;
+      if (__syncthreads_or(shift != 0) == 0) break;
+      if (shift != 0 && i + shift < k) list[i + shift] = entry;
+    }
+#pragma unroll
+    for (int turn = 0; turn < kBatch / kListThreads; ++turn) {
+      if (places[turn] < k) list[places[turn]] = items[turn * kListThreads + threadIdx.x];
+    }
+    if (threadIdx.x == 0) waiting.count = 0;
+    __syncthreads();
+  }
+
   /// How many of some sorted entries precede `entry`.
   __device__ static Index rank_among(const Neighbour* sorted, Index count, const Neighbour& entry) {
     Index first = 0;
@@ -90,19 +96,19 @@ class NearestList {
   }
 
   /// A bitonic sort whose exchanges all point one way, so that it needs no padding.
-  __device__ void sort_waiting() {
-    for (int run = 1; run < count_; run *= 2) {
+  __device__ static void sort(Neighbour* items, int count) {
+    for (int run = 1; run < count; run *= 2) {
       for (int gap = run; gap > 0; gap /= 2) {
         for (int pair = threadIdx.x;; pair += kListThreads) {
           const int low = 2 * pair - (pair & (gap - 1));
           const int high = low ^ (gap == run ? 2 * run - 1 : gap);
-          if (low >= count_) break;
-          if (high >= count_) continue;
-          const Neighbour a = waiting_.items[low];
-          const Neighbour b = waiting_.items[high];
+          if (low >= count) break;
+          if (high >= count) continue;
+          const Neighbour a = items[low];
+          const Neighbour b = items[high];
           if (is_nearer(b, a)) {
-            waiting_.items[low] = b;
-            waiting_.items[high] = a;
+            items[low] = b;
+            items[high] = a;
           }
         }
         __syncthreads();

@@ -49,7 +49,7 @@ struct Stage {
 /// From the smallest sample to all rows. A sample's rank is so high that the next stage has fewer
 /// than its own above that level for one query in a million.
 std::vector<Stage> plan_stages(Index rows, Index k) {
-  const Index kGrowth = getenv("GROW") ? atoi(getenv("GROW")) : 16;
+  constexpr Index kGrowth = 16;
   std::vector<Stage> stages{{rows, k}};
   while (stages.back().rows > std::max(Index{2} * kTileRows, 5 * stages.back().rank)) {
     const auto [all, rank] = stages.back();
@@ -145,8 +145,8 @@ class Searcher {
   void pack_train() {
     const scan::Image& image = round_.train;
     train_->kernel.reset();
-    train_->frame.fit(search_.ranking, code_, {image.rows, image.count, search_.train.columns}, 1.1,
-                      1, stream_);
+    train_->frame.fit(search_.ranking, code_, {image.rows, image.count, search_.train.columns},
+                      Frame::Use::sieves, stream_);
     train_->rows = train_->buffer.reserve(format_, code_, image.count, scan::PackedBuffer::kNone);
     scan::pack({train_->frame.coding(), format_.type, train_->rows, image.count, image}, stream_);
     train_->kernel = kernel_;

@@ -150,6 +150,7 @@ class Candidates {
 
 /// Measures the rows that the threads pick, and merges them into the query's list. Every thread
 /// makes every call.
+template <bool kOfBits>
 class Measurer {
  public:
   struct Shared {
@@ -160,37 +161,34 @@ class Measurer {
 
   __device__ Measurer(const Round& round, int query_row, Shared& shared)
       : round_(round),
-        query_(round.query.rows + query_row * round.ranking.format.row_bytes()),
+        row_bytes_(round.ranking.format.row_bytes()),
+        query_(round.query.rows + query_row * row_bytes_),
         shared_(shared),
         list_(round.nearest.row(query_row), round.nearest.columns, shared.waiting) {}
 
   __device__ const Neighbour& last() const { return list_.last(); }
   __device__ int measured() const { return measured_; }
 
-  __device__ void pick(bool is_wanted, int row) {
+  /// After the last call, the list is up to date.
+  __device__ __forceinline__ void pick(bool is_wanted, int row, bool is_last) {
     if (is_wanted) shared_.rows[atomicAdd(&shared_.count, 1)] = row;
     picked_ += __syncthreads_count(is_wanted);
-    if (picked_ >= kThreads) measure_picks();
-  }
-
-  __device__ void finish() {
-    if (picked_ > 0) measure_picks();
-    list_.merge();
+    if (picked_ >= (is_last ? 1 : kThreads)) measure_picks();
+    if (is_last) list_.merge();
   }
 
  private:
-  __device__ __noinline__ void measure_picks() {
-    const Index row_bytes = round_.ranking.format.row_bytes();
+  __device__ __forceinline__ void measure_picks() {
     for (int first = 0; first < picked_; first += kThreads) {
       Neighbour own;
 #pragma unroll 1
       for (int turn = 0; turn < kTeamThreads; ++turn) {
         const int i = first + turn * kTeams + threadIdx.x / kTeamThreads;
-        if (i >= picked_) break;
-        const int row = shared_.rows[i];
-        const double distance =
-            scan::team_distance(round_.ranking, query_, round_.train.rows + row * row_bytes);
-        if (turn == lane_in_team()) own = {distance, round_.first_train + row};
+        if (i - lane_index() / kTeamThreads >= picked_) break;
+        const int row = shared_.rows[min(i, picked_ - 1)];
+        const double distance = scan::team_distance<kOfBits>(round_.ranking, query_,
+                                                             round_.train.rows + row * row_bytes_);
+        if (turn == lane_in_team() && i < picked_) own = {distance, round_.first_train + row};
       }
       if (round_.is_repeated && is_nearer(own, last()) && list_.holds(own)) own = {};
       list_.offer(own);
@@ -202,6 +200,7 @@ class Measurer {
   }
 
   const Round& round_;
+  Index row_bytes_;
   const std::uint8_t* query_;
   Shared& shared_;
   NearestList list_;
@@ -232,39 +231,40 @@ __global__ void __launch_bounds__(kThreads)
   round.sieves[blockIdx.x] = levels.sieve(bars.guessed);
 }
 
-__global__ void __launch_bounds__(kThreads, 5) settle_query(const __grid_constant__ Round round) {
+// Blocks mostly wait for memory, so as many as the registers allow should be resident.
+template <bool kOfBits>
+__global__ void __launch_bounds__(kThreads, kOfBits ? 10 : 6)
+    settle_query(const __grid_constant__ Round round) {
   __shared__ Candidates::Shared for_candidates;
-  __shared__ Measurer::Shared for_measurer;
+  __shared__ typename Measurer<kOfBits>::Shared for_measurer;
   if (threadIdx.x == 0) for_measurer.count = 0;
   const int query_row = round.query.row_at(blockIdx.x);
   const auto k = static_cast<int>(min(round.nearest.columns, Index{round.train.count}));
-  Measurer measurer(round, query_row, for_measurer);
-  if (is_blind(round, blockIdx.x)) {
-    for (int first = 0; first < k; first += kThreads)
-      measurer.pick(first + threadIdx.x < k, first + threadIdx.x);
-    return measurer.finish();
-  }
-
+  Measurer<kOfBits> measurer(round, query_row, for_measurer);
   const Levels levels = levels_of(round, blockIdx.x);
   Candidates candidates(round, levels, for_candidates);
-  // The rows of levels from `low` to `high`.
-  const auto measure = [&](int low, int high) {
-    for (int first = 0; first < candidates.count(); first += kThreads) {
-      const int i = first + threadIdx.x;
-      const auto [level, position] = i < candidates.count() ? candidates[i] : Candidate{0, INT_MAX};
-      const bool is_due = position < round.train.count && level >= low && level <= high;
-      const int row = is_due ? round.train.row_at(position) : 0;
-      measurer.pick(is_due && levels.may_beat(level, round.first_train + row, measurer.last()),
-                    row);
+  // A blind query's neighbours are the first rows.
+  const bool takes_first = is_blind(round, blockIdx.x);
+  const int count = takes_first ? k : candidates.count();
+  const int best = count > k ? candidates.level_of_rank(k) : INT_MIN;
+  int promising = 0;
+#pragma unroll 1
+  for (int turn = 0; turn < (best > INT_MIN && candidates.are_all_stored() ? 2 : 1); ++turn) {
+    for (int first = 0; first < count; first += kThreads) {
+      int row = first + threadIdx.x;
+      bool is_wanted = row < count;
+      if (is_wanted && !takes_first) {
+        const auto [level, position] = candidates[row];
+        is_wanted = position < round.train.count && (level >= best) == (turn == 0);
+        if (is_wanted) row = round.train.row_at(position);
+        is_wanted = is_wanted && levels.may_beat(level, round.first_train + row, measurer.last());
+      }
+      measurer.pick(is_wanted, row, first + kThreads >= count);
     }
-    measurer.finish();
-  };
-  const int best = candidates.count() > k ? candidates.level_of_rank(k) : INT_MIN;
-  measure(best, INT_MAX);
-  const int promising = measurer.measured();
-  if (best > INT_MIN && candidates.are_all_stored()) measure(INT_MIN, best - 1);
+    if (turn == 0) promising = measurer.measured();
+  }
 
-  if (threadIdx.x != 0) return;
+  if (threadIdx.x != 0 || takes_first) return;
   const auto [proven, guessed] = round.bars[blockIdx.x];
   if (measurer.measured() > promising)
     atomicAdd(&round.tally->measured,
@@ -298,7 +298,9 @@ void raise_guesses(const Round& round, int rank, bool is_last, const Stream& str
 }
 
 void settle(const Round& round, const Stream& stream) {
-  settle_query<<<round.query.count, kThreads, 0, stream.get()>>>(round);
+  const auto kernel =
+      round.coding.metric == Metric::hamming ? settle_query<true> : settle_query<false>;
+  kernel<<<round.query.count, kThreads, 0, stream.get()>>>(round);
   check_launch();
 }
 

@@ -19,33 +19,56 @@ __device__ auto with_elements(ScalarType type, const std::uint8_t* rows, Use use
   return use(rows);
 }
 
-/// Each lane keeps one partial sum of measure(). Many loads start before the first is used.
+/// Adds this lane's next kCount columns to its partial sum. All loads start before the first is used.
+template <Metric kMetric, int kCount, class T>
+__device__ void add_columns(double& sum, const T*& a, const T*& b) {
+  T x[kCount], y[kCount];
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) y[i] = __ldg(b + i * kTeamThreads);
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) x[i] = __ldg(a + i * kTeamThreads);
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) sum = measure_step(kMetric, sum, x[i], y[i]);
+  a += kCount * kTeamThreads;
+  b += kCount * kTeamThreads;
+}
+
+/// Returns how many columns it has added: all that fill its steps.
+template <Metric kMetric, class T>
+__device__ int add_most_columns(double& sum, const T* a, const T* b, int columns) {
+  constexpr int kLong = 64 / sizeof(T);
+  constexpr int kShort = kLong / 4;
+  int done = 0;
+#pragma unroll 1
+  for (; done + kLong * kTeamThreads <= columns; done += kLong * kTeamThreads)
+    add_columns<kMetric, kLong>(sum, a, b);
+#pragma unroll 1
+  for (; done + kShort * kTeamThreads <= columns; done += kShort * kTeamThreads)
+    add_columns<kMetric, kShort>(sum, a, b);
+  return done;
+}
+
+/// Each lane keeps one partial sum of measure().
 template <class T>
 __device__ double team_measure(const Ranking& ranking, const T* a, const T* b) {
-  constexpr int kLoads = sizeof(T) == 4 ? 16 : 8;
+  constexpr int kLineColumns = 128 / sizeof(T);
   const auto columns = static_cast<int>(ranking.format.columns);
-  const bool is_dot = ranking.format.metric == Metric::dot;
+  const int lane = lane_in_team();
+  // Memory serves whole lines faster than the parts that a team loads.
+#pragma unroll 1
+  for (int first = lane * kLineColumns; first < min(columns, 32 * kLineColumns); first += kTeamThreads * kLineColumns)
+    prefetch(b + first);
   double sum = 0;
-  for (int first = lane_in_team(); first < columns; first += kLoads * kTeamThreads) {
-    T x[kLoads], y[kLoads];
-#pragma unroll
-    for (int i = 0; i < kLoads; ++i) {
-      const bool exists = first + i * kTeamThreads < columns;
-      x[i] = exists ? a[first + i * kTeamThreads] : T{};
-      y[i] = exists ? b[first + i * kTeamThreads] : T{};
-    }
-#pragma unroll
-    for (int i = 0; i < kLoads; ++i) {
-      const int column = first + i * kTeamThreads;
-      if (column >= columns) break;
-      const auto p = static_cast<double>(x[i]);
-      const auto q = static_cast<double>(y[i]);
-      const double difference = unfused_sum(p, -q);
-      double term = unfused_product(is_dot ? -p : difference, is_dot ? q : difference);
-      if (ranking.weights != nullptr) term = unfused_product(ranking.weights[column], term);
-      sum = unfused_sum(sum, term);
+  int done = 0;
+  if constexpr (std::is_floating_point_v<T>) {
+    if (ranking.weights == nullptr) {
+      done = ranking.format.metric == Metric::dot ? add_most_columns<Metric::dot>(sum, a + lane, b + lane, columns)
+                                                  : add_most_columns<Metric::l2>(sum, a + lane, b + lane, columns);
     }
   }
+#pragma unroll 4
+  for (int i = done + lane; i < columns; i += kTeamThreads)
+    sum = unfused_sum(sum, ranking.term(i, static_cast<double>(a[i]), static_cast<double>(b[i])));
   return team_sum(sum);
 }
 
@@ -63,10 +86,11 @@ __device__ double team_ratio(const Ranking& ranking, const std::uint8_t* a, cons
   return ranking.ratio(team_sum(differing), team_sum(shared), static_cast<double>(ranking.bits));
 }
 
-/// Every lane of the team gets it.
-__device__ inline double team_distance(const Ranking& ranking, const std::uint8_t* query,
-                                       const std::uint8_t* train) {
-  if (ranking.format.metric == Metric::hamming) {
+/// The whole warp calls it, and every lane gets that of its team.
+template <bool kOfBits = false>
+__device__ double team_distance(const Ranking& ranking, const std::uint8_t* query,
+                                const std::uint8_t* train) {
+  if constexpr (kOfBits) {
     const auto places =
         reinterpret_cast<std::uintptr_t>(query) | reinterpret_cast<std::uintptr_t>(train);
     return (places | ranking.format.columns) % 4 == 0

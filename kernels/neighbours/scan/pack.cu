@@ -10,36 +10,47 @@ constexpr int kThreads = 256;
 constexpr int kBlockRows = kThreads / kTeamThreads;
 constexpr int kLaneColumns = 4;
 
-/// Writes this lane's part of a row. `load(column)` is called for several columns before
-/// `code_of(column, loaded)` is; columns from `columns` on are zeros.
+/// A lane's columns.
+template <class T>
+struct alignas(std::min<std::size_t>(16, kLaneColumns * sizeof(T))) Four {
+  T values[kLaneColumns];
+};
+
+/// With zeros from `columns` on.
+template <class T>
+__device__ Four<T> load_four(const T* row, int first, int columns) {
+  if (first + kLaneColumns <= columns &&
+      reinterpret_cast<std::uintptr_t>(row) % alignof(Four<T>) == 0)
+    return *reinterpret_cast<const Four<T>*>(row + first);
+  Four<T> four;
+#pragma unroll
+  for (int i = 0; i < kLaneColumns; ++i)
+    four.values[i] = first + i < columns ? row[first + i] : T{};
+  return four;
+}
+
+/// Writes this lane's part of a row. `load(first)` is called for several columns before
+/// `code_of(first, loaded)` is.
 template <class Element, class Load, class CodeOf>
-__device__ void write_row(const PackedRows& packed, Index position, int columns, Load load,
-                          CodeOf code_of) {
+__device__ void write_row(const PackedRows& packed, Index position, Load load, CodeOf code_of) {
   constexpr int kSize = sizeof(Element);
   constexpr int kTurn = kTeamThreads * kLaneColumns;
   constexpr int kTurns = 4;
-  struct alignas(kLaneColumns * kSize) Four {
-    Element codes[kLaneColumns];
-  };
   const int end = packed.steps * kStepBytes / kSize;
-  for (int start = lane_in_team() * kLaneColumns; start < end; start += kTurns * kTurn) {
-    decltype(load(0)) loaded[kTurns][kLaneColumns] = {};
+  const int own = lane_in_team() * kLaneColumns;
+  std::uint8_t* out = packed.piece(position, own * kSize / 16) + own * kSize % 16;
+  for (int start = own; start < end; start += kTurns * kTurn) {
+    decltype(load(0)) loaded[kTurns];
 #pragma unroll
-    for (int i = 0; i < kTurns * kLaneColumns; ++i) {
-      const int column = start + i / kLaneColumns * kTurn + i % kLaneColumns;
-      if (column < columns) loaded[i / kLaneColumns][i % kLaneColumns] = load(column);
-    }
+    for (int turn = 0; turn < kTurns; ++turn) loaded[turn] = load(start + turn * kTurn);
 #pragma unroll
-    for (int turn = 0; turn < kTurns; ++turn) {
+    for (int turn = 0; turn < kTurns; ++turn, out += kSize * kTileStepBytes) {
       const int first = start + turn * kTurn;
       if (first >= end) break;
-      Four four{};
-#pragma unroll
-      for (int i = 0; i < kLaneColumns; ++i) {
-        if (first + i < columns) four.codes[i] = code_of(first + i, loaded[turn][i]);
-      }
-      *reinterpret_cast<Four*>(packed.piece(position, first * kSize / 16) + first * kSize % 16) =
-          four;
+      const Four<Element> codes = code_of(first, loaded[turn]);
+      *reinterpret_cast<Four<Element>*>(out) = codes;
+      if (packed.plain != nullptr)
+        *reinterpret_cast<Four<Element>*>(packed.plain_row(position) + first * kSize) = codes;
     }
   }
 }
@@ -48,32 +59,31 @@ __device__ void write_row(const PackedRows& packed, Index position, int columns,
 template <Code kCode>
 __device__ RowTerms code_bits(const PackTask& task, Index position, const std::uint8_t* row,
                               int columns) {
-  constexpr int kSpread = kCode == Code::bytes ? 8 : 1;
+  const auto load = [&](int first) {
+    if constexpr (kCode == Code::bits) return load_four(row, first, columns);
+    const int nibble = first / 8 < columns ? row[first / 8] >> first % 8 & 15 : 0;
+    return std::bit_cast<Four<std::uint8_t>>(nibble * 0x204081 & 0x1010101);
+  };
   int count = 0;
-  write_row<std::uint8_t>(
-      task.packed, position, kSpread * columns, [&](int column) { return row[column / kSpread]; },
-      [&](int column, std::uint8_t byte) {
-        const std::uint8_t code = kSpread == 1 ? byte : byte >> column % 8 & 1;
-        count += __popc(code);
-        return code;
-      });
+  write_row<std::uint8_t>(task.packed, position, load,
+                          [&](int /*first*/, Four<std::uint8_t> bytes) {
+                            count += __popc(std::bit_cast<unsigned>(bytes));
+                            return bytes;
+                          });
   return task.coding.terms_of_bits(team_sum(count));
 }
 
 template <Code kCode, class T>
 __device__ RowTerms code_numbers(const PackTask& task, Index position, const T* row, int columns) {
   const Coding& coding = task.coding;
-  const auto in_frame = [&](int column, T stored, double scale) {
-    if (coding.root_weights != nullptr) scale *= coding.root_weights[column];
-    return (static_cast<double>(stored) - coding.centre[column]) * scale;
-  };
   double stretch = 1;
   bool is_zero = false;
   if (task.are_only_queries && coding.stretches()) {
     double largest = 0, squares = 0;
     int nonzero = 0;
     for (int column = lane_in_team(); column < columns; column += kTeamThreads) {
-      const double value = in_frame(column, row[column], coding.scale);
+      const double root = coding.root_weights != nullptr ? coding.root_weights[column] : 1;
+      const double value = static_cast<double>(row[column]) * (root * coding.scale);
       largest = fmax(largest, fabs(value));
       squares += value * value;
       nonzero |= static_cast<double>(row[column]) != 0;
@@ -83,12 +93,22 @@ __device__ RowTerms code_numbers(const PackTask& task, Index position, const T* 
     is_zero = team_sum(nonzero) == 0;
   }
   RowSums sums;
-  write_row<CodeElement<kCode>>(
-      task.packed, position, columns, [&](int column) { return row[column]; },
-      [&](int column, T stored) {
-        return coding.round<kCode>(in_frame(column, stored, coding.scale * stretch), sums.squares,
-                                   sums.error_squares, sums.excess, sums.total);
-      });
+  const auto load = [&](int first) { return load_four(row, first, columns); };
+  write_row<CodeElement<kCode>>(task.packed, position, load, [&](int first, const Four<T>& stored) {
+    // Past the last column, all of these are zeros.
+    const Four<double> centre = load_four(coding.centre, first, columns);
+    Four<double> scale{1, 1, 1, 1};
+    if (coding.root_weights != nullptr) scale = load_four(coding.root_weights, first, columns);
+    Four<CodeElement<kCode>> codes;
+#pragma unroll
+    for (int i = 0; i < kLaneColumns; ++i) {
+      const double value = (static_cast<double>(stored.values[i]) - centre.values[i]) *
+                           (scale.values[i] * (coding.scale * stretch));
+      codes.values[i] =
+          coding.round<kCode>(value, sums.squares, sums.error_squares, sums.excess, sums.total);
+    }
+    return codes;
+  });
   RowTerms terms =
       coding.terms_of({team_sum(sums.squares), team_sum(sums.error_squares), team_sum(sums.excess),
                        std::is_integral_v<T> ? team_sum(sums.total) : 0});

@@ -39,9 +39,14 @@ struct PackedRows {
   int steps = 0;
   std::uint8_t* codes = nullptr;
   int* biases = nullptr;
-  // Either may be null.
+  // Any of these may be null.
+  std::uint8_t* plain = nullptr;  ///< the codes again, a row at a time, for reading single rows
   RowTerms* terms = nullptr;
   float* strip_slacks = nullptr;  ///< the largest of each strip; infinite if a row is loose
+
+  GPUDIST_HOST_DEVICE std::uint8_t* plain_row(Index position) const {
+    return plain + position * steps * kStepBytes;
+  }
 
   /// The first row's start of a step.
   GPUDIST_HOST_DEVICE std::uint8_t* step_of_tile(Index tile, int step) const {

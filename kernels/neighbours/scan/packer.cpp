@@ -47,18 +47,20 @@ PackedRows PackedBuffer::reserve(const DescriptorFormat& format, Code code, Inde
                                  Extras extras) {
   const int steps = steps_for(format, code);
   positions = round_up(positions, kTileRows);
-  return {steps, codes_.reserve<std::uint8_t>(positions * steps * kStepBytes),
+  return {steps,
+          codes_.reserve<std::uint8_t>(positions * steps * kStepBytes),
           biases_.reserve<int>(positions),
+          extras == kAll ? plain_.reserve<std::uint8_t>(positions * steps * kStepBytes) : nullptr,
           extras >= kTerms ? terms_.reserve<RowTerms>(positions) : nullptr,
-          extras == kTermsAndSlacks ? slacks_.reserve<float>(positions / kStripRows) : nullptr};
+          extras == kAll ? slacks_.reserve<float>(positions / kStripRows) : nullptr};
 }
 
 void DeviceFrame::reserve(const DescriptorFormat& format) {
   arrays_.reserve<double>(2 * format.columns);
 }
 
-void DeviceFrame::fit(const Ranking& ranking, Code code, DescriptorRows rows, double headroom,
-                      double most_gain, const Stream& stream) {
+void DeviceFrame::fit(const Ranking& ranking, Code code, DescriptorRows rows, Frame::Use use,
+                      const Stream& stream) {
   const Index count =
       Frame::is_rounded(ranking.format) ? std::min(rows.rows, Frame::kSampleRows) : 0;
   std::vector<std::uint8_t> sample(count * rows.columns);
@@ -69,7 +71,7 @@ void DeviceFrame::fit(const Ranking& ranking, Code code, DescriptorRows rows, do
           "copy from the GPU");
     stream.wait();
   }
-  const Frame frame(ranking, code, {sample.data(), count, rows.columns}, headroom, most_gain);
+  const Frame frame(ranking, code, {sample.data(), count, rows.columns}, use);
   coding_ = frame.coding();
   auto* next = arrays_.reserve<double>(2 * coding_.columns);
   for (const double** array : {&coding_.centre, &coding_.root_weights}) {

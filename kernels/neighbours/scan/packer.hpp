@@ -13,17 +13,17 @@ ScanKernel describe(Kernel kernel, Code code);
 /// The fastest code that this kernel has for such rows.
 Code fastest_code(const Device& device, Kernel kernel, const DescriptorFormat& format);
 
-/// The device memory that packing one row takes, at most.
+/// The device memory that packing one row takes at most, and half of that with all extras.
 Index packed_bytes_per_row(const DescriptorFormat& format);
 
 /// The memory of PackedRows.
 class PackedBuffer {
  public:
-  enum Extras { kNone, kTerms, kTermsAndSlacks };
+  enum Extras { kNone, kTerms, kAll };
   PackedRows reserve(const DescriptorFormat& format, Code code, Index positions, Extras extras);
 
  private:
-  Buffer codes_, biases_, terms_, slacks_;
+  Buffer codes_, biases_, plain_, terms_, slacks_;
 };
 
 /// A Frame on the device.
@@ -32,8 +32,8 @@ class DeviceFrame {
   /// Takes the memory that fit() needs.
   void reserve(const DescriptorFormat& format);
   /// Waits for a sample of `rows`, which are on the device. The rest is as for a Frame.
-  void fit(const Ranking& ranking, Code code, DescriptorRows rows, double headroom,
-           double most_gain, const Stream& stream);
+  void fit(const Ranking& ranking, Code code, DescriptorRows rows, Frame::Use use,
+           const Stream& stream);
 
   const Coding& coding() const { return coding_; }
 

@@ -65,6 +65,7 @@ struct Layout {
   int slot_bytes;
   int held_steps;
   int held_shares;  ///< with two, the next share's queries arrive while this one's are in use
+  int lead = slots / 2 * kSlotSteps;
 
   static Layout of(int steps) {
     constexpr int kRoom = kSharedBytes - sizeof(Shared);
@@ -136,11 +137,16 @@ __device__ __forceinline__ void consume(const typename Sink::Job& job, const Lay
   const int upper = group * wgmma::kTileQueries + wgmma::query_in_tile(0);
   Cursor step_at, tile_at, share_at;
   wgmma::WideSums sums = {};
+  // Left alone, the warpgroups would fall into step, and select at the same time. So each starts a
+  // tile only once the other is this far into its own.
+  const int lead = min(job.train.steps - 1, layout.lead) / kSlotSteps * kSlotSteps;
+  if (group == 1) wgmma::pass_turn(0);
   for (int index = blockIdx.x; index < job.shares(); index += gridDim.x) {
     const Share share = job.share(index);
     const int tiles = __shfl_sync(kAllLanes, share.tiles, 0);
+    const bool is_alone = __shfl_sync(kAllLanes, share.queries, 0) <= wgmma::kTileQueries;
     // A warpgroup without queries only keeps the rings turning.
-    if (__shfl_sync(kAllLanes, share.queries, 0) <= group * wgmma::kTileQueries) {
+    if (group == 1 && is_alone) {
       for (int tile = 0; tile < tiles; ++tile) {
         shared.tiles.filled[tile_at.slot].wait(tile_at.lap);
         shared.tiles.release(tile_at.slot);
@@ -154,7 +160,12 @@ __device__ __forceinline__ void consume(const typename Sink::Job& job, const Lay
     } else {
       Sink sink(job, share, upper, shared.counts);
       for (int tile = 0; tile < tiles; ++tile) {
+        // Loads from shared memory are slow beside the tensor cores', so these start first.
+        shared.tiles.filled[tile_at.slot].wait(tile_at.lap);
+        const StripBiases early(shared.biases[tile_at.slot]);
+        const StripBiases late(shared.biases[tile_at.slot] + kStripRows / 4);
         int in_use = 0;
+        if (!is_alone) wgmma::wait_for_turn(group);
 #pragma unroll 1
         for (int step = 0; step < job.train.steps; step += kSlotSteps) {
           const unsigned queries = (memory + layout.queries_at(share_at.slot, step, step_at.slot) +
@@ -166,24 +177,25 @@ __device__ __forceinline__ void consume(const typename Sink::Job& job, const Lay
           if (step + 1 < job.train.steps) {
             wgmma::start_batch();
             wgmma::start_product<kOperands>(sums, queries, rows, step > 0);
-            wgmma::start_product<kOperands>(sums, queries + kQueryStepBytes / 16, rows + kTileStepBytes / 16, true);
+            wgmma::start_product<kOperands>(sums, queries + kQueryStepBytes / 16,
+                                            rows + kTileStepBytes / 16, true);
             wgmma::end_batch();
           } else {
             wgmma::start_batch();
             wgmma::start_product<kOperands>(sums, queries, rows, step > 0);
             wgmma::end_batch();
           }
+          if (step == lead && !is_alone) wgmma::pass_turn(1 - group);
           if (step > 0) shared.steps.release(in_use);
           in_use = step_at.slot;
           step_at.advance(layout.slots);
         }
-        shared.tiles.filled[tile_at.slot].wait(tile_at.lap);
         wgmma::wait_for(sums);
         shared.steps.release(in_use);
-        sink.take(sums[0], shared.biases[tile_at.slot], 2 * tile);
-        sink.take(sums[1], shared.biases[tile_at.slot] + kStripRows / 4, 2 * tile + 1);
         shared.tiles.release(tile_at.slot);
         tile_at.advance(kBiasSlots);
+        sink.take(sums[0], early, 2 * tile);
+        sink.take(sums[1], late, 2 * tile + 1);
       }
       sink.finish(job.share(index), upper);
     }

@@ -12,15 +12,26 @@ namespace gpudist::cuda::scan {
 
 using StripSums = int[kStripRows / 2];
 
+/// Those of this thread's rows.
+struct StripBiases {
+  int4 fours[kStripRows / 16];
+
+  __device__ explicit StripBiases(const void* all) {
+#pragma unroll
+    for (int i = 0; i < kStripRows / 16; ++i)
+      fours[i] = static_cast<const int4*>(all)[i * kQuadThreads + lane_in_quad()];
+  }
+};
+
 template <Code kCode>
 struct Scores {
   static constexpr bool kIsFloat = is_float(kCode);
 
-  /// Turns products into scores, in place. `biases` are the strip's.
-  __device__ static void add_biases(StripSums& sums, const int4* biases, PerHalf<int> multipliers) {
+  /// Turns products into scores, in place.
+  __device__ static void add_biases(StripSums& sums, const StripBiases& biases, PerHalf<int> multipliers) {
 #pragma unroll
     for (int pair = 0; pair < kStripRows / 16; ++pair) {
-      const int4 four = biases[pair * kQuadThreads + lane_in_quad()];
+      const int4 four = biases.fours[pair];
       const int own[] = {four.x, four.y, four.z, four.w};
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
@@ -78,7 +89,7 @@ class SieveSink {
 
   /// A *part* is one query's eight scores in four octets. Few parts have a row that passes. Those
   /// are picked without branches, so that the lanes of a warp list theirs at the same time.
-  __device__ __forceinline__ void take(StripSums& scores, const int4* biases, int strip) {
+  __device__ __forceinline__ void take(StripSums& scores, const StripBiases& biases, int strip) {
     constexpr int kParts = kStripRows / 16;
     Scores<kCode>::add_biases(scores, biases, multipliers_);
     unsigned passing = 0;
@@ -147,7 +158,7 @@ class GroupSink {
     for (int i = 0; i < kListedGroups; ++i) lists_.upper.keys[i] = lists_.lower.keys[i] = INT_MIN;
   }
 
-  __device__ __forceinline__ void take(StripSums& scores, const int4* biases, int strip) {
+  __device__ __forceinline__ void take(StripSums& scores, const StripBiases& biases, int strip) {
     Scores<kCode>::add_biases(scores, biases, {job_.multiplier, job_.multiplier});
 #pragma unroll
     for (int half = 0; half < 2; ++half) {

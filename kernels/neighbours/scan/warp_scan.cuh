@@ -20,8 +20,11 @@ constexpr int kStripPieces = kStripRows * kStepBytes / 16;
 struct Stage {
   uint4 queries[kStripPieces];
   uint4 rows[kStripPieces];
-  uint4 biases[kStripRows / 4];  ///< with a strip's last step
 };
+
+/// They come with a strip's last step, and outlast its stage.
+constexpr int kBiasSlots = 8;
+using Biases = uint4[kBiasSlots][kStripRows / 4];
 static_assert(kBlockQueries == kStripRows);
 
 /// Copies a share's steps, one after another.
@@ -35,7 +38,7 @@ class Loader {
                 threadIdx.x),
         strips_(2 * share.tiles) {}
 
-  __device__ void load(Stage& stage, int steps) {
+  __device__ void load(Stage& stage, Biases& biases, int steps) {
     constexpr int kStepPieces = kTileStepBytes / 16;
     if (strips_ == 0) return;
 #pragma unroll
@@ -44,7 +47,8 @@ class Loader {
       mma::start_copy(&stage.rows[i + threadIdx.x], rows_ + step_ * kStepPieces + i);
     }
     if (++step_ < steps) return;
-    if (threadIdx.x < kStripRows / 4) mma::start_copy(&stage.biases[threadIdx.x], biases_);
+    if (threadIdx.x < kStripRows / 4)
+      mma::start_copy(&biases[strips_ % kBiasSlots][threadIdx.x], biases_);
     step_ = 0;
     biases_ += kStripRows / 4;
     rows_ += --strips_ % 2 == 1 ? kStripPieces : steps * kStepPieces - kStripPieces;
@@ -58,62 +62,83 @@ class Loader {
   int step_ = 0;
 };
 
-template <Code kCode>
-__device__ __forceinline__ void multiply(const Stage& stage, StripSums (&sums)[2]) {
+/// One step of a warp's queries, and of half of the strip.
+struct Fragments {
+  static constexpr int kOctets = kStripRows / 16;
   uint2 queries[4];
+  uint2 rows[kOctets];
+
+  __device__ void load_queries(const Stage& stage) {
 #pragma unroll
-  for (int i = 0; i < 2; ++i) {
-    mma::load_rows(&stage.queries[(threadIdx.x / kWarpThreads * 2 + i) * kWarpThreads],
-                   queries[2 * i], queries[2 * i + 1]);
-  }
-#pragma unroll
-  for (int pair = 0; pair < kStripRows / 16; ++pair) {
-    uint2 rows[2];
-    mma::load_rows(&stage.rows[pair * kWarpThreads], rows[0], rows[1]);
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      int* four = &sums[i / 2][8 * pair + 4 * (i % 2)];
-      const uint2 upper = queries[i / 2 * 2];
-      const uint2 lower = queries[i / 2 * 2 + 1];
-      if constexpr (kCode == Code::bits) mma::count_shared_bits(four, upper, lower, rows[i % 2]);
-      if constexpr (kCode == Code::bytes) mma::multiply_bytes(four, upper, lower, rows[i % 2]);
-      if constexpr (kCode == Code::halves) mma::multiply_halves(four, upper, lower, rows[i % 2]);
+    for (int i = 0; i < 2; ++i) {
+      mma::load_rows(&stage.queries[(threadIdx.x / kWarpThreads * 2 + i) * kWarpThreads],
+                     queries[2 * i], queries[2 * i + 1]);
     }
   }
-}
+
+  __device__ void load_rows(const Stage& stage, int half) {
+#pragma unroll
+    for (int i = 0; i < kOctets; i += 2)
+      mma::load_rows(&stage.rows[(half * kOctets + i) / 2 * kWarpThreads], rows[i], rows[i + 1]);
+  }
+
+  template <Code kCode>
+  __device__ __forceinline__ void multiply(StripSums (&sums)[2], int half) const {
+#pragma unroll
+    for (int i = 0; i < 2 * kOctets; ++i) {
+      int* four = &sums[i % 2][4 * (half * kOctets + i / 2)];
+      const uint2 upper = queries[i % 2 * 2];
+      const uint2 lower = queries[i % 2 * 2 + 1];
+      if constexpr (kCode == Code::bits) mma::count_shared_bits(four, upper, lower, rows[i / 2]);
+      if constexpr (kCode == Code::bytes) mma::multiply_bytes(four, upper, lower, rows[i / 2]);
+      if constexpr (kCode == Code::halves) mma::multiply_halves(four, upper, lower, rows[i / 2]);
+    }
+  }
+};
 
 template <Code kCode, class Sink>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     scan(const __grid_constant__ typename Sink::Job job) {
   __shared__ Stage stages[kStages];
+  __shared__ Biases biases;
   __shared__ int counts[kBlockQueries];
   const int steps = job.train.steps;
-  const int first = threadIdx.x / kWarpThreads * kWarpThreads;
-  const int upper = first + quad_index();
+  const int upper = threadIdx.x / kWarpThreads * kWarpThreads + quad_index();
   for (int index = blockIdx.x; index < job.shares(); index += gridDim.x) {
     const Share share = job.share(index);
     Loader loader(job.query, job.train, share);
     __syncthreads();
-    for (int stage = 0; stage < kStages - 1; ++stage) {
-      loader.load(stages[stage], steps);
-      mma::end_copies<kStages - 2>();
+    for (Stage& stage : stages) {
+      loader.load(stage, biases, steps);
+      mma::end_copies();
     }
     Sink sinks[] = {{job, share, upper, counts}, {job, share, upper + 16, counts}};
-    const bool has_queries = first < share.queries;
-    int last = kStages - 1;
-    for (int strip = 0; strip < 2 * share.tiles; ++strip) {
+    mma::wait_for_copies<kStages - 1>();
+    __syncthreads();
+    // Each half of a step is loaded while the other is multiplied.
+    Fragments early;
+    early.load_queries(stages[0]);
+    early.load_rows(stages[0], 0);
+    for (int strip = 0, at = 0; strip < 2 * share.tiles; ++strip) {
       StripSums sums[2] = {};
-#pragma unroll 1
+#pragma unroll 2
       for (int step = 0; step < steps; ++step) {
+        Fragments late = early;
+        late.load_rows(stages[at], 1);
+        early.multiply<kCode>(sums, 0);
+        mma::wait_for_copies<kStages - 2>();
         __syncthreads();
-        loader.load(stages[last], steps);
-        last = last + 1 < kStages ? last + 1 : 0;
-        if (has_queries) multiply<kCode>(stages[last], sums);
-        mma::end_copies<kStages - 2>();
+        const int used = at;
+        at = at + 1 < kStages ? at + 1 : 0;
+        early.load_queries(stages[at]);
+        early.load_rows(stages[at], 0);
+        late.multiply<kCode>(sums, 1);
+        loader.load(stages[used], biases, steps);
+        mma::end_copies();
       }
-      if (!has_queries) continue;
-      sinks[0].take(sums[0], reinterpret_cast<const int4*>(stages[last].biases), strip);
-      sinks[1].take(sums[1], reinterpret_cast<const int4*>(stages[last].biases), strip);
+      const StripBiases own(biases[(2 * share.tiles - strip) % kBiasSlots]);
+      sinks[0].take(sums[0], own, strip);
+      sinks[1].take(sums[1], own, strip);
     }
     sinks[0].finish(share, upper);
     sinks[1].finish(share, upper + 16);

@@ -21,11 +21,12 @@ struct SampleRow {
 
 }  // namespace
 
-Frame::Frame(const Ranking& ranking, Code code, DescriptorRows sample, double headroom,
-             double most_gain)
+Frame::Frame(const Ranking& ranking, Code code, DescriptorRows sample, Use use)
     : coding_{ranking.format.metric, code, ranking.format.columns,
               is_rounded(ranking.format) || is_float(code)} {
   const auto& [metric, type, columns] = ranking.format;
+  coding_.forgives_clamping = metric == Metric::l2 && use != Use::keys;
+  double most_gain = use == Use::keys ? 1024 : use == Use::sieves ? 1 : 0.5;
   coding_.largest_product = 2 * 128 * 128 * static_cast<double>(columns);
   if (metric == Metric::hamming) {
     coding_.order = order_of(ranking.ratio);
@@ -43,12 +44,13 @@ Frame::Frame(const Ranking& ranking, Code code, DescriptorRows sample, double he
     for (double& weight : root_weights_) weight = std::sqrt(weight);
     coding_.root_weights = root_weights_.data();
   }
-  if (coding_.is_rounded) fit(type, sample, headroom);
+  if (coding_.is_rounded) fit(type, sample, use == Use::keys ? 1.8 : 1.1);
   coding_.gain = is_float(code) ? 0.5 : most_gain;
   while (!is_float(code) && 3 * coding_.largest_product * coding_.gain >= 0x1p31) coding_.gain /= 2;
 }
 
-// The widest eighth of the sample is left out, so that a few outliers do not coarsen all codes.
+// Bytes leave room for values `headroom` times the sample's. The widest eighth of the sample is
+// left out, so that a few outliers do not coarsen all codes.
 void Frame::fit(ScalarType type, DescriptorRows sample, double headroom) {
   const Index columns = coding_.columns;
   const auto centred = [&](const SampleRow& row, Index i) {

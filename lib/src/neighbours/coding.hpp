@@ -71,6 +71,9 @@ struct Coding {
   const double* root_weights = nullptr;  ///< null if all are 1
   double scale = 1;
   double lowest = 0, highest = 0;
+  /// Clamping brings no two rows farther apart, so a lower bound on L2 need not count it as an
+  /// error.
+  bool forgives_clamping = false;
   double offset = 0;  ///< the centre of unsigned bytes that are not rounded
 
   // Any values give true bounds, and these tight ones.
@@ -88,14 +91,13 @@ struct Coding {
     return stretch > 1e-100 && stretch < 1e100 ? stretch : 1;
   }
 
-  /// Codes a value in the frame, and adds to the parts of RowSums. Clamping brings no two rows
-  /// farther apart, so under L2 it is no error.
+  /// Codes a value in the frame, and adds to the parts of RowSums.
   template <Code kCode>
   GPUDIST_HOST_DEVICE CodeElement<kCode> round(double value, double& squares, double& error_squares,
                                                double& excess, double& total) const {
     const double below = value < highest ? value : highest;
     const double inside = below > lowest ? below : lowest;
-    const double kept = metric == Metric::l2 ? inside : value;
+    const double kept = forgives_clamping ? inside : value;
     CodeElement<kCode> coded;
     double error = kept;
     if constexpr (is_float(kCode)) {
@@ -140,13 +142,13 @@ struct Coding {
     const bool is_clamped = sums.excess > 0;
     // Such a row has no useful bound, and is always measured.
     if (!(slack < 1e30) || is_too_long(sums) ||
-        (is_clamped && is_float(code) && metric == Metric::dot)) {
+        (is_clamped && is_float(code) && !forgives_clamping)) {
       return {.base = -HUGE_VAL, .is_loose = true};
     }
     const double base = (metric == Metric::l2 ? sums.squares : 0) - slack;
     return {.base = base,
             .slack = static_cast<float>(slack),
-            .is_loose = (is_clamped && metric == Metric::l2) ||
+            .is_loose = (is_clamped && forgives_clamping) ||
                         (!is_float(code) && std::abs(base) >= 2 * largest_product)};
   }
 
@@ -168,10 +170,14 @@ class Frame {
   /// A sample needs no more rows.
   static constexpr Index kSampleRows = 48;
 
-  /// `sample` has some training rows, if is_rounded(). Bytes leave room for values `headroom` times
-  /// the sample's. The gain is as high as fits, up to `most_gain`.
-  Frame(const Ranking& ranking, Code code, DescriptorRows sample, double headroom,
-        double most_gain);
+  enum class Use {
+    on_cpu,  ///< products start from the bias
+    sieves,  ///< only lower bounds matter
+    keys     ///< upper bounds matter too, and scores lose their low bits
+  };
+
+  /// `sample` has some training rows, if is_rounded().
+  Frame(const Ranking& ranking, Code code, DescriptorRows sample, Use use);
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
 

@@ -6,10 +6,9 @@
 
 namespace gpudist::cpu {
 
-// With a gain of 1/2, a product can start from the bias.
 Panels::Panels(const Ranking& ranking, Code code, DescriptorRows train,
                std::span<const Index> chosen, const Options& options)
-    : frame_(ranking, code, train, 1.1, 0.5),
+    : frame_(ranking, code, train, Frame::Use::on_cpu),
       height_(product_kernel(options.instruction_set).panel_height),
       words_(divide_up(ranking.format.columns * bytes_of(code), kBytesOf<Word>)),
       slacks_(chosen.empty() ? train.rows : std::ssize(chosen)) {
