@@ -16,6 +16,7 @@ dependencies:
   - liblzf
   - libpng
   - libsqlite
+  - minizip
   - nlohmann_json
   - spdlog
   - tomlplusplus

@@ -4,6 +4,7 @@
 // are compiled for the one target that has them.
 
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/device/stage_ring.cuh"
 
@@ -60,9 +61,7 @@ struct Sums {
 #define GPUDIST_SUMS_32(d, i)                                                \
   GPUDIST_SUMS_8(d, i), GPUDIST_SUMS_8(d, i + 8), GPUDIST_SUMS_8(d, i + 16), \
       GPUDIST_SUMS_8(d, i + 24)
-#define GPUDIST_SUMS_128(d)                                                      \
-  GPUDIST_SUMS_32(d[0], 0), GPUDIST_SUMS_32(d[0], 32), GPUDIST_SUMS_32(d[1], 0), \
-      GPUDIST_SUMS_32(d[1], 32)
+#define GPUDIST_SUMS_64(d) GPUDIST_SUMS_32(d, 0), GPUDIST_SUMS_32(d, 32)
 // clang-format off
 #define GPUDIST_TEN(t) "%" #t "0, %" #t "1, %" #t "2, %" #t "3, %" #t "4, " \
                        "%" #t "5, %" #t "6, %" #t "7, %" #t "8, %" #t "9, "
@@ -93,34 +92,69 @@ __device__ void count_shared_bits(Sums& sums, const QueryFragment (&query)[kStep
 
 enum class Operands { bits, bytes, halves };
 
-/// A thread's share of a product by twice 128 rows, as integers or as the bits of floats. Each half
-/// is laid out as Sums are.
-using WideSums = int[2][64];
+/// A thread's share of a product by 128 rows, as integers or as the bits of floats. It is laid out
+/// as Sums are.
+using LongSums = int[64];
+/// By twice as many.
+using WideSums = LongSums[2];
 
 // clang-format off
-#define GPUDIST_WGMMA(shape_and_types, ending)                                                 \
-  asm volatile(                                                                                \
-      "{\n.reg .pred adds;\nsetp.ne.b32 adds, %130, 0;\n"                                      \
-      "wgmma.mma_async.sync.aligned." shape_and_types " {" GPUDIST_TEN() GPUDIST_TEN(1)        \
-      GPUDIST_TEN(2) GPUDIST_TEN(3) GPUDIST_TEN(4) GPUDIST_TEN(5) GPUDIST_TEN(6)               \
-      GPUDIST_TEN(7) GPUDIST_TEN(8) GPUDIST_TEN(9) GPUDIST_TEN(10) GPUDIST_TEN(11)             \
-      "%120, %121, %122, %123, %124, %125, %126, %127}, %128, %129, adds" ending ";\n"         \
-      "}"                                                                                      \
-      : GPUDIST_SUMS_128(sums)                                                                 \
-      : "l"(kStrides | (kLow + queries)), "l"(kStrides | (kLow + rows)), "r"(static_cast<int>(adds))   \
-      : "memory")
+#define GPUDIST_SIXTY GPUDIST_TEN() GPUDIST_TEN(1) GPUDIST_TEN(2) GPUDIST_TEN(3) GPUDIST_TEN(4) GPUDIST_TEN(5)
+#define GPUDIST_WGMMA(instruction, operands, flag, ...)                                 \
+  asm volatile("{\n.reg .pred adds;\nsetp.ne.b32 adds, " flag ", 0;\n"                  \
+               "wgmma.mma_async.sync.aligned." instruction " {" operands ";\n}"         \
+               : __VA_ARGS__                                                            \
+               : "l"(kStrides | (kLow + queries)), "l"(kStrides | (kLow + rows)),       \
+                 "r"(static_cast<int>(adds))                                            \
+               : "memory")
+#define GPUDIST_PRODUCT(depth_and_types, ending)                                        \
+  if constexpr (std::is_same_v<AnySums, LongSums>)                                      \
+    GPUDIST_WGMMA("m64n128" depth_and_types,                                            \
+                  GPUDIST_SIXTY "%60, %61, %62, %63}, %64, %65, adds" ending, "%66",    \
+                  GPUDIST_SUMS_64(sums));                                               \
+  else                                                                                  \
+    GPUDIST_WGMMA("m64n256" depth_and_types,                                            \
+                  GPUDIST_SIXTY GPUDIST_TEN(6) GPUDIST_TEN(7) GPUDIST_TEN(8)            \
+                  GPUDIST_TEN(9) GPUDIST_TEN(10) GPUDIST_TEN(11) "%120, %121, %122, "   \
+                  "%123, %124, %125, %126, %127}, %128, %129, adds" ending, "%130",     \
+                  GPUDIST_SUMS_64(sums[0]), GPUDIST_SUMS_64(sums[1]))
 // clang-format on
 
-/// Starts the product of 64 queries and 256 rows, each 32 bytes deep and laid out as in a
+/// Starts the product of 64 queries and the rows, each 32 bytes deep and laid out as in a
 /// RowTile<1>, at these shared addresses, in units of 16 bytes.
-template <Operands kOperands>
-__device__ void start_product(WideSums& sums, unsigned queries, unsigned rows, bool adds) {
+template <Operands kOperands, class AnySums>
+__device__ void start_product(AnySums& sums, unsigned queries, unsigned rows, bool adds) {
   constexpr std::uint64_t kStrides = std::uint64_t{16} << 32;
   constexpr unsigned kLow = 8 << 16;
-  if constexpr (kOperands == Operands::bits) GPUDIST_WGMMA("m64n256k256.s32.b1.b1.and.popc", "");
-  if constexpr (kOperands == Operands::bytes) GPUDIST_WGMMA("m64n256k32.s32.s8.s8", "");
-  if constexpr (kOperands == Operands::halves)
-    GPUDIST_WGMMA("m64n256k16.f32.f16.f16", ", 1, 1, 0, 0");
+  if constexpr (kOperands == Operands::bits) {
+    GPUDIST_PRODUCT("k256.s32.b1.b1.and.popc", "");
+  } else if constexpr (kOperands == Operands::bytes) {
+    GPUDIST_PRODUCT("k32.s32.s8.s8", "");
+  } else {
+    GPUDIST_PRODUCT("k16.f32.f16.f16", ", 1, 1, 0, 0");
+  }
+}
+
+/// The same for queries in registers.
+template <Operands kOperands>
+__device__ void start_product(LongSums& sums, const QueryFragment& queries, unsigned rows,
+                              bool adds) {
+  const unsigned(&a)[4] = queries.words;
+  const std::uint64_t descriptor = std::uint64_t{16} << 32 | ((8 << 16) + rows);
+// clang-format off
+#define GPUDIST_HELD_PRODUCT(depth_and_types, ending)                                          \
+  asm volatile("{\n.reg .pred adds;\nsetp.ne.b32 adds, %69, 0;\n"                              \
+               "wgmma.mma_async.sync.aligned.m64n128" depth_and_types " {" GPUDIST_SIXTY       \
+               "%60, %61, %62, %63}, {%64, %65, %66, %67}, %68, adds" ending ";\n}"            \
+               : GPUDIST_SUMS_64(sums)                                                         \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(descriptor),                  \
+                 "r"(static_cast<int>(adds))                                                   \
+               : "memory")
+  // clang-format on
+  if constexpr (kOperands == Operands::bits) GPUDIST_HELD_PRODUCT("k256.s32.b1.b1.and.popc", "");
+  if constexpr (kOperands == Operands::bytes) GPUDIST_HELD_PRODUCT("k32.s32.s8.s8", "");
+  if constexpr (kOperands == Operands::halves) GPUDIST_HELD_PRODUCT("k16.f32.f16.f16", ", 1, 1, 0");
+#undef GPUDIST_HELD_PRODUCT
 }
 
 __device__ inline void start_batch() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -131,7 +165,18 @@ __device__ inline void end_batch() {
 }
 
 __device__ inline void wait_for(WideSums& sums) {
-  asm volatile("wgmma.wait_group.sync.aligned 0;" : GPUDIST_SUMS_128(sums) : : "memory");
+  asm volatile("wgmma.wait_group.sync.aligned 0;"
+               : GPUDIST_SUMS_64(sums[0]), GPUDIST_SUMS_64(sums[1])
+               :
+               : "memory");
+}
+
+/// Ends a batch of products, and waits for it.
+__device__ inline void complete_batch(LongSums& sums) {
+  asm volatile("wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0;"
+               : GPUDIST_SUMS_64(sums)
+               :
+               : "memory");
 }
 
 // Two warpgroups take turns. Each waits for its own number, and passes on the other's.
@@ -154,9 +199,11 @@ __device__ void take_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kCount));
 }
 
+#undef GPUDIST_PRODUCT
 #undef GPUDIST_WGMMA
+#undef GPUDIST_SIXTY
 #undef GPUDIST_TEN
-#undef GPUDIST_SUMS_128
+#undef GPUDIST_SUMS_64
 #undef GPUDIST_SUMS_32
 #undef GPUDIST_SUMS_8
 

@@ -9,13 +9,15 @@ from pathlib import Path
 
 import auto
 import commands
-import distances
 import expdist
 import featmatch
+import knn
 import lasso
 import match2nn
+import pairwise
 import registration
 import scaling
+import shapes
 from harness import Machine, print_table
 
 JOBS = {
@@ -24,11 +26,12 @@ JOBS = {
     "expdist": expdist.rows,
     "registration": registration.rows,
     "lasso": lasso.rows,
-    "distances": distances.rows,
+    "knn": knn.rows,
+    "pairwise": pairwise.rows,
     "commands": commands.rows,
 }
 # These run only when named, and print tables of their own.
-STUDIES = {"auto": auto.report, "scaling": scaling.report}
+STUDIES = {"auto": auto.report, "scaling": scaling.report, "shapes": shapes.report}
 
 
 def cpu_name() -> str:
@@ -43,15 +46,17 @@ def main() -> None:
     parser.add_argument(
         "jobs",
         nargs="*",
-        help=f"any of {', '.join(JOBS)} (default: all), or {' or '.join(STUDIES)}",
+        help=f"any of {', '.join(JOBS)} (default: all), or of {', '.join(STUDIES)}",
     )
     parser.add_argument("--build", type=Path, required=True, help="the folder of the programs")
+    parser.add_argument("--only", choices=["cpu", "cuda"], help="leave out the other back end")
     arguments = parser.parse_args()
     if unknown := set(arguments.jobs) - set(JOBS) - set(STUDIES):
         parser.error(f"no such job: {', '.join(sorted(unknown))}")
 
     with tempfile.TemporaryDirectory() as scratch:
-        machine = Machine(arguments.build.resolve(), Path(scratch))
+        devices = [arguments.only] if arguments.only else ["cpu", "cuda"]
+        machine = Machine(arguments.build.resolve(), Path(scratch), devices)
         gpu = machine.gpu.name if machine.gpu else "no GPU"
         print(f"{gpu}; {cpu_name()}, {machine.threads} threads")
         for job in arguments.jobs or JOBS:

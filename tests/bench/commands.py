@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterator
 from math import comb
 
-import distances
 import expdist
 import featmatch
 import h5py
+import knn
 import match2nn
 import numpy as np
+import pairwise
 from harness import Machine, Row, require, seconds_of, short
 
 
@@ -29,9 +30,9 @@ def match2nn_row(machine: Machine, size: int) -> Row:
 
 
 def knn_rows(machine: Machine) -> Iterator[Row]:
-    floats = distances.write_sets(machine, 10_000, 1_000_000, 768)
+    floats = knn.write_sets(machine, 10_000, knn.gaussian_rows(1_010_000, 768))
     seconds = machine.time_command("knn")
-    distances.check_neighbours(machine, *floats)
+    knn.check(machine, floats)
     yield row_of(machine, "knn 10k x 1M x 768", seconds, 1e10)
     bits = match2nn.write_sets(machine, 10_000, 1_000_000, 256)
     seconds = machine.time_command("knn", "--metric", "bits")
@@ -80,13 +81,13 @@ def write_and_sync(machine: Machine, size: int) -> None:
 
 def pairwise_rows(machine: Machine) -> Iterator[Row]:
     job, size = "pairwise 20k x 20k x 768", 20_000
-    sets = distances.write_sets(machine, size, size, 768)
+    sets = pairwise.write_sets(machine, size, size, 768)
     seconds = machine.time_command("pairwise")
-    distances.check_matrix(machine, sets, "euclidean")
+    pairwise.check_matrix(machine, sets, "euclidean")
     yield row_of(machine, job, seconds, size**2)
     machine.result.unlink()
     writing = seconds_of(lambda: write_and_sync(machine, 4 * size**2))
-    distances.write_sets(machine, 1, 1)
+    pairwise.write_sets(machine, 1, 1)
     starting = machine.time_command("pairwise", "--device", "cuda")
     yield Row(job, "CUDA's start, and a synced write of as many bytes", starting + writing, 0)
 

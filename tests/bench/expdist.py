@@ -174,4 +174,5 @@ def rows(machine: Machine) -> Iterator[Row]:
         write_pair(machine, 10**6, 15_000)  # the points' typical sigma is 1.5
         seconds = time_pair(machine, "cuda", dense=False)[1]
         yield Row("expdist 1M each, 10,000 sigma wide, GPU", "gpudist", seconds, 1e12)
-    yield from cpu_rows(machine)
+    if machine.measures_cpu:
+        yield from cpu_rows(machine)

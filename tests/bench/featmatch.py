@@ -146,6 +146,15 @@ def gpu_rows(machine: Machine, gpu: Gpu) -> Iterator[Row]:
                     )
 
 
+def gpu_wide_row(machine: Machine, count: int, columns: int) -> Row:
+    images = random_images(count, np.float32, 4096, columns)
+    write_collection(machine.source, images)
+    kernel, seconds = machine.time_library("featmatch", "cuda", mutual=True)
+    check_last_pair(machine, images, "mutual")
+    job = f"featmatch {count} images of 4,096 x {columns} float32, mutual, GPU"
+    return Row(job, f"gpudist {kernel}", seconds, comb(count, 2) * 4096**2)
+
+
 def cpu_peers(images: Images) -> Iterator[tuple[str, float]]:
     """Both search in float32, which is OpenCV's faster type and the only one of FAISS."""
     query, train = images[:2].astype(np.float32)
@@ -170,6 +179,9 @@ def cpu_rows(machine: Machine) -> Iterator[Row]:
 
 
 def rows(machine: Machine) -> Iterator[Row]:
-    yield from cpu_rows(machine)
+    if machine.measures_cpu:
+        yield from cpu_rows(machine)
     if machine.gpu:
         yield from gpu_rows(machine, machine.gpu)
+        yield gpu_wide_row(machine, 300, 256)
+        yield gpu_wide_row(machine, 100, 512)

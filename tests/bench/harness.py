@@ -49,14 +49,15 @@ class Row:
 class Machine:
     """The built programs, and the hardware that they find."""
 
-    def __init__(self, build: Path, scratch: Path) -> None:
+    def __init__(self, build: Path, scratch: Path, devices: Sequence[str]) -> None:
         self.build = build
         self.scratch = scratch
         self.source, self.result = scratch / "input.h5", scratch / "result.h5"
         limits = self._bench(job="limits")
         self.threads: int = limits["threads"]
         self.core = Core(**limits["core"]) if "core" in limits else None
-        self.gpu = Gpu(**limits["gpu"]) if "gpu" in limits else None
+        self.gpu = Gpu(**limits["gpu"]) if "gpu" in limits and "cuda" in devices else None
+        self.measures_cpu = "cpu" in devices
 
     def write_input(self, datasets: Mapping[str, Any]) -> None:
         with h5py.File(self.source, "w") as file:

@@ -125,4 +125,5 @@ def cpu_rows(machine: Machine) -> Iterator[Row]:
 def rows(machine: Machine) -> Iterator[Row]:
     if machine.gpu:
         yield from gpu_rows(machine, machine.gpu)
-    yield from cpu_rows(machine)
+    if machine.measures_cpu:
+        yield from cpu_rows(machine)

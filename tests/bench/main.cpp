@@ -30,19 +30,28 @@ Context context_for(const Arguments& arguments) {
   return context;
 }
 
-Timings run(Context& context, const Arguments& given, const Output& output) {
+/// Of the first `queries`, if that is given. An `index` is made by the first call.
+Timings search(Context& context, std::optional<KnnIndex>& index, const Arguments& given,
+               const Output& output) {
+  const Knn training{.train = open(given.at("in") + ":/train"), .metric = given.at("metric")};
+  Knn job = given.is_set("index") ? Knn{} : training;
+  job.query = open(given.at("in") + ":/query");
+  job.k = std::stoll(given.at("k"));
+  if (given.contains("queries")) job.query->table.rows = {0, std::stoll(given.at("queries"))};
+  if (!given.is_set("index")) return solve(context, job, output).timings;
+  if (!index) index.emplace(context, training);
+  return index->knn(context, job, output).timings;
+}
+
+Timings run(Context& context, std::optional<KnnIndex>& index, const Arguments& given,
+            const Output& output) {
   const std::string& job = given.at("job");
   const std::optional<Source> in = given.source("in");
   const MatchTests tests{.mutual = given.is_set("mutual"), .nearest = given.is_set("nearest")};
   if (job == "match2nn") return solve(context, Match2nn{.in = in}, output).timings;
   if (job == "featmatch")
     return solve(context, Featmatch{.in = in, .tests = tests}, output).timings;
-  if (job == "knn") {
-    return solve(context,
-                 Knn{.in = in, .k = std::stoll(given.at("k")), .metric = given.at("metric")},
-                 output)
-        .timings;
-  }
+  if (job == "knn") return search(context, index, given, output);
   if (job == "pairwise") {
     const ScalarType type = given.is_single() ? ScalarType::float32 : ScalarType::float64;
     return solve(context,
@@ -71,12 +80,13 @@ Timings run(Context& context, const Arguments& given, const Output& output) {
 /// As harness.py times the peers: for 0.2 s, or for up to a second to make three runs.
 void report_medians(const Arguments& arguments) {
   Context context = context_for(arguments);
-  std::cout << R"({"kernel": ")" << run(context, arguments, {.out = arguments.at("out")}).kernel
-            << '"';
+  std::optional<KnnIndex> index;
+  std::cout << R"({"kernel": ")"
+            << run(context, index, arguments, {.out = arguments.at("out")}).kernel << '"';
   std::map<std::string, std::vector<double>> phases;
   double spent = 0;
   for (int runs = 0; spent < (runs < 3 ? 1 : 0.2); ++runs) {
-    const Timings timings = run(context, arguments, {.sink = [](const Block&) {}});
+    const Timings timings = run(context, index, arguments, {.sink = [](const Block&) {}});
     for (const auto& [phase, seconds] : timings.phases()) phases[phase].push_back(seconds);
     spent += timings.total;
   }

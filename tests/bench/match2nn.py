@@ -57,9 +57,9 @@ def title(queries: int, rows: int, where: str) -> str:
     return f"match2nn {short(queries)} x {short(rows)}, {where}"
 
 
-def gpu_floor(gpu: Gpu, queries: int, rows: int) -> float:
+def gpu_floor(gpu: Gpu, queries: int, rows: int, width: int = BYTES) -> float:
     rate = gpu.cycles * BITS_PER_CYCLE.get(gpu.capability, POPCOUNT_BITS_PER_CYCLE)
-    return max(queries * rows * BITS / rate, (queries + rows) * BYTES / gpu.bandwidth)
+    return max(queries * rows * 8 * width / rate, (queries + rows) * width / gpu.bandwidth)
 
 
 def time_torch(torch: Any, queries: int, rows: int) -> float:
@@ -95,6 +95,19 @@ def gpu_rows(machine: Machine, gpu: Gpu) -> Iterator[Row]:
             yield row(f"PyTorch {torch.__version__}", time_torch(torch, queries, rows))
 
 
+def gpu_width_rows(machine: Machine, gpu: Gpu, size: int, width: int) -> Iterator[Row]:
+    row = partial(
+        Row,
+        title(size, size, f"{8 * width:,} bits, GPU"),
+        work=size**2,
+        floor=gpu_floor(gpu, size, size, width),
+    )
+    sets = write_sets(machine, size, size, width)
+    for where in [{}, {"kernel": "mma"}][: 1 + (gpu.capability == 90)]:
+        kernel, seconds = time_search(machine, sets, "cuda", **where)
+        yield row(f"gpudist {kernel}", seconds)
+
+
 def cpu_rows(machine: Machine, size: int, threads: int) -> Iterator[Row]:
     where = "1 thread" if threads == 1 else f"{threads} threads"
     row = partial(Row, title(size, size, where), work=size * size)
@@ -124,6 +137,9 @@ def cpu_rows(machine: Machine, size: int, threads: int) -> Iterator[Row]:
 def rows(machine: Machine) -> Iterator[Row]:
     if machine.gpu:
         yield from gpu_rows(machine, machine.gpu)
-    yield from cpu_rows(machine, 10_000, 1)
-    if machine.threads > 1:
+        for width in (32, 256):
+            yield from gpu_width_rows(machine, machine.gpu, 300_000, width)
+    if machine.measures_cpu:
+        yield from cpu_rows(machine, 10_000, 1)
+    if machine.measures_cpu and machine.threads > 1:
         yield from cpu_rows(machine, 20_000, machine.threads)

@@ -54,7 +54,7 @@ def rows(machine: Machine) -> Iterator[Row]:
     letters = real_data("particles/tud_dol50_filtered.mat")
     best = real_data("particles/tud_dol50_best_costs.h5")
     if letters and best:
-        for device in ("cuda", "cpu") if machine.gpu else ("cpu",):
+        for device in ["cuda"] * bool(machine.gpu) + ["cpu"] * machine.measures_cpu:
             yield register_row(machine, letters, best, device)
     if machine.gpu and letters:
         yield fuse_row(machine, letters)

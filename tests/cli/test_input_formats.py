@@ -226,7 +226,7 @@ def test_cut_files(refused, path, length):
         (lambda path: path.touch(), "is empty"),
         (lambda path: path.write_bytes(gzip.compress(b"1,2")), "gzip"),
         (lambda path: path.write_bytes(b"MATLAB 5.0 MAT-file".ljust(200, b"\0")), "damaged"),
-        (lambda path: path.write_bytes(b"PK\3\4" + bytes(99)), ".npz"),
+        (lambda path: path.write_bytes(b"PK\3\4" + bytes(99)), "zip archive"),
         (lambda path: path.write_bytes(bytes(range(256))), "unknown kind"),
         (lambda path: path.write_bytes(npy_bytes(np.array(["text"]))), "<U4"),
         (lambda path: sqlite3.connect(path).execute("create table t(a)").close(), "SQLite"),

@@ -72,6 +72,35 @@ def test_bits_with_and_without_self(run, k):
     assert_nearest(run.knn(rows, None, "bits", k, "--exclude-self"), matrix, k)
 
 
+@pytest.mark.parametrize("metric", ["tanimoto", "dice", "hamming", "russellrao", "rogerstanimoto"])
+def test_packed_bits_as_booleans(run, metric):
+    random = np.random.default_rng(1)
+    bits = random.random((900, 264)) < random.uniform(0.02, 0.5, (900, 1))
+    packed = np.packbits(bits, axis=1)
+    matrix = cdist(bits[:40], bits, "jaccard" if metric == "tanimoto" else metric)
+    options = () if metric == "tanimoto" else ("--packed", "yes")
+    assert_nearest(run.knn(packed[:40], packed, metric, 9, *options), matrix, 9)
+    assert_allclose(run.pairwise(packed[:40], packed, metric, *options), matrix, 1e-6)
+
+
+def test_repeated_train(run, refused, tmp_path):
+    parts = [
+        sample(70, 5, 1, np.float16),
+        sample(0, 5, 2),
+        np.arange(50, dtype="u1").reshape(-1, 5),
+    ]
+    options = []
+    for number, part in enumerate([*parts, sample(4, 6, 3), np.full((2, 5), np.nan)]):
+        np.save(tmp_path / f"{number}.npy", part)
+        options += ["--train", f"{number}.npy"]
+    query = sample(6, 5, 4)
+    matrix = cdist(query, np.vstack(parts).astype(float))
+    assert_nearest(run.knn(query, None, "euclidean", 80, *options[:6]), matrix, 80)
+    job = "knn", "--query", "query.npy", "--train", "0.npy", "--out", "no.h5"
+    assert "3.npy is 4 x 6" in refused(*job, "--train", "3.npy")
+    assert "4.npy, row 0" in refused(*job, "--train", "4.npy")
+
+
 def test_the_file_states_the_default_metric(gpudist, refused, tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["test"], file["train"] = [[1.0, 0]], [[0, 1.0], [9, 0]]

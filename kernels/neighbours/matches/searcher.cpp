@@ -23,7 +23,7 @@ void Searcher::hold(Context::State& context, Code code, std::span<const Index> o
 void Searcher::pack(Context::State& context, Code code) {
   frame_.fit({format_}, code, rows_, Frame::Use::keys, context.stream);
   packed_ = packed_buffer_.reserve(format_, code, positions_, scan::PackedBuffer::kAll);
-  scan_ = scan::describe(kernel_, code);
+  scan_ = scan::describe(kernel_, code, packed_.steps);
   scan::pack({frame_.coding(),
               format_.type,
               packed_,

@@ -156,7 +156,7 @@ class Searcher {
   void use_packed() {
     round_.coding = train_->frame.coding();
     round_.scan.train = train_->rows;
-    scan_ = scan::describe(kernel_, round_.coding.code);
+    scan_ = scan::describe(kernel_, round_.coding.code, train_->rows.steps);
     round_.scan.block_queries = scan_.block_queries;
   }
 

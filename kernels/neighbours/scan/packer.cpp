@@ -23,8 +23,9 @@ Kernel choose_kernel(const Device& device, const Options& options) {
                     " kernel");
 }
 
-ScanKernel describe(Kernel kernel, Code code) {
-  if (kernel == Kernel::wgmma) return wgmma_scan(code);
+ScanKernel describe(Kernel kernel, Code code, int steps) {
+  if (kernel == Kernel::wgmma)
+    return steps <= kMostNarrowSteps ? narrow_wgmma_scan(code) : wide_wgmma_scan(code);
   return kernel == Kernel::mma ? mma_scan(code) : mma75_scan(code);
 }
 

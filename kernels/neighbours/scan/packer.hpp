@@ -8,7 +8,7 @@ namespace gpudist::cuda::scan {
 /// The kernel that the options force, or else the fastest. Throws if a forced one cannot run.
 Kernel choose_kernel(const Device& device, const Options& options);
 
-ScanKernel describe(Kernel kernel, Code code);
+ScanKernel describe(Kernel kernel, Code code, int steps);
 
 /// The fastest code that this kernel has for such rows.
 Code fastest_code(const Device& device, Kernel kernel, const DescriptorFormat& format);

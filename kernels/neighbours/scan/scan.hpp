@@ -57,7 +57,9 @@ struct SieveScan {
             splits};
   }
 
-  GPUDIST_HOST_DEVICE Candidate* list(Index index) const { return lists + index * (capacity + kSpareEntries); }
+  GPUDIST_HOST_DEVICE Candidate* list(Index index) const {
+    return lists + index * (capacity + kSpareEntries);
+  }
 };
 
 /// A *group* is the 32 rows of a strip that one lane of a quad sees. A *key* is a group's highest
@@ -98,7 +100,10 @@ struct ScanKernel {
   void (*list_groups)(const GroupScan&, int blocks, const Stream&) = nullptr;
 };
 
-ScanKernel wgmma_scan(Code code);
+inline constexpr int kMostNarrowSteps = 8;
+
+ScanKernel narrow_wgmma_scan(Code code);
+ScanKernel wide_wgmma_scan(Code code);
 ScanKernel mma_scan(Code code);
 ScanKernel mma75_scan(Code code);
 

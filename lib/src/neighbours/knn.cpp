@@ -201,11 +201,17 @@ class RadiusSearch {
 /// Returns how many rows it listed.
 Index search_radius(DistanceRun& run, const Knn& job, const HeldRows* held, Range queries,
                     Index most, io::ListWriter& lists) {
-  RadiusSearch search(run, held, queries, job.radius.value(), most);
-  // Half of the queries have at least a typical list, so this spares the disk a hopeless job.
+  // Half of the queries have at least a typical list, so this spares the disk a hopeless job. A
+  // part of such a list may show it, far sooner than all.
   const auto count = static_cast<double>(queries.count);
-  if (run.destination() && queries.count > kKiB && count * static_cast<double>(most) > 1e8)
-    run.require_room(count / 2 * static_cast<double>(search.typical_length(queries)), 4);
+  const bool is_large = queries.count > kKiB && count * static_cast<double>(most) > 1e8;
+  for (Index part = 16 * kKiB; run.destination() && is_large; part *= 32) {
+    const Index length = RadiusSearch(run, held, queries, job.radius.value(), std::min(part, most))
+                             .typical_length(queries);
+    run.require_room(count / 2 * static_cast<double>(length), 4);
+    if (length < part) break;
+  }
+  RadiusSearch search(run, held, queries, job.radius.value(), most);
   Index total = 0;
   search.run([&](Index query, std::span<const Neighbour> list) {
     Index taken = 0;

@@ -136,14 +136,15 @@ void summarise_csv(FileSummary& summary) {
   summary.notes.insert(summary.notes.begin(), notes.begin(), notes.end());
 }
 
-void summarise_mat5(FileSummary& summary) {
+void summarise_variables(FileSummary& summary) {
   const auto list = [&](const Record& array, const std::string& path) {
-    if (!array.transposed) return;
+    if (!array.matrix || array.shape.empty() || array.shape.size() > 2) return;
     summary.arrays.push_back(
-        {{summary.source.file, path}, numbers(array.shape, array.transposed->type)});
+        {{summary.source.file, path}, numbers(array.shape, array.matrix(false).type)});
   };
   const Record start = open_record(summary.file, summary.source.path);
-  list(start, summary.source.path);
+  list(start, start.title.empty() || !summary.source.path.empty() ? summary.source.path
+                                                                  : "/" + start.title);
   for (const std::string& variable : start.variables) list(start.at(variable), "/" + variable);
 }
 
@@ -187,7 +188,11 @@ FileSummary summarise(const Source& source) {
     const NpyHeader header = read_npy_header(summary.file);
     summary.arrays.push_back({source, numbers(header.shape, header.type)});
   }
-  if (is_mat5(summary.file)) summarise_mat5(summary);
+  if (summary.file.kind == FileKind::vectors) {
+    const MatrixSource matrix = vector_matrix(summary.file, false);
+    summary.arrays.push_back({source, numbers({matrix.rows.rows, matrix.columns}, matrix.type)});
+  }
+  if (is_mat5(summary.file) || summary.file.kind == FileKind::npz) summarise_variables(summary);
   // What `fuse` writes is a collection too.
   const bool is_fused = std::ranges::any_of(summary.arrays, [](const ArraySummary& array) {
     return array.source.path.ends_with("/points");

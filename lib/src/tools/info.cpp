@@ -29,7 +29,7 @@ bool holds_both_sets(const io::FileSummary& summary) {
 
 /// Whether the file's arrays can be named as FILE:/path.
 bool has_paths(const io::FileSummary& summary) {
-  return summary.file.kind == io::FileKind::hdf5 || io::is_mat5(summary.file);
+  return summary.file.kind == io::FileKind::hdf5 || io::has_variables(summary.file);
 }
 
 bool is_safetensors(const io::FileSummary& summary) {

@@ -10,6 +10,7 @@
 
 #include "core/scratch_file.hpp"
 #include "gpudist/core/error.hpp"
+#include "io/matrices/vector_file.hpp"
 #include "io/records/mat4_header.hpp"
 #include "io/shape.hpp"
 
@@ -30,6 +31,8 @@ constexpr std::string_view kUnpack = "decompress it first";
 constexpr Signature kHdf5{"\x89HDF\r\n\x1a\n", FileKind::hdf5, "an HDF5 file"};
 constexpr Signature kText{"", FileKind::text, "a text file"};
 constexpr Signature kSafetensors{"", FileKind::safetensors, "a safetensors file"};
+constexpr Signature kNpz{"", FileKind::npz, "a NumPy .npz archive"};
+constexpr Signature kVectors{"", FileKind::vectors, "a vector file"};
 constexpr Signature kUnknown{"", FileKind::other, "a binary file of unknown kind", kConvert};
 constexpr Signature kMatlab{"MATLAB 5", FileKind::other, "a MATLAB v4 to v7 file",
                             "save it again with -v7.3"};
@@ -38,9 +41,8 @@ constexpr std::array kSignatures{
     Signature{"\xff\xfe", FileKind::text, "a UTF-16 text file"},
     Signature{"\xfe\xff", FileKind::text, "a UTF-16 text file"},
     kMatlab,
-    Signature{"PK\3\4", FileKind::other, "a zip archive (.npz, .xlsx, .pt)",
-              "unzip an .npz and name one of its .npy files, or save the data as HDF5, CSV or "
-              "safetensors"},
+    Signature{"PK\3\4", FileKind::other, "a zip archive (.xlsx, .pt)",
+              "save the data as HDF5, .npy, CSV or safetensors"},
     Signature{"SQLite format 3\0"sv, FileKind::other, kSqliteDescription, kConvert},
     Signature{"\x1f\x8b", FileKind::other, "a gzip-compressed file", kUnpack},
     Signature{"BZh9", FileKind::other, "a bzip2-compressed file", kUnpack},
@@ -60,14 +62,19 @@ bool looks_like_safetensors(std::string_view head) {
 
 Signature recognise(const InputFile& file) {
   const std::string head = file.bytes(0, 4 * kKiB);
-  if (looks_like_safetensors(head)) return kSafetensors;
+  // A vector file starts with a count, which may look like any short signature.
+  const bool is_vectors = vector_layout(file.name).has_value();
+  if (!is_vectors && looks_like_safetensors(head)) return kSafetensors;
+  if (first_zip_member(head).ends_with(".npy")) return kNpz;
   // HDF5 starts at 0 or behind a user block of 512, 1024, 2048, ... bytes.
   for (Index offset = 0; offset < file.size; offset = std::max<Index>(512, 2 * offset)) {
     if (file.bytes(offset, std::ssize(kHdf5.start)) == kHdf5.start) return kHdf5;
   }
   for (const Signature& signature : kSignatures) {
-    if (head.starts_with(signature.start)) return signature;
+    if (head.starts_with(signature.start) && (!is_vectors || signature.start.size() > 4))
+      return signature;
   }
+  if (is_vectors) return kVectors;
   if (read_mat4_header(file, 0)) return kMatlab;
   const auto is_control = [](unsigned char byte) { return byte < '\t'; };
   return std::ranges::any_of(head, is_control) ? kUnknown : kText;
@@ -144,11 +151,8 @@ InputFile open_input(const Source& source) {
   if (file.kind == FileKind::hdf5 && is_pipe) {
     throw InputError(file.name, " is HDF5, which cannot be read from a pipe; name the file itself");
   }
-  if (file.kind != FileKind::hdf5 && !is_mat5(file) && !source.path.empty()) {
+  if (file.kind != FileKind::hdf5 && !has_variables(file) && !source.path.empty()) {
     if (file.kind == FileKind::other) refuse_kind(file);
-    if (file.kind == FileKind::safetensors) {
-      throw InputError(file.name, " is ", file.description, "; name its tensors with `select`");
-    }
     throw InputError(file.name, " is ", file.description,
                      " and has no datasets; leave out ':", source.path, "'");
   }
@@ -182,5 +186,16 @@ void read_exactly(int descriptor, Index offset, Index count, void* out, const st
 }
 
 bool is_mat5(const InputFile& file) { return file.description == kMatlab.description; }
+
+bool has_variables(const InputFile& file) {
+  return is_mat5(file) || file.kind == FileKind::npz || file.kind == FileKind::safetensors;
+}
+
+std::string_view first_zip_member(std::string_view head) {
+  constexpr std::size_t kNameLength = 26;
+  constexpr std::size_t kName = 30;
+  if (!head.starts_with("PK\3\4") || head.size() <= kName) return "";
+  return head.substr(kName, static_cast<unsigned char>(head[kNameLength]));
+}
 
 }  // namespace gpudist::io

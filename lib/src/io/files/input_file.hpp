@@ -11,7 +11,7 @@
 
 namespace gpudist::io {
 
-enum class FileKind { hdf5, npy, safetensors, text, memory, other };
+enum class FileKind { hdf5, npy, npz, safetensors, vectors, text, memory, other };
 
 inline constexpr std::string_view kSqliteDescription = "an SQLite database";
 
@@ -32,7 +32,8 @@ struct InputFile {
   std::string bytes(Index offset, Index count) const;
 };
 
-/// Tells the kind from the content. Refuses a path inside a file that has none.
+/// Tells the kind from the content, but a vector file by its name. Refuses a path inside a file
+/// that has none.
 InputFile open_input(const Source& source);
 
 /// Throws the InputError for a file of a kind that the running subcommand has no use for.
@@ -46,6 +47,12 @@ void read_exactly(int descriptor, Index offset, Index count, void* out, const st
 
 /// Whether it is a MATLAB file from before v7.3, which is not HDF5.
 bool is_mat5(const InputFile& file);
+
+/// Whether it is a flat list of named arrays: such a MATLAB file, an .npz or safetensors.
+bool has_variables(const InputFile& file);
+
+/// The name of a zip archive's first member; empty for any other file.
+std::string_view first_zip_member(std::string_view head);
 
 /// `text` as one word of a command that the user may paste into a shell.
 inline std::string shell_word(const std::string& text) {

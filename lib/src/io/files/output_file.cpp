@@ -91,8 +91,9 @@ void OutputFile::require_room(Index bytes) const {
   if (error || disk.capacity == 0 || fstat(file_.fd(), &written) != 0) return;
   const Index room = static_cast<Index>(disk.available) + written.st_blocks * 512;
   if (bytes > room) {
-    throw SystemError("cannot write ", name_, ": it needs ", size_text(bytes), " and the disk has ",
-                      size_text(room), " free; free some space or write to another disk");
+    throw SystemError("cannot write ", name_, ": it needs at least ", size_text(bytes),
+                      " and the disk has ", size_text(room),
+                      " free; free some space or write to another disk");
   }
 }
 

@@ -72,15 +72,15 @@ MatrixSource open_side(const Side& side, const DescriptorSources& sources,
   }
   const auto refuse_for_both_sides = [&](const std::string& name) {
     if (sources.query || sources.train) return;
-    throw InputError(name, " is one matrix, but `in` needs an HDF5 file or group with /query and ",
+    throw InputError(name, " is one matrix, but `in` needs a file or group with /query and ",
                      "/train; name two matrices with `query` and `train`");
   };
   const bool transpose = sources.transpose;
   const InputFile file = open_input(*source);
-  if (is_mat5(file)) {
+  if (has_variables(file)) {
     const Record start = open_record(file, source->path);
     if (start.numbers) refuse_for_both_sides(start.name);
-    return chosen_part(mat5_matrix(find_variable(start, side), transpose), file.table, transpose);
+    return chosen_part(record_matrix(find_variable(start, side), transpose), file.table, transpose);
   }
   if (file.kind != FileKind::hdf5) {
     if (file.kind != FileKind::other) refuse_for_both_sides(file.name);
@@ -188,7 +188,7 @@ Hdf5Object only_matrix(const Hdf5Object& start, const Side& side) {
 Record only_matrix(const Record& start, const Side& side) {
   const auto best = best_of(start.variables, [&](const std::string& name) {
     const Record variable = start.at(name);
-    return variable.transposed ? suitability(name, variable.shape) : 0;
+    return variable.matrix ? suitability(name, variable.shape) : 0;
   });
   return best ? start.at(*best) : find_variable(start, side);
 }
@@ -232,10 +232,10 @@ DistanceSets open_distance_sets(const DescriptorSources& sources) {
   const auto chosen = [&](MatrixSource matrix) {
     return chosen_part(std::move(matrix), source.table, sources.transpose);
   };
-  if (is_mat5(file)) {
+  if (has_variables(file)) {
     const Record start = open_record(file, source.path);
     if (names_both_sets(start, side)) return open_two_sets(sources);
-    return as_both_sides(chosen(mat5_matrix(only_matrix(start, side), transpose)));
+    return as_both_sides(chosen(record_matrix(only_matrix(start, side), transpose)));
   }
   if (file.kind != FileKind::hdf5) return as_both_sides(chosen(open_matrix(file, transpose)));
   const Hdf5Object root(file);

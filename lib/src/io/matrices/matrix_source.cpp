@@ -12,7 +12,7 @@ MatrixSource open_matrix(const Source& source, bool transpose) {
 }
 
 MatrixSource open_matrix(const InputFile& file, const std::string& path, bool transpose) {
-  if (is_mat5(file)) return mat5_matrix(open_record(file, path), transpose);
+  if (has_variables(file)) return record_matrix(open_record(file, path), transpose);
   if (file.kind != FileKind::hdf5) return open_matrix(file, transpose);
   return hdf5_matrix(Hdf5Object(file).at(path), transpose);
 }
@@ -20,6 +20,7 @@ MatrixSource open_matrix(const InputFile& file, const std::string& path, bool tr
 MatrixSource open_matrix(const InputFile& file, bool transpose) {
   if (file.kind == FileKind::hdf5) return hdf5_matrix(Hdf5Object(file), transpose);
   if (file.kind == FileKind::npy) return npy_matrix(file, read_npy_header(file), transpose);
+  if (file.kind == FileKind::vectors) return vector_matrix(file, transpose);
   if (file.kind == FileKind::text) return csv_matrix(file, transpose);
   if (file.kind != FileKind::memory) refuse_kind(file);
   if (file.arrays.size() > 1) throw InputError(file.name, " has several arrays; give one");

@@ -24,6 +24,7 @@ MatrixSource open_matrix(const InputFile& file, const std::string& path, bool tr
 MatrixSource open_matrix(const InputFile& file, bool transpose);
 MatrixSource hdf5_matrix(const Hdf5Object& object, bool transpose);
 MatrixSource npy_matrix(const InputFile& file, const NpyHeader& header, bool transpose);
+MatrixSource vector_matrix(const InputFile& file, bool transpose);
 MatrixSource memory_matrix(const InputFile& file, const Array& array, bool transpose);
 MatrixSource csv_matrix(const InputFile& file, bool transpose);
 MatrixSource csv_matrix(const CsvTable& table, const DataColumns& data, bool transpose);

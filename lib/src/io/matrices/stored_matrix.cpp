@@ -86,6 +86,12 @@ void read_columns(const StoredMatrix& stored, Index first, Index count, std::uin
 
 }  // namespace
 
+ByteReader bytes_from(const InputFile& file, Index start) {
+  return [file, start](Index offset, Index count, std::uint8_t* out) {
+    read_exactly(file.descriptor(), start + offset, count, out, file.name);
+  };
+}
+
 void read_from_bytes(StoredMatrix& matrix, ByteReader read) {
   const Index size = bytes_of(matrix.type);
   const Index width = matrix.shape.size() == 2 ? matrix.shape[1] : 1;

@@ -27,13 +27,20 @@ struct StoredMatrix {
   bool is_concurrent = false;
 };
 
-/// Fills `out` with `count` bytes from `offset` on, counted from an array's first element.
+/// Fills `out` with `count` bytes from `offset` on.
 using ByteReader = std::function<void(Index offset, Index count, std::uint8_t* out)>;
+
+/// Counts offsets from the file's byte `start`.
+ByteReader bytes_from(const InputFile& file, Index start);
 
 /// Makes `matrix` read from elements that lie one after another. Any thread may call `read`.
 void read_from_bytes(StoredMatrix& matrix, ByteReader read);
 
 /// Refuses anything but one or two axes.
 MatrixSource as_rows(StoredMatrix stored, bool transpose);
+
+/// `read` gives the bytes of a whole .npy file.
+MatrixSource npy_matrix(const std::string& name, const NpyHeader& header, const ByteReader& read,
+                        bool transpose);
 
 }  // namespace gpudist::io

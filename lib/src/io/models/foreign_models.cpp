@@ -21,20 +21,12 @@ constexpr std::string_view kFromGguf =
     "import sys, gguf, safetensors.numpy as s; s.save_file({t.name: gguf.dequantize(t.data, "
     "t.tensor_type) for t in gguf.GGUFReader(sys.argv[1]).tensors}, sys.argv[2])";
 
-/// The name of a zip archive's first member; empty for any other file.
-std::string first_member(const std::string& head) {
-  constexpr std::size_t kNameLength = 26;
-  constexpr std::size_t kName = 30;
-  if (!head.starts_with("PK\3\4") || head.size() <= kName) return "";
-  return head.substr(kName, static_cast<unsigned char>(head[kNameLength]));
-}
-
 }  // namespace
 
 std::optional<std::string> conversion_advice(const InputFile& file) {
   if (file.kind != FileKind::other) return std::nullopt;
   const std::string head = file.bytes(0, kKiB);
-  const std::string member = first_member(head);
+  const std::string_view member = first_zip_member(head);
   const std::string name = shell_word(file.name);
   const auto convert = [&](std::string_view format, std::string_view program,
                            std::string_view condition = "") {

@@ -53,8 +53,8 @@ Tensor from_plain_file(const InputFile& file, const std::string& path) {
     tensor.shape = shape;
     return tensor;
   }
-  if (is_mat5(file)) return from_matrix(mat5_matrix(open_record(file, path), false));
-  return file.kind == FileKind::npy ? from_npy(file) : from_matrix(open_matrix(file, false));
+
+  return file.kind == FileKind::npy ? from_npy(file) : from_matrix(open_matrix(file, path, false));
 }
 
 Tensor as_float64(const Tensor& integers) {
@@ -195,6 +195,8 @@ Model open_model(const InputFile& file, const Source& source, const std::optiona
   } else if (file.kind == FileKind::hdf5) {
     list_hdf5(source.path, labels, model);
   } else if (file.kind == FileKind::safetensors || is_checkpoint_index(file)) {
+    if (!source.path.empty())
+      throw InputError(file.name, " is ", file.description, "; name its tensors with `select`");
     list_checkpoint(source, model);
   } else if (const std::optional<std::string> advice = conversion_advice(file)) {
     throw InputError(*advice);

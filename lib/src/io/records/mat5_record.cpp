@@ -47,10 +47,11 @@ void describe_numbers(const MatArray& array, Record& record) {
     return from_column_major(as_doubles(array.type, bytes.data(), count), array.shape);
   };
   if (array.shape.size() != 2) return;
-  record.transposed = {record.name, array.type, {array.shape[1], array.shape[0]}};
-  read_from_bytes(*record.transposed, [array, size](Index offset, Index count, std::uint8_t* out) {
+  StoredMatrix transposed{record.name, array.type, {array.shape[1], array.shape[0]}};
+  read_from_bytes(transposed, [array, size](Index offset, Index count, std::uint8_t* out) {
     read_values(array, offset / size, count / size, out);
   });
+  record.matrix = [transposed](bool transpose) { return as_rows(transposed, !transpose); };
 }
 
 /// An array that its cells' or structs' records share.
@@ -132,15 +133,6 @@ Record mat5_record(const InputFile& file) {
     return std::optional(array_record(*found, concat(file_name, ":/", name), name));
   };
   return record;
-}
-
-MatrixSource mat5_matrix(const Record& record, bool transpose) {
-  const Record array = record.variables.size() == 1 ? record.at(record.variables[0]) : record;
-  if (!array.transposed) {
-    throw InputError(array.name, " is not one matrix of real numbers: ", array.contents_or_shape(),
-                     "; name one as FILE:/variable");
-  }
-  return as_rows(*array.transposed, !transpose);
 }
 
 }  // namespace gpudist::io

@@ -1,33 +1,50 @@
 #include "io/records/record.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "core/scalars.hpp"
 #include "io/matrices/matrix_source.hpp"
+#include "io/models/safetensors.hpp"
 #include "io/results/stored_results.hpp"
 #include "runtime/rows.hpp"
 
 namespace gpudist::io {
 namespace {
 
-/// `matrix` holds the values of an array of any shape.
-Record array_record(const MatrixSource& matrix, const Shape& shape, int threads) {
+Record single_record(const MatrixSource& matrix, const Shape& shape, int threads) {
   return {.name = matrix.name,
           .shape = shape,
           .numbers = [=] { return as_doubles(matrix, threads); },
           .row_text = row_from_zero};
 }
 
-Record npy_record(const InputFile& file) {
+Record matrix_file_record(const InputFile& file) {
   const MatrixSource matrix = open_matrix(file, false);
-  return array_record(
+  return single_record(
       matrix, matrix.is_vector ? Shape{matrix.rows.rows} : Shape{matrix.rows.rows, matrix.columns},
       file.policy.threads);
 }
 
+Record safetensors_record(const InputFile& file) {
+  std::map<std::string, SafetensorsEntry> entries;
+  std::vector<std::string> names;
+  for (SafetensorsEntry& entry : read_safetensors_header(file))
+    entries[names.emplace_back(entry.name)] = entry;
+  return variables_record(file.name, names, [file, entries](const std::string& title) -> Record {
+    const SafetensorsEntry& entry = entries.at(title);
+    const std::string name = concat(file.name, ":/", title);
+    if (!entry.type)
+      return {.name = name, .contents = [entry] { return "it holds " + entry.dtype; }};
+    StoredMatrix stored{name, *entry.type, entry.shape};
+    read_from_bytes(stored, bytes_from(file, entry.offset));
+    return array_record(name, entry.shape, std::bind_front(as_rows, stored), file.policy.threads);
+  });
+}
+
 Record memory_record(const InputFile& file, Array array) {
   const Shape shape = std::exchange(array.shape, {array.rows(), array.columns()});
-  Record record = array_record(memory_matrix(file, array, false), shape, file.policy.threads);
+  Record record = single_record(memory_matrix(file, array, false), shape, file.policy.threads);
   record.title = array.name;
   return record;
 }
@@ -77,14 +94,57 @@ Record open_record(const Source& source) { return open_record(open_input(source)
 
 Record open_record(const InputFile& file, const std::string& path) {
   if (file.kind == FileKind::text) return csv_record(file);
-  if (file.kind == FileKind::npy) return npy_record(file);
+  if (file.kind == FileKind::npy || file.kind == FileKind::vectors) return matrix_file_record(file);
   if (file.kind == FileKind::memory) return memory_record(file);
   if (file.kind == FileKind::hdf5) return open_hdf5(file, path);
+  if (file.kind == FileKind::npz || file.kind == FileKind::safetensors) {
+    const Record all = file.kind == FileKind::npz ? npz_record(file) : safetensors_record(file);
+    // Their names may have slashes.
+    if (path.size() > 1) return all.at(path.substr(1));
+    return all.variables.size() == 1 ? all.at(all.variables[0]) : all;
+  }
   if (!is_mat5(file)) refuse_kind(file);
   Record record = mat5_record(file);
   for (const std::string& link : split(path, '/')) {
     if (!link.empty()) record = record.at(link);
   }
+  return record;
+}
+
+MatrixSource record_matrix(const Record& record, bool transpose) {
+  const Record array = record.variables.size() == 1 ? record.at(record.variables[0]) : record;
+  if (!array.matrix) {
+    throw InputError(array.name, " is not one matrix of real numbers: ", array.contents_or_shape(),
+                     "; name one as FILE:/variable");
+  }
+  return array.matrix(transpose);
+}
+
+Record array_record(const std::string& name, const Shape& shape,
+                    const std::function<MatrixSource(bool)>& matrix, int threads) {
+  return {.name = name,
+          .shape = shape,
+          .numbers = [=] { return as_doubles(matrix(false), threads); },
+          .row_text = row_from_zero,
+          .matrix = matrix};
+}
+
+Record variables_record(const std::string& file, const std::vector<std::string>& names,
+                        const std::function<Record(const std::string&)>& member) {
+  Record record{.name = file, .row_text = row_from_zero, .variables = names};
+  record.contents = [names] {
+    constexpr Index kMostListed = 12;
+    const Index shown = std::min(std::ssize(names), kMostListed);
+    return concat("it holds ", counted(std::ssize(names), "array"), shown > 0 ? ": " : "",
+                  join(std::vector(names.begin(), names.begin() + shown), ", "),
+                  shown < std::ssize(names) ? ", ..." : "");
+  };
+  record.member = [names, member](const std::string& name) -> std::optional<Record> {
+    if (std::ranges::find(names, name) == names.end()) return std::nullopt;
+    Record found = member(name);
+    found.title = name;
+    return found;
+  };
   return record;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// One view of HDF5, MATLAB, .npy and CSV for the readers of inputs that are held in memory whole.
+// One view of HDF5, MATLAB, NumPy, safetensors and CSV files for the readers of inputs that are
+// held in memory whole.
 
 #include <functional>
 #include <optional>
@@ -33,9 +34,9 @@ struct Record {
   /// "line 7", "row 5 (from 0)": a row as the file's user counts it.
   std::function<std::string(Index row)> row_text;
 
-  // In MATLAB files from before v7.3 only.
-  std::vector<std::string> variables;      ///< of the whole file
-  std::optional<StoredMatrix> transposed;  ///< a matrix as it is stored, in its own type
+  // Only where has_variables().
+  std::vector<std::string> variables;                  ///< of the whole file
+  std::function<MatrixSource(bool transpose)> matrix;  ///< in its own type
 
   std::optional<Record> find(const std::string& key) const {
     return member ? member(key) : std::nullopt;
@@ -57,12 +58,19 @@ Record open_record(const InputFile& file, const std::string& path);
 // The same for each kind of file.
 Record hdf5_record(const Hdf5Object& object);
 Record mat5_record(const InputFile& file);
+Record npz_record(const InputFile& file);
 Record csv_record(const InputFile& file);
 
-/// A MAT v5 variable, or a file's only one, with the shape that MATLAB shows.
-MatrixSource mat5_matrix(const Record& record, bool transpose);
+/// A variable, or a file's only one.
+MatrixSource record_matrix(const Record& record, bool transpose);
 
 // For those functions.
+/// `matrix` has the values in row-major order.
+Record array_record(const std::string& name, const Shape& shape,
+                    const std::function<MatrixSource(bool transpose)>& matrix, int threads);
+/// A whole file, whose `member` is called only with one of `names`.
+Record variables_record(const std::string& file, const std::vector<std::string>& names,
+                        const std::function<Record(const std::string& name)>& member);
 std::string row_from_zero(Index row);
 std::string row_from_one(Index row);
 Numbers from_column_major(const Numbers& values, const Shape& shape);

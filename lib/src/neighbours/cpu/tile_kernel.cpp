@@ -97,7 +97,31 @@ HWY_INLINE V quotient(V a, V b) {
   return a / b;
 }
 
+template <class V>
+HWY_INLINE V root(V a) {
+  return hn::Sqrt(a);
+}
+
 #if HWY_TARGET == HWY_AVX3
+/// Likewise, and a root takes the divider twice as long.
+HWY_INLINE hn::Vec512<double> root(hn::Vec512<double> a) {
+  const auto half = hn::Set(Tag<double>(), 0.5);
+  const hn::Vec512<double> inverse{
+      _mm512_maskz_rsqrt14_pd((a != hn::Zero(Tag<double>())).raw, a.raw)};
+  auto result = a * inverse;
+  auto slope = half * inverse;
+  const auto error = hn::NegMulAdd(result, slope, half);
+  result = hn::MulAdd(result, error, result);
+  slope = hn::MulAdd(slope, error, slope);
+  for (int step = 0; step < 2; ++step)
+    result = hn::MulAdd(hn::NegMulAdd(result, result, a), slope, result);
+  const auto is_usual =
+      hn::Or(a == hn::Zero(Tag<double>()), result > hn::Set(Tag<double>(), 1e-140));
+  return HWY_LIKELY(hn::AllTrue(Tag<double>(), is_usual))
+             ? result
+             : hn::IfThenElse(is_usual, result, hn::Sqrt(a));
+}
+
 /// Intel's divider takes 16 cycles for 8 doubles, and Newton's method 6. Its last step leaves exact
 /// quotients exact. Zeros and infinities end in NaN here, and only those lanes are divided.
 HWY_INLINE hn::Vec512<double> quotient(hn::Vec512<double> a, hn::Vec512<double> b) {
@@ -125,7 +149,7 @@ HWY_INLINE V operate(V a, V b, V c) {
   if constexpr (kOp == Op::negate) return zero - a;
   if constexpr (kOp == Op::abs) return hn::Abs(a);
   if constexpr (kOp == Op::square) return a * a;
-  if constexpr (kOp == Op::sqrt) return hn::Sqrt(a);
+  if constexpr (kOp == Op::sqrt) return root(a);
   if constexpr (kOp == Op::add) return a + b;
   if constexpr (kOp == Op::subtract) return a - b;
   if constexpr (kOp == Op::multiply) return a * b;

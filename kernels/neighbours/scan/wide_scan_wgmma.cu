@@ -1,10 +1,8 @@
-// The scan on Hopper's tensor cores. One thread has the copy engine stream the steps of the
-// training tiles through shared memory, and two warpgroups multiply them by 64 queries each. While
+// The scan of wide rows on Hopper's tensor cores. Two warpgroups take a tile at a time, and while
 // one selects, the other multiplies. The queries' steps stay in shared memory as far as they fit,
 // and stream with the rows from there on.
 
-#include "kernels/device/wgmma.cuh"
-#include "kernels/neighbours/scan/sinks.cuh"
+#include "kernels/neighbours/scan/pipeline.cuh"
 
 namespace gpudist::cuda::scan {
 namespace {
@@ -12,38 +10,7 @@ namespace {
 constexpr int kConsumers = 2;
 constexpr int kThreads = (kConsumers + 1) * wgmma::kGroupThreads;
 constexpr int kBlockQueries = kConsumers * wgmma::kTileQueries;
-constexpr int kGroupStepBytes = wgmma::kTileQueries * kStepBytes;
 constexpr int kQueryStepBytes = kConsumers * kGroupStepBytes;
-constexpr int kSharedBytes = 227 * kKiB;
-
-/// The state of a ring of buffers.
-template <int kSlots>
-struct Ring {
-  Barrier filled[kSlots];
-  Barrier emptied[kSlots];
-
-  __device__ void init() {
-    for (Barrier& barrier : filled) barrier.init(1);
-    for (Barrier& barrier : emptied) barrier.init(kConsumers * wgmma::kGroupThreads / kWarpThreads);
-  }
-
-  /// Each consuming warp calls it.
-  __device__ void release(int slot) {
-    __syncwarp();
-    if (lane_index() == 0) emptied[slot].arrive();
-  }
-};
-
-struct Cursor {
-  int slot = 0;
-  unsigned lap = 0;
-
-  __device__ void advance(int slots) {
-    if (++slot < slots) return;
-    slot = 0;
-    lap ^= 1;
-  }
-};
 
 /// With fewer, a warpgroup's waiting and counting would take longer than its products.
 constexpr int kSlotSteps = 2;
@@ -130,9 +97,6 @@ __device__ void produce(const Job& job, const Layout& layout, Shared& shared) {
 template <Code kCode, class Sink>
 __device__ __forceinline__ void consume(const typename Sink::Job& job, const Layout& layout,
                                         Shared& shared, int group) {
-  constexpr wgmma::Operands kOperands = kCode == Code::bits    ? wgmma::Operands::bits
-                                        : kCode == Code::bytes ? wgmma::Operands::bytes
-                                                               : wgmma::Operands::halves;
   const unsigned memory = shared_address(&shared);
   const int upper = group * wgmma::kTileQueries + wgmma::query_in_tile(0);
   Cursor step_at, tile_at, share_at;
@@ -143,8 +107,8 @@ __device__ __forceinline__ void consume(const typename Sink::Job& job, const Lay
   if (group == 1) wgmma::pass_turn(0);
   for (int index = blockIdx.x; index < job.shares(); index += gridDim.x) {
     const Share share = job.share(index);
-    const int tiles = __shfl_sync(kAllLanes, share.tiles, 0);
-    const bool is_alone = __shfl_sync(kAllLanes, share.queries, 0) <= wgmma::kTileQueries;
+    const int tiles = uniform(share.tiles);
+    const bool is_alone = uniform(share.queries) <= wgmma::kTileQueries;
     // A warpgroup without queries only keeps the rings turning.
     if (group == 1 && is_alone) {
       for (int tile = 0; tile < tiles; ++tile) {
@@ -176,13 +140,13 @@ __device__ __forceinline__ void consume(const typename Sink::Job& job, const Lay
           // With a branch inside a batch, ptxas would wait for all of it.
           if (step + 1 < job.train.steps) {
             wgmma::start_batch();
-            wgmma::start_product<kOperands>(sums, queries, rows, step > 0);
-            wgmma::start_product<kOperands>(sums, queries + kQueryStepBytes / 16,
-                                            rows + kTileStepBytes / 16, true);
+            wgmma::start_product<kOperands<kCode>>(sums, queries, rows, step > 0);
+            wgmma::start_product<kOperands<kCode>>(sums, queries + kQueryStepBytes / 16,
+                                                   rows + kTileStepBytes / 16, true);
             wgmma::end_batch();
           } else {
             wgmma::start_batch();
-            wgmma::start_product<kOperands>(sums, queries, rows, step > 0);
+            wgmma::start_product<kOperands<kCode>>(sums, queries, rows, step > 0);
             wgmma::end_batch();
           }
           if (step == lead && !is_alone) wgmma::pass_turn(1 - group);
@@ -210,14 +174,13 @@ __global__ void __launch_bounds__(kThreads, 1)
   extern __shared__ __align__(128) unsigned char shared_memory[];
   auto& shared = *reinterpret_cast<Shared*>(shared_memory);
   if (threadIdx.x == 0) {
-    shared.steps.init();
-    shared.tiles.init();
-    shared.shares.init();
+    shared.steps.init(kConsumers);
+    shared.tiles.init(kConsumers);
+    shared.shares.init(kConsumers);
     Barrier::publish();
   }
   __syncthreads();
-  // Through the shuffle, the compiler knows that a warp has one value.
-  const int group = __shfl_sync(kAllLanes, threadIdx.x / wgmma::kGroupThreads, 0);
+  const int group = uniform(threadIdx.x / wgmma::kGroupThreads);
   if (group == kConsumers) {
     wgmma::give_up_registers<40>();
     if (threadIdx.x % wgmma::kGroupThreads == 0) produce(job, layout, shared);
@@ -229,11 +192,7 @@ __global__ void __launch_bounds__(kThreads, 1)
 
 template <Code kCode, class Sink>
 void launch(const typename Sink::Job& job, int blocks, const Stream& stream) {
-  const auto kernel = scan<kCode, Sink>;
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes),
-        "load a GPU kernel");
-  kernel<<<blocks, kThreads, kSharedBytes, stream.get()>>>(job, Layout::of(job.train.steps));
-  check_launch();
+  launch_pipeline(scan<kCode, Sink>, kConsumers, job, blocks, stream);
 }
 
 template <Code kCode>
@@ -242,7 +201,7 @@ constexpr ScanKernel kKernel{kBlockQueries, 1, launch<kCode, SieveSink<kCode>>,
 
 }  // namespace
 
-ScanKernel wgmma_scan(Code code) {
+ScanKernel wide_wgmma_scan(Code code) {
   if (code == Code::bits) return kKernel<Code::bits>;
   return code == Code::bytes ? kKernel<Code::bytes> : kKernel<Code::halves>;
 }
