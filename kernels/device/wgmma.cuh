@@ -24,10 +24,9 @@ struct QueryFragment {
   unsigned words[4];
 
   QueryFragment() = default;
-  /// The second 16 bytes of each query start `stride` words after the first.
-  __device__ QueryFragment(const unsigned* upper, const unsigned* lower, int stride = 4)
-      : words{upper[lane_in_quad()], lower[lane_in_quad()], upper[stride + lane_in_quad()],
-              lower[stride + lane_in_quad()]} {}
+  __device__ QueryFragment(const unsigned* upper, const unsigned* lower)
+      : words{upper[lane_in_quad()], lower[lane_in_quad()], upper[4 + lane_in_quad()],
+              lower[4 + lane_in_quad()]} {}
 };
 
 /// Rows as the tensor cores read them: eight at a time, interleaved in pieces of 16 bytes.
@@ -133,28 +132,6 @@ __device__ void start_product(AnySums& sums, unsigned queries, unsigned rows, bo
   } else {
     GPUDIST_PRODUCT("k16.f32.f16.f16", ", 1, 1, 0, 0");
   }
-}
-
-/// The same for queries in registers.
-template <Operands kOperands>
-__device__ void start_product(LongSums& sums, const QueryFragment& queries, unsigned rows,
-                              bool adds) {
-  const unsigned(&a)[4] = queries.words;
-  const std::uint64_t descriptor = std::uint64_t{16} << 32 | ((8 << 16) + rows);
-// clang-format off
-#define GPUDIST_HELD_PRODUCT(depth_and_types, ending)                                          \
-  asm volatile("{\n.reg .pred adds;\nsetp.ne.b32 adds, %69, 0;\n"                              \
-               "wgmma.mma_async.sync.aligned.m64n128" depth_and_types " {" GPUDIST_SIXTY       \
-               "%60, %61, %62, %63}, {%64, %65, %66, %67}, %68, adds" ending ";\n}"            \
-               : GPUDIST_SUMS_64(sums)                                                         \
-               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(descriptor),                  \
-                 "r"(static_cast<int>(adds))                                                   \
-               : "memory")
-  // clang-format on
-  if constexpr (kOperands == Operands::bits) GPUDIST_HELD_PRODUCT("k256.s32.b1.b1.and.popc", "");
-  if constexpr (kOperands == Operands::bytes) GPUDIST_HELD_PRODUCT("k32.s32.s8.s8", "");
-  if constexpr (kOperands == Operands::halves) GPUDIST_HELD_PRODUCT("k16.f32.f16.f16", ", 1, 1, 0");
-#undef GPUDIST_HELD_PRODUCT
 }
 
 __device__ inline void start_batch() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }

@@ -191,6 +191,8 @@ def cpu_case(
     job = title(1000, sets[1], f"k = {k}", metric, note, "1 thread")
     row = partial(Row, job, work=1000 * len(sets[1]))
     yield row(*time_search(machine, sets, "cpu", metric, threads=1, k=k))
+    if machine.core and machine.core.vector_bits == 512 and not note:
+        yield row(*time_search(machine, sets, "cpu", metric, threads=1, k=k, avx2=True))
     # For cosine, FAISS takes the inner product (0) of rows that are normalised beforehand.
     yield from faiss_rows(row, lambda faiss: faiss.knn(*sets, k, int(metric == "euclidean")))
 

@@ -27,6 +27,7 @@ Context context_for(const Arguments& arguments) {
     if (arguments.contains("kernel") && arguments.at("kernel") == name(kernel))
       context.kernel = kernel;
   }
+  if (arguments.is_set("avx2")) context.instruction_set = cpu::InstructionSet::avx2;
   return context;
 }
 

@@ -29,7 +29,6 @@ struct Layout {
   int steps;
   int slots;
   int held_shares;  ///< with two, the next share's queries arrive while this one's are in use
-  int held = getenv("HELD") != nullptr;
 
   static Layout of(int steps) {
     const int room = (kSharedBytes - sizeof(Shared)) / (steps * kStripStepBytes);
@@ -76,7 +75,7 @@ __device__ void produce(const Job& job, const Layout& layout, Shared& shared) {
 
 /// With a branch inside a batch, ptxas would wait for each product, so every depth has its own
 /// code.
-template <Code kCode, class Sink, int kSteps, bool kHeld>
+template <Code kCode, class Sink, int kSteps>
 __device__ __forceinline__ void consume(const typename Sink::Job& job, const Layout& layout,
                                         Shared& shared, int group) {
   const unsigned memory = shared_address(&shared);
@@ -94,16 +93,9 @@ __device__ __forceinline__ void consume(const typename Sink::Job& job, const Lay
         shared.strips.release(strip_at.slot);
       }
     } else {
-      const unsigned queries = layout.queries_at(share_at.slot);
+      const unsigned queries =
+          (memory + layout.queries_at(share_at.slot) + group * kGroupStepBytes) / 16;
       Sink sink(job, share, upper, shared.counts);
-      wgmma::QueryFragment held[kSteps];
-      if constexpr (kHeld) {
-        shared.strips.filled[strip_at.slot].wait(strip_at.lap);
-        const auto* words = reinterpret_cast<const unsigned*>(&shared) + queries / 4 +
-                            upper / 8 * 64 + upper % 8 * 4;
-        for (int step = 0; step < kSteps; ++step, words += kTileStepBytes / 4)
-          held[step] = {words, words + 64, 32};
-      }
 #pragma unroll 1
       for (int strip = 0; strip < count; ++strip, ++strips, strip_at.advance(layout.slots)) {
         const unsigned rows =
@@ -112,14 +104,8 @@ __device__ __forceinline__ void consume(const typename Sink::Job& job, const Lay
         wgmma::start_batch();
 #pragma unroll
         for (int step = 0; step < kSteps; ++step) {
-          const unsigned own = rows + step * (kStripStepBytes / 16);
-          if constexpr (kHeld) {
-            wgmma::start_product<kOperands<kCode>>(sums, held[step], own, step > 0);
-          } else {
-            wgmma::start_product<kOperands<kCode>>(
-                sums, (memory + queries + group * kGroupStepBytes + step * kTileStepBytes) / 16,
-                own, step > 0);
-          }
+          wgmma::start_product<kOperands<kCode>>(sums, queries + step * (kTileStepBytes / 16),
+                                                 rows + step * (kStripStepBytes / 16), step > 0);
         }
         wgmma::complete_batch(sums);
         shared.strips.release(strip_at.slot);
@@ -139,10 +125,7 @@ __device__ __forceinline__ void consume_any(const typename Sink::Job& job, const
     if (layout.steps > kSteps)
       return consume_any<kCode, Sink, kSteps + 1>(job, layout, shared, group);
   }
-  if constexpr (kSteps == 2 || kSteps == 4) {
-    if (layout.held) return consume<kCode, Sink, kSteps, true>(job, layout, shared, group);
-  }
-  consume<kCode, Sink, kSteps, false>(job, layout, shared, group);
+  consume<kCode, Sink, kSteps>(job, layout, shared, group);
 }
 
 template <Code kCode, class Sink>

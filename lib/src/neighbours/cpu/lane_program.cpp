@@ -40,12 +40,7 @@ std::optional<int> LaneProgram::add_power(const metrics::Tree& base, double expo
     if (exponent < 1 || exponent > kLargestMultipliedPower) return std::nullopt;
     return add_whole_power(add(base), static_cast<int>(exponent));
   }
-  if (is_term_ && base.op == Op::abs && 2 * exponent == std::trunc(2 * exponent) && exponent > 1 &&
-      exponent < kLargestMultipliedPower) {
-    const int size = add(base);
-    return add_step(Op::multiply, {add_whole_power(size, static_cast<int>(exponent)),
-                                   add_step(Op::sqrt, {size})});
-  }
+  if (is_term_ && base.op == Op::abs && exponent == 1.5) return add_step(kThreeHalves, {add(base)});
   // This errs by up to 2e-13, at the ends of float64's range.
   if (!is_term_ || base.op != Op::abs || std::isnan(exponent)) return std::nullopt;
   const int logarithm = add_step(Op::log, {add(base)});

@@ -20,8 +20,9 @@ class LaneProgram {
   /// Values that the caller provides. Reduction i is value kFirstReduction + i.
   enum Leaf { kY, kX, kW, kTotal, kFirstReduction };
 
-  /// abs(a - b) as one step. It borrows a leaf's code, which no other step has.
+  /// abs(a - b) and a^1.5 as one step each. They borrow leaves' codes, which no other step has.
   static constexpr metrics::Op kAbsoluteDifference = metrics::Op::y;
+  static constexpr metrics::Op kThreeHalves = metrics::Op::w;
 
   struct Value {
     Side side = kBoth;
@@ -43,7 +44,7 @@ class LaneProgram {
     if (op == Op::x || op == kAbsoluteDifference || op == Op::choose) return true;
     return fold == metrics::Fold::sum &&
            (op == Op::abs || op == Op::square || op == Op::add || op == Op::subtract ||
-            op == Op::multiply || op == Op::not_equal);
+            op == Op::multiply || op == Op::not_equal || op == kThreeHalves);
   }
 
   /// With `fold`, the last step folds the tree's value into kTotal.

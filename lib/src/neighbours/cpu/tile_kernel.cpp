@@ -98,28 +98,21 @@ HWY_INLINE V quotient(V a, V b) {
 }
 
 template <class V>
-HWY_INLINE V root(V a) {
-  return hn::Sqrt(a);
+HWY_INLINE V three_halves(V a) {
+  return a * hn::Sqrt(a);
 }
 
 #if HWY_TARGET == HWY_AVX3
-/// Likewise, and a root takes the divider twice as long.
-HWY_INLINE hn::Vec512<double> root(hn::Vec512<double> a) {
-  const auto half = hn::Set(Tag<double>(), 0.5);
-  const hn::Vec512<double> inverse{
-      _mm512_maskz_rsqrt14_pd((a != hn::Zero(Tag<double>())).raw, a.raw)};
-  auto result = a * inverse;
-  auto slope = half * inverse;
-  const auto error = hn::NegMulAdd(result, slope, half);
-  result = hn::MulAdd(result, error, result);
-  slope = hn::MulAdd(slope, error, slope);
-  for (int step = 0; step < 2; ++step)
-    result = hn::MulAdd(hn::NegMulAdd(result, result, a), slope, result);
-  const auto is_usual =
-      hn::Or(a == hn::Zero(Tag<double>()), result > hn::Set(Tag<double>(), 1e-140));
-  return HWY_LIKELY(hn::AllTrue(Tag<double>(), is_usual))
-             ? result
-             : hn::IfThenElse(is_usual, result, hn::Sqrt(a));
+/// For a >= 0. Four terms of a series correct the rough root, in a third of the divider's time.
+HWY_INLINE hn::Vec512<double> three_halves(hn::Vec512<double> a) {
+  const auto all = [](double value) { return hn::Set(Tag<double>(), value); };
+  // Beyond these, the result is 0 or infinite anyway.
+  const auto size = hn::Min(hn::Max(a, all(1e-300)), all(1e300));
+  const hn::Vec512<double> inverse{_mm512_rsqrt14_pd(size.raw)};
+  const auto root = size * inverse;
+  const auto error = hn::NegMulAdd(root, inverse, all(1));
+  const auto series = hn::MulAdd(hn::MulAdd(error, all(5.0 / 16), all(3.0 / 8)), error, all(0.5));
+  return a * hn::MulAdd(root * error, series, root);
 }
 
 /// Intel's divider takes 16 cycles for 8 doubles, and Newton's method 6. Its last step leaves exact
@@ -149,7 +142,8 @@ HWY_INLINE V operate(V a, V b, V c) {
   if constexpr (kOp == Op::negate) return zero - a;
   if constexpr (kOp == Op::abs) return hn::Abs(a);
   if constexpr (kOp == Op::square) return a * a;
-  if constexpr (kOp == Op::sqrt) return root(a);
+  if constexpr (kOp == Op::sqrt) return hn::Sqrt(a);
+  if constexpr (kOp == LaneProgram::kThreeHalves) return three_halves(a);
   if constexpr (kOp == Op::add) return a + b;
   if constexpr (kOp == Op::subtract) return a - b;
   if constexpr (kOp == Op::multiply) return a * b;
@@ -274,11 +268,11 @@ typename LaneStep<T>::Kernel find_step(Op op, std::optional<Fold> fold) {
 template <class T>
 TileKernels<T> kernels_of() {
   using enum Op;
-  return {
-      add_form<T>,
-      find_step<T, x, LaneProgram::kAbsoluteDifference, negate, abs, square, sqrt, exp, log, add,
-                subtract, multiply, divide, min, max, less, less_equal, equal, not_equal, choose>,
-      kGroupVectors * kLanes<T>};
+  return {add_form<T>,
+          find_step<T, x, LaneProgram::kAbsoluteDifference, LaneProgram::kThreeHalves, negate, abs,
+                    square, sqrt, exp, log, add, subtract, multiply, divide, min, max, less,
+                    less_equal, equal, not_equal, choose>,
+          kGroupVectors * kLanes<T>};
 }
 
 void select_kernels(TileKernels<float>& single, TileKernels<double>& wide) {
