@@ -49,7 +49,8 @@ Timings run(Context& context, std::optional<KnnIndex>& index, const Arguments& g
   const std::string& job = given.at("job");
   const std::optional<Source> in = given.source("in");
   const MatchTests tests{.mutual = given.is_set("mutual"), .nearest = given.is_set("nearest")};
-  if (job == "match2nn") return solve(context, Match2nn{.in = in}, output).timings;
+  if (job == "match2nn")
+    return solve(context, Match2nn{.in = in, .metric = MatchMetric::hamming}, output).timings;
   if (job == "featmatch")
     return solve(context, Featmatch{.in = in, .tests = tests}, output).timings;
   if (job == "knn") return search(context, index, given, output);

@@ -178,7 +178,7 @@ TEST_CASE("A tree is exact however the values are spread", "[knn][tree]") {
   std::mt19937 random(seed());
   for (const Spread spread : kSpreads) {
     const Index columns = spread == Spread::plain ? 5 : 1 + static_cast<Index>(random() % 3);
-    const Index rows = spread == Spread::plain ? 64'000 : 17'000;
+    const Index rows = spread == Spread::plain ? 64'000 : 19'000;
     const NumberSet all = random_numbers(random() % 2 == 0 ? Element::float32 : Element::float64,
                                          rows + 20, columns, spread, random);
     const NumberSet query = all.slice(rows - 5, 25), train = all.slice(0, rows);

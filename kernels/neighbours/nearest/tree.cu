@@ -179,7 +179,10 @@ std::optional<Prepared> prepare_tree(Context::State& context, const RankedSearch
                                      const Options& options) {
   const Index columns = search.ranking.format.columns;
   const Index rows = std::max(search.train.rows, search.query.rows);
-  if (options.kernel || !suits_tree(search, 100, kKiB << std::min<Index>(columns, 4)) ||
+  // A thread keeps its list in global memory, where a place costs as much as scanning so many rows.
+  constexpr Index kRowsPerPlace = 2000;
+  if (options.kernel || search.nearest.columns * kRowsPerPlace > search.train.rows ||
+      !suits_tree(search, 100, kKiB << std::min<Index>(columns, 4)) ||
       rows > std::min(KdTree<8>::kMostRows, options.scratch_bytes / KdTree<8>::kBytesPerRow)) {
     return std::nullopt;
   }
