@@ -174,8 +174,11 @@ def cpu_rows(machine: Machine) -> Iterator[Row]:
         for rule, runner, seconds in time_rules(machine, images, device="cpu", threads=1):
             row = partial(Row, f"featmatch {kind} {rule}, a pair, 1 thread", work=ROWS**2)
             yield row(runner, seconds)
-            if rule == "ratio":
-                yield from (row(*timed) for timed in cpu_peers(images))
+            if rule != "ratio":
+                continue
+            if machine.core and machine.core.vector_bits == 512:
+                yield row(*next(time_rules(machine, images, "cpu", threads=1, avx2=True))[1:])
+            yield from (row(*timed) for timed in cpu_peers(images))
 
 
 def rows(machine: Machine) -> Iterator[Row]:
