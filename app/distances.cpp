@@ -9,7 +9,7 @@ std::string metric_help() {
       "euclidean (default), another metric, or an expression over them,",
       "sum(E) and largest(E) of x, y, w, and column ranges [from:to]:", ""};
   for (const auto& [name, alias] : metric_names()) {
-    const std::string entry = name + (alias.empty() ? "" : "|") + alias + " ";
+    const std::string entry = concat(name, alias.empty() ? "" : "|", alias, " ");
     if (lines.back().size() + entry.size() > kWidth) lines.emplace_back();
     lines.back() += entry;
   }

@@ -44,6 +44,7 @@ auto one_of(std::vector<std::pair<std::string, T>> choices) {
 template <class T, class Words>
 auto one_named(const Words& words) {
   std::vector<std::pair<std::string, T>> choices;
+  choices.reserve(std::size(words));
   for (const char* word : words) choices.emplace_back(word, static_cast<T>(choices.size()));
   return one_of(choices);
 }

@@ -45,7 +45,8 @@ __device__ inline void prefetch(const void* line) {
 inline constexpr int kTeamThreads = 8;
 __device__ inline int lane_in_team() { return threadIdx.x % kTeamThreads; }
 
-/// `value` of all lanes of the team, joined in the order of measure_tree(). The whole warp calls it.
+/// `value` of all lanes of the team, joined in the order of measure_tree(). The whole warp calls
+/// it.
 template <class T, class Join>
 __device__ T over_team(T value, Join join) {
   for (int lanes = kTeamThreads / 2; lanes > 0; lanes /= 2)

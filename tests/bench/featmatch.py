@@ -135,7 +135,7 @@ def gpu_rows(machine: Machine, gpu: Gpu) -> Iterator[Row]:
     for kind, images in collections(128):
         floor = None
         if per_cycle := HALVES_PER_CYCLE.get(gpu.capability):
-            floor = ROWS**2 * COLUMNS / (gpu.cycles * per_cycle * (2 if kind == "uint8" else 1))
+            floor = ROWS**2 * COLUMNS / (2 * gpu.cycles * per_cycle)
         for rule, runner, seconds in time_rules(machine, images, device="cuda"):
             row = partial(Row, f"featmatch {kind} {rule}, a pair, GPU", work=ROWS**2)
             yield row(runner, seconds, floor=floor)

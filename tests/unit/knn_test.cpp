@@ -109,7 +109,8 @@ TEST_CASE("knn is exact where rounding errs as far as its bound allows", "[knn][
   // off the grid, all towards the query or all away from it.
   constexpr Index kColumns = 64;
   std::mt19937 random(seed());
-  NumberSet query{Element::float32, kColumns}, train = query;
+  NumberSet query{Element::float32, kColumns};
+  NumberSet train = query;
   std::vector<double> values(kColumns, 1);
   values[0] = 0;
   for (int i = 0; i < 6; ++i) query.append(values);
@@ -181,7 +182,8 @@ TEST_CASE("A tree is exact however the values are spread", "[knn][tree]") {
     const Index rows = spread == Spread::plain ? 64'000 : 19'000;
     const NumberSet all = random_numbers(random() % 2 == 0 ? Element::float32 : Element::float64,
                                          rows + 20, columns, spread, random);
-    const NumberSet query = all.slice(rows - 5, 25), train = all.slice(0, rows);
+    const NumberSet query = all.slice(rows - 5, 25);
+    const NumberSet train = all.slice(0, rows);
     const Lists expected = naive_lists(Recipe::euclidean, query, train, 9);
     for (const Path& path : paths_without_gpu_kernels()) {
       CAPTURE(seed(), path.name, spread, columns);
@@ -199,7 +201,8 @@ TEST_CASE("A radius gives every row that is at most so far", "[knn]") {
   for (const Recipe recipe : {Recipe::euclidean, Recipe::hloc, Recipe::hamming}) {
     const Element element = recipe == Recipe::hamming ? Element::uint8 : Element::float32;
     const NumberSet all = random_numbers(element, 720, 6, Spread::plain, random);
-    const NumberSet query = all.slice(0, 20), train = all.slice(20, 700);
+    const NumberSet query = all.slice(0, 20);
+    const NumberSet train = all.slice(20, 700);
     for (const Index rank : {0, 32, 300}) {
       Lists expected = naive_lists(recipe, query, train, 700);
       const double radius = expected[0][rank].measure;

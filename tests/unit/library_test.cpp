@@ -123,7 +123,8 @@ TEST_CASE("Writing a result gives the file that its job writes") {
     solve(context, job, {.out = folder / "streamed.h5"});
     const Comparison comparison = compare(open(folder / "streamed.h5"), open(folder / "stored.h5"));
     REQUIRE(comparison.expected_items > 0);
-    REQUIRE(comparison.differences == std::vector<std::string>());
+    CAPTURE(comparison.differences);
+    REQUIRE(comparison.differences.empty());
   });
 }
 

@@ -64,7 +64,9 @@ Batch Searcher::scan(Context::State& context, std::vector<Search> searches,
               .search_count = static_cast<int>(searches.size())};
   batch.settler_queries = static_cast<int>(
       std::clamp<Index>(queries / (kSettlersPerMultiprocessor * multiprocessors), 1, 32));
-  Index lists = 0, shares = 0, gathered = 0;
+  Index lists = 0;
+  Index shares = 0;
+  Index gathered = 0;
   for (Search& search : searches) {
     const Index tiles = divide_up(rows_of(search.train_image), kTileRows);
     search.split_tiles = static_cast<int>(

@@ -19,7 +19,8 @@ __device__ auto with_elements(ScalarType type, const std::uint8_t* rows, Use use
   return use(rows);
 }
 
-/// Adds this lane's next kCount columns to its partial sum. All loads start before the first is used.
+/// Adds this lane's next kCount columns to its partial sum. All loads start before the first is
+/// used.
 template <Metric kMetric, int kCount, class T>
 __device__ void add_columns(double& sum, const T*& a, const T*& b) {
   T x[kCount], y[kCount];
@@ -56,14 +57,16 @@ __device__ double team_measure(const Ranking& ranking, const T* a, const T* b) {
   const int lane = lane_in_team();
   // Memory serves whole lines faster than the parts that a team loads.
 #pragma unroll 1
-  for (int first = lane * kLineColumns; first < min(columns, 32 * kLineColumns); first += kTeamThreads * kLineColumns)
+  for (int first = lane * kLineColumns; first < min(columns, 32 * kLineColumns);
+       first += kTeamThreads * kLineColumns)
     prefetch(b + first);
   double sum = 0;
   int done = 0;
   if constexpr (std::is_floating_point_v<T>) {
     if (ranking.weights == nullptr) {
-      done = ranking.format.metric == Metric::dot ? add_most_columns<Metric::dot>(sum, a + lane, b + lane, columns)
-                                                  : add_most_columns<Metric::l2>(sum, a + lane, b + lane, columns);
+      done = ranking.format.metric == Metric::dot
+                 ? add_most_columns<Metric::dot>(sum, a + lane, b + lane, columns)
+                 : add_most_columns<Metric::l2>(sum, a + lane, b + lane, columns);
     }
   }
 #pragma unroll 4

@@ -28,7 +28,8 @@ struct Scores {
   static constexpr bool kIsFloat = is_float(kCode);
 
   /// Turns products into scores, in place.
-  __device__ static void add_biases(StripSums& sums, const StripBiases& biases, PerHalf<int> multipliers) {
+  __device__ static void add_biases(StripSums& sums, const StripBiases& biases,
+                                    PerHalf<int> multipliers) {
 #pragma unroll
     for (int pair = 0; pair < kStripRows / 16; ++pair) {
       const int4 four = biases.fours[pair];

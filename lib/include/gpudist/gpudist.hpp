@@ -78,18 +78,18 @@ struct Neighbours : Result {
   Array index = (*this)["index"], distance = (*this)["distance"], offsets = (*this)["offsets"];
 };
 
-Neighbours solve(Context& context, Knn job, const Output& output = {});
+Neighbours solve(Context& context, const Knn& job, const Output& output = {});
 
 /// A training set that is read, prepared and packed once, and stays in the memory of the back end
 /// that the context chooses. One thread may use it at a time.
 class KnnIndex {
  public:
   /// Takes the job's training set and its metric. It keeps a copy of the rows.
-  KnnIndex(Context& context, Knn job);
+  KnnIndex(Context& context, const Knn& job);
 
   /// Gives what solve() does. The job sets only `query`, `transpose`, `k`, `radius` and
   /// `precision`.
-  Neighbours knn(Context& context, Knn job, const Output& output = {}) const;
+  Neighbours knn(Context& context, const Knn& job, const Output& output = {}) const;
 
  private:
   struct State;
@@ -113,7 +113,7 @@ struct Distances : Result {
   Array distance = (*this)["distance"];
 };
 
-Distances solve(Context& context, Pairwise job, const Output& output = {});
+Distances solve(Context& context, const Pairwise& job, const Output& output = {});
 
 /// The names of the metrics, each with its other name or "". That of `minkowski` ends in "(p)".
 std::vector<std::pair<std::string, std::string>> metric_names();

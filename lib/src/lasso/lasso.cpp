@@ -85,7 +85,8 @@ void require_memory(const LassoOptions& options, const Inputs& inputs, Run& run)
 
 /// A corner of zeros makes a GPU load the kernels that the first tensor needs.
 void warm_up(BackEnd& back_end, GroupLasso problem) {
-  constexpr Index kRows = 1024, kColumns = 8;
+  constexpr Index kRows = 1024;
+  constexpr Index kColumns = 8;
   problem = {problem.type,
              std::min(problem.rows, kRows),
              std::min(problem.columns, kColumns),

@@ -136,7 +136,8 @@ class RadiusSearch {
   /// The median length of the lists of a few queries.
   Index typical_length(Range queries) {
     constexpr Index kSample = 15;
-    std::vector<Index> sample, lengths;
+    std::vector<Index> sample;
+    std::vector<Index> lengths;
     for (Index i = 0; i < kSample; ++i)
       sample.push_back(queries.first + (2 * i + 1) * queries.count / (2 * kSample));
     search_.with_rows_of(sample, [&](RowBlock rows) {
@@ -274,7 +275,7 @@ Neighbours find_neighbours(DistanceRun& run, const Knn& job, const HeldRows* hel
   return {run.finish(concat("the ", k, " nearest", subject))};
 }
 
-Neighbours solve(Context& context, Knn job, const Output& output) {
+Neighbours solve(Context& context, const Knn& job, const Output& output) {
   DistanceRun run("knn", context, DistanceRun::Fields(job), output);
   return find_neighbours(run, job);
 }

@@ -52,7 +52,7 @@ struct KnnIndex::State {
   }
 };
 
-KnnIndex::KnnIndex(Context& context, Knn job) : state_(std::make_shared<State>()) {
+KnnIndex::KnnIndex(Context& context, const Knn& job) : state_(std::make_shared<State>()) {
   // An index is made for many searches.
   constexpr double kExpectedQueries = 1e6;
   require_field(!job.query && (job.train || job.in), "train", "the input of an index");
@@ -73,7 +73,7 @@ KnnIndex::KnnIndex(Context& context, Knn job) : state_(std::make_shared<State>()
   if (!state.weights.empty()) state.metric.weights = Array::of("weights", state.weights);
 }
 
-Neighbours KnnIndex::knn(Context& context, Knn job, const Output& output) const {
+Neighbours KnnIndex::knn(Context& context, const Knn& job, const Output& output) const {
   require_field(job.query && !job.in && !job.train, "query",
                 "the only input of a search in an index");
   require_field(!job.metric && !job.weights && !job.packed && !job.degrees, "metric",

@@ -84,7 +84,7 @@ void compute(DistanceRun& run, Range queries, bool condensed, bool overlaps) {
 
 }  // namespace
 
-Distances solve(Context& context, Pairwise job, const Output& output) {
+Distances solve(Context& context, const Pairwise& job, const Output& output) {
   DistanceRun run("pairwise", context, DistanceRun::Fields(job), output);
   const bool condensed = job.condensed;
   if (condensed) run.require_one_matrix("`condensed`");

@@ -29,7 +29,7 @@ bool is_large(const std::optional<Source>& source) {
 }  // namespace
 
 Sides read_sides(Run& run, io::PointSources sources, const PointOptions& options, Formula formula) {
-  auto& [in, a, b] = sources;
+  const auto& [in, a, b] = sources;
   if (!in && !a && !b) throw InputError("no input; give `in = FILE`, or `a` and `b`");
   for (const auto& [name, value] : lengths_in(options)) {
     require_field(!value || (*value > 0 && std::isfinite(*value)), name, "above 0");
@@ -37,8 +37,8 @@ Sides read_sides(Run& run, io::PointSources sources, const PointOptions& options
   if (options.min_sigma && options.max_sigma && *options.min_sigma > *options.max_sigma) {
     throw InputError("`min_sigma` is above `max_sigma`; swap them");
   }
-  offer_table_fields(a, in);
-  offer_table_fields(b, in, "b.");
+  offer_table_fields(sources.a, sources.in);
+  offer_table_fields(sources.b, sources.in, "b.");
   if (is_large(in) || is_large(a) || is_large(b)) run.back_end().start_gpu();
 
   const PhaseTimer timer(run.timings().read);

@@ -55,7 +55,7 @@ struct Variant {
   GPUDIST_HOST_DEVICE constexpr int columns() const {
     return 1 + (gradient ? gradient_columns(dimensions) : 0);
   }
-  auto operator<=>(const Variant&) const = default;
+  auto operator<=>(const Variant&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// A Variant as a type. In a *wide* tile, float32 coordinates carry their rounding errors along.

@@ -33,6 +33,7 @@ MatrixSource side_by_side(const std::vector<MatrixSource>& blocks) {
     all.columns += block.columns;
   }
   std::vector<RowSource> parts;
+  parts.reserve(blocks.size());
   for (const MatrixSource& block : blocks) parts.push_back(as_numbers(block, all.type));
   const Index width = all.columns * bytes_of(all.type);
   all.rows = {parts[0].rows, width, [parts, width](Index first, Index count, std::uint8_t* out) {

@@ -118,6 +118,7 @@ Record member_record(const InputFile& file, const std::string& name,
 Record npz_record(const InputFile& file) {
   const std::map<std::string, Archive::Member> members = Archive(file).arrays();
   std::vector<std::string> names;
+  names.reserve(members.size());
   for (const auto& [name, member] : members) names.push_back(name);
   return variables_record(file.name, names, [file, members](const std::string& name) {
     return member_record(file, concat(file.name, ":/", name), members.at(name));

@@ -210,7 +210,10 @@ template <Code kCode>
 void round_piece(const Coding coding, const Piece& values, Index count, std::uint8_t* out,
                  RowSums& sums) {
   std::array<CodeElement<kCode>, kPieceColumns> codes;
-  double squares = 0, error_squares = 0, excess = 0, total = 0;
+  double squares = 0;
+  double error_squares = 0;
+  double excess = 0;
+  double total = 0;
 #pragma omp simd reduction(+ : squares, error_squares, excess, total)
   for (Index i = 0; i < count; ++i) {
     codes[i] = coding.round<kCode>(values[i], squares, error_squares, excess, total);
@@ -265,7 +268,8 @@ double measure_as(const Ranking& ranking, const T* a, const T* b) {
   Wide vector{};
   Index done = 0;
   for (; done + kPartialSums <= ranking.format.columns; done += kPartialSums) {
-    Stored stored_x, stored_y;
+    Stored stored_x;
+    Stored stored_y;
     std::memcpy(&stored_x, a + done, sizeof(Stored));
     std::memcpy(&stored_y, b + done, sizeof(Stored));
     const Wide x = __builtin_convertvector(stored_x, Wide);
@@ -290,7 +294,8 @@ double distance(const Ranking& ranking, const std::uint8_t* query, const std::ui
     int differing = 0;
     int shared = 0;
     const auto count = [&](Index first, Index bytes) HWY_ATTR {
-      std::uint64_t x = 0, y = 0;
+      std::uint64_t x = 0;
+      std::uint64_t y = 0;
       std::memcpy(&x, query + first, bytes);
       std::memcpy(&y, train + first, bytes);
       differing += __builtin_popcountll(x ^ y);
