@@ -260,30 +260,37 @@ RowTerms encode(const Coding& coding, ScalarType type, const std::uint8_t* row, 
   return terms;
 }
 
-/// A vector holds the partial sums of measure().
+template <class T>
+HWY_INLINE Vector<double> load_widened(const T* values) {
+  const auto stored = hn::LoadU(hn::Rebind<T, Tag<double>>(), values);
+  if constexpr (std::is_same_v<T, double>) {
+    return stored;
+  } else {
+    return hn::PromoteTo(Tag<double>(), stored);
+  }
+}
+
+/// Vectors hold the partial sums of measure().
 template <class T, Metric kMetric, bool kWeighted>
 double measure_as(const Ranking& ranking, const T* a, const T* b) {
-  using Stored [[gnu::vector_size(kPartialSums * sizeof(T))]] = T;
-  using Wide [[gnu::vector_size(kPartialSums * sizeof(double))]] = double;
-  Wide vector{};
+  constexpr Index kWidth = hn::MaxLanes(Tag<double>());
+  Vector<double> vectors[kPartialSums / kWidth];  // NOLINT(modernize-avoid-c-arrays)
+  for (auto& vector : vectors) vector = hn::Zero(Tag<double>());
   Index done = 0;
-  for (; done + kPartialSums <= ranking.format.columns; done += kPartialSums) {
-    Stored stored_x;
-    Stored stored_y;
-    std::memcpy(&stored_x, a + done, sizeof(Stored));
-    std::memcpy(&stored_y, b + done, sizeof(Stored));
-    const Wide x = __builtin_convertvector(stored_x, Wide);
-    const Wide y = __builtin_convertvector(stored_y, Wide);
-    Wide term = kMetric == Metric::dot ? -(x * y) : (x - y) * (x - y);
-    if constexpr (kWeighted) {
-      Wide weights;
-      std::memcpy(&weights, ranking.weights + done, sizeof(Wide));
-      term *= weights;
+  while (done + kPartialSums <= ranking.format.columns) {
+#pragma GCC unroll 8
+    for (auto& vector : vectors) {
+      const Vector<double> x = load_widened(a + done);
+      const Vector<double> y = load_widened(b + done);
+      Vector<double> term = kMetric == Metric::dot ? hn::Neg(x * y) : (x - y) * (x - y);
+      if constexpr (kWeighted) term = term * load_widened(ranking.weights + done);
+      vector = vector + term;
+      done += kWidth;
     }
-    vector += term;
   }
   std::array<double, kPartialSums> sums;
-  std::memcpy(sums.data(), &vector, sizeof(Wide));
+  for (Index i = 0; i < kPartialSums; i += kWidth)
+    hn::StoreU(vectors[i / kWidth], Tag<double>(), &sums[i]);
   for (Index i = done; i < ranking.format.columns; ++i)
     sums[i - done] += ranking.term(i, a[i], b[i]);
   return measure_tree(sums);
