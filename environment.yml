@@ -11,6 +11,8 @@ dependencies:
   - catch2
   - cli11
   - eigen
+  - font-ttf-dejavu-sans-mono
+  - freetype
   - hdf5=2
   - libhwy
   - liblzf

@@ -47,6 +47,7 @@ int main(int argc, char** argv) {
     add_match2nn(program);
     add_featmatch(program);
     add_expdist(program);
+    add_pick(program);
     add_register(program);
     add_fuse(program);
     add_lasso(program);

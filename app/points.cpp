@@ -3,10 +3,12 @@
 namespace gpudist::app {
 namespace {
 
-void declare_reading(Subcommand& subcommand, PointOptions& points) {
+void declare_reading(Subcommand& subcommand, PointOptions& points, bool has_sets = true) {
+  if (has_sets) {
+    subcommand.option("--group-by", "COLUMN", into(points.group_by, as_text),
+                      "The column that splits a table into sets (default: group)");
+  }
   subcommand
-      .option("--group-by", "COLUMN", into(points.group_by, as_text),
-              "The column that splits a table into sets (default: group)")
       .option("--pixel-size", "NM", into(points.pixel_size, as_positive),
               "A camera pixel in nm, for input that mixes units (default: from Picasso's .yaml)")
       .flag("--ignore-z", points.ignore_z, "Read 3D points as 2D")
@@ -52,7 +54,32 @@ Subcommand& declare_effort(Subcommand& subcommand, double& effort) {
       "Try E times as many poses, in about E times as long (default 1)");
 }
 
+std::optional<int> as_count_or_auto(const std::string& text) {
+  if (lower_case(text) == "auto") return std::nullopt;
+  if (parse_number<int>(text).value_or(0) < 1)
+    throw InputError("expected auto, or a whole number from 1");
+  return parse_number<int>(text);
+}
+
 }  // namespace
+
+void add_pick(CommandLine& program) {
+  auto [subcommand, options] =
+      add_job<Pick>(program, "pick", "Cut the particles out of a whole field of localizations");
+  Pick& job = options.job;
+  subcommand.heading(kInputHeading)
+      .source("--in", job.in, "The field: HDF5, Picasso, ThunderSTORM, SMAP, MATLAB or CSV");
+  options.table.declare(subcommand);
+  declare_reading(subcommand, job.points, false);
+  subcommand.heading("Particles")
+      .option("--diameter", "D", into(job.diameter, as_positive),
+              "Their size, in the unit of the points (default: from the data)");
+  options.declare(subcommand);
+  subcommand
+      .option("--image", "FILE", into(job.image, as_text), "Draw the field and its picks as a PNG")
+      .examples({"gpudist pick --in field.csv --out particles.h5 --image picks.png",
+                 "gpudist pick --in locs.hdf5 --diameter 0.8 --out particles.h5"});
+}
 
 void add_expdist(CommandLine& program) {
   auto [subcommand, options] = add_job<Expdist>(
@@ -84,8 +111,8 @@ void add_register(CommandLine& program) {
 }
 
 void add_fuse(CommandLine& program) {
-  auto [subcommand, options] = add_job<Fuse>(
-      program, "fuse", "Merge the particles of a collection into one sharp structure");
+  auto [subcommand, options] =
+      add_job<Fuse>(program, "fuse", "Merge the particles of a collection into sharp structures");
   Fuse& job = options.job;
   subcommand.heading(kInputHeading)
       .source("--in", job.in,
@@ -93,18 +120,21 @@ void add_fuse(CommandLine& program) {
   options.table.declare(subcommand);
   declare_reading(subcommand, job.points);
   declare_effort(subcommand, job.effort)
-      .option("--symmetry", "N", into(job.symmetry, as_count),
-              "The structure repeats N times about one axis; keeps bright sites from piling up")
+      .option("--classes", "K|auto", into(job.classes, as_count_or_auto),
+              "Sort the sets into K structures (default: as many as the data show)")
+      .option("--symmetry", "N|auto", into(job.symmetry, as_count_or_auto),
+              "Each repeats N times about one axis; 1 is none (default: what the data show)")
       .source("--registration", job.registration,
               "Start from the pairs in an HDF5 result of 'gpudist register'");
   options.declare(subcommand);
   subcommand
       .option("--image", "FILE", into(job.image, as_text),
-              "Draw the fusion as a PNG with a scale bar; in 3D, from three sides")
-      .examples(
-          {"gpudist fuse --in particles.mat --out fused.h5 --image fused.png",
-           "gpudist fuse --in pores_picked.hdf5 --symmetry 8 --image pore.png --out poses.csv",
-           "gpudist fuse --in particles.h5 --registration pairs.h5 --out fused.h5"});
+              "Draw each class as a PNG with a scale bar; in 3D, from three sides")
+      .option("--layout", "NAME", into(job.layout, one_named<PointLayout>(kPointLayouts)),
+              "plain (default), or the fused localizations for picasso or thunderstorm")
+      .examples({"gpudist fuse --in particles.mat --out fused.h5 --image fused.png",
+                 "gpudist fuse --in pores_picked.hdf5 --layout picasso --out pores_fused.hdf5",
+                 "gpudist fuse --in particles.h5 --registration pairs.h5 --out fused.h5"});
 }
 
 }  // namespace gpudist::app

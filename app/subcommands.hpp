@@ -8,6 +8,7 @@ namespace gpudist::app {
 void add_match2nn(CommandLine& program);
 void add_featmatch(CommandLine& program);
 void add_expdist(CommandLine& program);
+void add_pick(CommandLine& program);
 void add_register(CommandLine& program);
 void add_fuse(CommandLine& program);
 void add_lasso(CommandLine& program);

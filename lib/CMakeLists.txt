@@ -8,11 +8,13 @@ set_source_files_properties(src/lasso/cpu/apply.cpp PROPERTIES
   COMPILE_OPTIONS -fno-trapping-math SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(src/neighbours/cpu/product_kernel.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-ffp-contract=off" SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(src/io/picture.cpp PROPERTIES
+  COMPILE_DEFINITIONS GPUDIST_FONT="${GPUDIST_FONT}" SKIP_PRECOMPILE_HEADERS ON)
 target_compile_features(gpudist PUBLIC cxx_std_20)
 target_include_directories(gpudist PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 gpudist_private_headers(gpudist)
 # An installed library finds these in gpudistConfig.cmake.
-foreach(name hdf5 eigen highway json lzf minizip openmp png sqlite xxhash yaml zlib)
+foreach(name hdf5 eigen freetype highway json lzf minizip openmp png sqlite xxhash yaml zlib)
   target_link_libraries(gpudist PRIVATE $<BUILD_INTERFACE:gpudist_deps::${name}>)
 endforeach()
 

@@ -140,10 +140,16 @@ def write_particles(path: Path) -> None:
     simulate(path, structure("letters"), Experiment(particles=12, blinks=10, field=200))
 
 
+def write_field(path: Path) -> None:
+    simulate(path, structure("ring"), Experiment(particles=24, labelling=0.9, sigma=2, field=3000))
+    with h5py.File(path, "r+") as file:
+        del file["offsets"]
+
+
 SAMPLES = {"descriptors.h5": write_descriptors, "collection.h5": write_collection}
 SAMPLES |= {"pair.h5": write_pair, "rings.h5": write_rings}
 SAMPLES |= {"model.safetensors": write_model, "weights.h5": write_weights}
-SAMPLES |= {"spectra.h5": write_spectra, "particles.h5": write_particles}
+SAMPLES |= {"spectra.h5": write_spectra, "particles.h5": write_particles, "field.h5": write_field}
 
 
 def main() -> None:

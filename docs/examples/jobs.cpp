@@ -51,6 +51,13 @@ void expdist() {
   std::cout << found.cost.at(4) << '\n';
 }
 
+void pick() {
+  Context context;
+  const auto picks = solve(context, gpudist::Pick{.in = gpudist::open("field.h5")});
+  const auto fused = solve(context, gpudist::Fuse{.in = picks.datasets});
+  std::cout << picks.centre.rows() << ' ' << fused.symmetry.at(0) << '\n';
+}
+
 void register_pairs() {
   Context context;
   const auto found = solve(context, gpudist::Register{.in = gpudist::open("pair.h5")});
@@ -77,8 +84,9 @@ void lasso() {
 
 int main(int argc, char** argv) try {
   const std::map<std::string, void (*)()> jobs{
-      {"match2nn", match2nn}, {"featmatch", featmatch},     {"knn", knn},   {"pairwise", pairwise},
-      {"expdist", expdist},   {"register", register_pairs}, {"fuse", fuse}, {"lasso", lasso}};
+      {"match2nn", match2nn}, {"featmatch", featmatch}, {"knn", knn},
+      {"pairwise", pairwise}, {"expdist", expdist},     {"register", register_pairs},
+      {"fuse", fuse},         {"lasso", lasso},         {"pick", pick}};
   if (argc != 2 || !jobs.contains(argv[1])) throw gpudist::InputError("expected the name of a job");
   jobs.at(argv[1])();
 } catch (const std::exception& error) {

@@ -28,7 +28,7 @@ string(REGEX MATCH "^([0-9]+)\\.([0-9]+)" series "${HDF5_VERSION}")
 math(EXPR next_minor "0${CMAKE_MATCH_2} + 1")
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
   "libhdf5-dev (>= ${series})" "libhdf5-dev (<< ${CMAKE_MATCH_1}.${next_minor})"
-  liblzf-dev libminizip-dev libpng-dev libsqlite3-dev libyaml-cpp-dev zlib1g-dev)
+  libfreetype-dev liblzf-dev libminizip-dev libpng-dev libsqlite3-dev libyaml-cpp-dev zlib1g-dev)
 if(GPUDIST_HAS_CUDA)
   # Not a dependency, because the toolkit often comes from outside apt.
   set(CPACK_DEBIAN_LIBRARY_PACKAGE_SUGGESTS

@@ -1,6 +1,7 @@
-"""register and fuse as whole commands, on the particles in the real data sets."""
+"""pick, register and fuse as whole commands, on real and on simulated particles."""
 
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import h5py
 import numpy as np
 from harness import Machine, Row, real_data, seconds_of
 
+SIMULATOR = Path(__file__).resolve().parents[2] / "scripts/simulate_particles.py"
 CPU_THREADS = 2
 CPU_STRIDE = 200  # the CPU registers one pair in so many
 
@@ -39,14 +41,33 @@ def register_row(machine: Machine, particles: Path, best: Path, device: str) -> 
     )
 
 
-def fuse_row(machine: Machine, particles: Path, *options: object) -> Row:
+def simulated(machine: Machine, particles: int, *options: str) -> Path:
+    """At one particle to a square micrometre."""
+    sizes = [f"--particles={particles}", f"--field={1000 * particles**0.5}"]
+    subprocess.run([sys.executable, SIMULATOR, machine.source, *sizes, *options], check=True)
+    return machine.source
+
+
+def pick_row(machine: Machine) -> Row:
+    count = 70_000
+    field = simulated(machine, count, "--structure=ring", "--sigma=3", "--blinks=23.5")
+    seconds, out = time_once(machine, "pick", "--in", field, "--threads", CPU_THREADS)
+    with h5py.File(field) as given, h5py.File(out) as file:
+        job = f"pick, {len(given['points']):,} localizations, {CPU_THREADS} threads, whole command"
+        return Row(job, f"gpudist, {len(file['centre']):,} of {count:,} particles", seconds, work=0)
+
+
+def fuse_row(machine: Machine, particles: Path) -> Row:
     picture = "--image", machine.scratch / "fused.png"
-    seconds, out = time_once(machine, "fuse", "--in", particles, *picture, *options)
+    seconds, out = time_once(machine, "fuse", "--in", particles, *picture)
     with h5py.File(out) as file:
         inlier, dimensions = file["inlier"][:], file["points"].shape[1]
-        quality = f"{inlier.sum()} inliers, resolution {file['resolution'][()]:.4f} px"
-    command = " ".join(map(str, ("fuse", *options)))
-    job = f"{command}, {len(inlier)} particles in {dimensions}D, GPU, whole command"
+        quality = (
+            f"{inlier.sum()} inliers, classes {len(file['classes'])}, "
+            f"symmetry {file['symmetry'][()]}, resolution {file['resolution'][()]:.3g}"
+        )
+    where = "GPU" if machine.gpu else f"{machine.threads} threads"
+    job = f"fuse, {len(inlier):,} particles in {dimensions}D, {where}, whole command"
     return Row(job, f"gpudist, {quality}", seconds, work=0)
 
 
@@ -56,8 +77,11 @@ def rows(machine: Machine) -> Iterator[Row]:
     if letters and best:
         for device in ["cuda"] * bool(machine.gpu) + ["cpu"] * machine.measures_cpu:
             yield register_row(machine, letters, best, device)
-    if machine.gpu and letters:
+    if machine.measures_cpu:
+        yield pick_row(machine)
+    if letters:
         yield fuse_row(machine, letters)
-    if machine.gpu and (pores := real_data("particles/fusion3d_data.mat")):
+    if pores := real_data("particles/fusion3d_data.mat"):
         yield fuse_row(machine, pores)
-        yield fuse_row(machine, pores, "--symmetry", 8)
+    if machine.gpu:
+        yield fuse_row(machine, simulated(machine, 10_000))

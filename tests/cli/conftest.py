@@ -15,6 +15,12 @@ ROOT = Path(__file__).resolve().parents[2]
 
 def pytest_addoption(parser):
     parser.addoption("--most-cases", type=int, help="run only so many cases of each test")
+    parser.addoption("--seeds", type=int, help="repeat simulations so often, slow ones too")
+
+
+def pytest_generate_tests(metafunc):
+    if "simulation" in metafunc.fixturenames:
+        metafunc.parametrize("simulation", range(metafunc.config.getoption("--seeds") or 1))
 
 
 def pytest_collection_modifyitems(config, items):

@@ -12,6 +12,7 @@ JOBS = {
     "match2nn": ("descriptors.h5", "--all"),
     "featmatch": ("collection.h5", "--mutual"),
     "expdist": ("rings.h5",),
+    "pick": ("field.h5",),
     "register": ("rings.h5", "--effort", "0.1"),
     "fuse": ("rings.h5", "--effort", "0.1"),
     "lasso": ("model.safetensors", "--groups", "rows", "--select", "conv2.weight", "--prune=0.5"),

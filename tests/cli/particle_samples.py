@@ -14,7 +14,7 @@ def simulated(path, name, **setup):
 
 def read(path):
     with h5py.File(path) as file:
-        return {name: item[()] for name, item in file.items() if name != "timings"}
+        return {name: item[()] for name, item in file.items() if isinstance(item, h5py.Dataset)}
 
 
 def write_sets(path, sets, sigma=1.0):

@@ -57,6 +57,10 @@ def test_expdist(example, sample):
     assert example("expdist") == pytest.approx([expected], rel=1e-5)
 
 
+def test_pick(example):
+    assert example("pick") == [24, 8]
+
+
 def test_register(example, sample):
     assert example("register") == pytest.approx([sample("pair.h5", "poses")[4, 0]], abs=0.03)
 

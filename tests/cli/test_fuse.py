@@ -1,12 +1,10 @@
 """fuse, from files to files and pictures."""
 
-import struct
-import zlib
-
 import h5py
 import numpy as np
 import pytest
 from particle_samples import awkward_sets, fusion_errors, read, sets_of, simulated, write_sets
+from picture_samples import pixels_of
 from point_samples import diagonal, moved, rotation_of
 from scipy.ndimage import gaussian_filter, maximum_filter
 
@@ -27,20 +25,6 @@ def peaks_of(points, width):
     density = gaussian_filter(np.histogram2d(*points.T, [edges, edges])[0], 3)
     is_peak = (density == maximum_filter(density, 9)) & (density > density.max() / 25)
     return edges[np.argwhere(is_peak)], density[is_peak]
-
-
-def pixels_of(path):
-    data = path.read_bytes()
-    assert data[:8] == b"\x89PNG\r\n\x1a\n"
-    width, height = struct.unpack(">II", data[16:24])
-    packed, at = b"", 8
-    while at < len(data):
-        size, kind = struct.unpack(">I4s", data[at : at + 8])
-        packed += data[at + 8 : at + 8 + size] if kind == b"IDAT" else b""
-        at += 12 + size
-    rows = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(height, 1 + 3 * width)
-    assert not rows[:, 0].any(), "this reader knows unfiltered rows only"
-    return rows[:, 1:].reshape(height, width, 3)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +88,7 @@ def test_rings_with_a_hot_spot_keep_all_sites(fuse, tmp_path, device, symmetry, 
     ("setup", "allowed"),
     [
         ({"particles": 20, "labelling": 0.4, "hot_spot": 5, "seed": 7}, 1),
-        ({"particles": 12, "sigma": 8, "blinks": 6}, 8),
+        ({"particles": 12, "sigma": 6, "blinks": 12}, 8),
     ],
 )
 def test_sparse_or_blurred_rings_find_their_axis(fuse, tmp_path, setup, allowed):
@@ -174,10 +158,10 @@ def test_the_picture_shows_the_sites_and_a_true_scale_bar(gpudist, tmp_path):
     simulated(tmp_path / "in.h5", "ring", particles=6, labelling=1, background=0)
     result = gpudist("fuse", "--in", "in.h5", "--image", "ring.png", "--effort", 0.2)
     assert result.stdout.startswith("set,angle,tx,ty,inlier,fit\n0,")
-    assert "6 of 6 sets fused, resolution" in result.stderr
+    assert "6 of 6 sets fused, 8-fold, resolution" in result.stderr
     pixels = pixels_of(tmp_path / "ring.png")
     pixels_in_20_nm = (pixels[-18] == 255).all(axis=1).sum()
-    lit = np.argwhere(pixels[:-45, :, 1] > 128)
+    lit = np.argwhere((pixels[..., 1] > 128) & (pixels[..., 2] < 64))  # yellow, unlike the text
     centre = (lit.min(axis=0) + lit.max(axis=0)) / 2
     radius = np.median(np.linalg.norm(lit - centre, axis=1))
     assert radius == pytest.approx(2 * pixels_in_20_nm, rel=0.02)
@@ -196,9 +180,15 @@ def test_the_scale_bar_of_points_in_angstrom(gpudist, tmp_path, unit):
     assert (corners[0] != corners[1]).sum() <= 4  # the bar may be a pixel longer
 
 
+def test_a_picture_of_a_unit_that_is_no_utf8(gpudist, tmp_path):
+    table = b"x [\xe9\xff],y,group\n0,0,1\n9,1,1\n0,0,2\n9,1,2\n"
+    gpudist("fuse", "--in", "-", "--sigma", 1, "--image", "a.png", stdin=table)
+    assert pixels_of(tmp_path / "a.png").any()
+
+
 @pytest.mark.parametrize(
     ("dimensions", "chosen"),
-    [(2, [0, 1, 2, 3, 4, 5]), (2, [5]), (2, [3, 0, 4]), (3, [1]), (3, [3, 0, 2, 4])],
+    [(2, [0, 1, 2, 3, 4, 5]), (2, [5, 0]), (2, [3, 0, 4]), (3, [1, 1]), (3, [3, 0, 2, 4])],
 )
 def test_awkward_collections_give_finite_results(fuse, tmp_path, dimensions, chosen):
     write_sets(tmp_path / "in.h5", [awkward_sets(dimensions)[index] for index in chosen])

@@ -29,7 +29,7 @@ MATRIX_READERS = [
 # One way into each reader of a format that is checked as it is opened.
 OPENERS = ["pairwise --in {}", "expdist --in {} --sigma 1", "lasso --in {}", "info {}"]
 HDF5_READERS = [*MATRIX_READERS, "featmatch --in {}", "compare {0} {0}"]
-HDF5_READERS += ["register --in {} --sigma 1", "fuse --in {} --sigma 1"]
+HDF5_READERS += ["pick --in {} --sigma 1", "register --in {} --sigma 1", "fuse --in {} --sigma 1"]
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from particle_samples import awkward_sets, pair_errors, read, sets_of, simulated, write_sets
 from point_samples import cloud, diagonal, moved, overlap, rotation_of
+from simulate_particles import random_rotation
 
 
 @pytest.fixture
@@ -46,6 +47,21 @@ def test_a_copy_turned_and_moved_by_100_sigma(gpudist, tmp_path, device, pose, f
     assert values[-1] == pytest.approx(overlap(a, moved(b, values[2:-1]), formula), rel=1e-11)
     again = gpudist("expdist", *sides, "--formula", formula, "--poses", "-", stdin=text).stdout
     assert float(again.split(",")[-1]) == values[-1]
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_wide_fields_that_overlap_by_half(register, tmp_path, device, simulation, dimensions):
+    random = np.random.default_rng(simulation)
+    sites = random.uniform(0, [6000, 4000, 500][:dimensions], (3000, dimensions))
+    views = []
+    for is_inside in (sites[:, 0] < 4000, sites[:, 0] > 2000):
+        blinks = random.poisson(3, len(sites)) * is_inside * (random.random(len(sites)) < 0.8)
+        views.append(random.normal(np.repeat(sites, blinks, axis=0), 3))
+    pose = np.r_[random_rotation(random, dimensions), random.uniform(-1e4, 1e4, dimensions)]
+    b = (views[1] - pose[-dimensions:]) @ rotation_of(pose)
+    write_sets(tmp_path / "in.h5", [views[0], b], sigma=3)
+    (found,) = register("--in", "in.h5", device=device)["pose"]
+    assert np.abs(b @ rotation_of(found).T + found[-dimensions:] - views[1]).max() < 3
 
 
 def test_units_and_place_do_not_change_the_poses(register, tmp_path, device):

@@ -38,7 +38,6 @@ VERSION_1_COMMANDS = {
     "expdist_pair": "expdist --in pair.h5 --poses pair.h5:/poses --gradient",
     "expdist_matrix": "expdist --in rings.h5 --formula fusion2d",
     "register": "register --in particles.h5",
-    "fuse": "fuse --in particles.h5",
     "lasso": "lasso --in model.safetensors --groups block:4x4 --lambda 0.3 --prox --l1 0.01 "
     "--gradient --select conv1.weight",
     "pairwise": "pairwise --in spectra.h5",
@@ -52,8 +51,13 @@ def test_todays_results_hold_all_that_version_1_did(gpudist, root, tmp_path, nam
     gpudist(*VERSION_1_COMMANDS[name].split(), "--out", new, cwd=root / "data")
     old = root / f"tests/fixtures/format_v1/{name}.h5"
     # A search stops a little short of its peak, and each instruction set in another place.
-    rtol, atol = (1e-4, 0.1) if name in ("register", "fuse") else (1e-5, 1e-11)
+    rtol, atol = (1e-4, 0.1) if name == "register" else (1e-5, 1e-11)
     gpudist("compare", old, new, "--rtol", rtol, "--atol", atol, "--ignore-extra")
+
+
+def test_a_version_1_fusion_can_be_fused_again(gpudist, root):
+    summary = gpudist("fuse", "--in", root / "tests/fixtures/format_v1/fuse.h5").stderr
+    assert "12 of 12 sets fused" in summary
 
 
 @pytest.mark.parametrize(("name", "group"), [("root.h5", "/"), ("group.h5", "/matches/orb")])

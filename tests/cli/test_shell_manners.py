@@ -36,7 +36,7 @@ PIPED = [
     ("expdist --in {} --sigma 1", MATRIX),
     ("expdist --a m.csv --b m.csv --sigma 1 --poses {}", npy([[0.5, 1, 2]])),
     ("register --a {} --b m.csv --sigma 1", MATRIX),
-    ("fuse --in {} --sigma 1", MATRIX),
+    ("fuse --in {} --sigma 1", b"x,y,group\n0,0,1\n9,1,1\n0,0,2\n9,1,2\n"),
     ("lasso --in {}", MATRIX),
     ("lasso --in {} --report", (DATA / "model.safetensors").read_bytes()),
     ("lasso --in m.csv --groups labels:{}", "0,1\n0,1\n2,2\n"),

@@ -165,19 +165,42 @@ struct Alignments : Result {
 
 Alignments solve(Context& context, Register job, const Output& output = {});
 
-/// The particles of a collection, brought into one frame.
-struct Fuse {
-  std::optional<Source> in, registration;
-  int symmetry = 1;
-  double effort = 1;
+/// The particles in a whole field of localizations.
+struct Pick {
+  std::optional<Source> in;
+  std::optional<double> diameter;    ///< of a particle; without it, the data tell
   std::optional<std::string> image;  ///< a PNG file to draw
   PointOptions points;
 };
 
+/// Its datasets are a collection, which `Fuse` takes as its `in`.
+struct Picks : Result {
+  Array points = (*this)["points"], offsets = (*this)["offsets"], sigma = (*this)["sigma"],
+        covariance = (*this)["covariance"], row = (*this)["row"], centre = (*this)["centre"];
+};
+
+Picks solve(Context& context, Pick job, const Output& output = {});
+
+/// The last two are other programs' files of localizations.
+enum class PointLayout { plain, picasso, thunderstorm };
+inline constexpr std::array kPointLayouts{"plain", "picasso", "thunderstorm"};
+
+/// The particles of a collection, sorted into structures, each of which gets one frame.
+struct Fuse {
+  std::optional<Source> in, registration;
+  std::optional<int> symmetry, classes;  ///< without them, the data tell
+  double effort = 1;
+  std::optional<std::string> image;  ///< a PNG file to draw
+  PointLayout layout = PointLayout::plain;
+  PointOptions points;
+};
+
+/// The last three are those of class 0. Another's are named like "classes/1/resolution".
 struct FusedPoints : Result {
   Array pose = (*this)["pose"], inlier = (*this)["inlier"], fit = (*this)["fit"],
-        points = (*this)["points"], offsets = (*this)["offsets"], sigma = (*this)["sigma"],
-        covariance = (*this)["covariance"], resolution = (*this)["resolution"];
+        class_of = (*this)["class"], points = (*this)["points"], offsets = (*this)["offsets"],
+        sigma = (*this)["sigma"], covariance = (*this)["covariance"],
+        resolution = (*this)["resolution"], frc = (*this)["frc"], symmetry = (*this)["symmetry"];
 };
 
 FusedPoints solve(Context& context, Fuse job, const Output& output = {});

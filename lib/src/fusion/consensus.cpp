@@ -3,7 +3,7 @@
 // sharpen the agreement. Unlike a least-squares or spectral average, this never blends the several
 // right poses of a symmetric structure into a wrong one.
 
-#include "fusion/fuser.hpp"
+#include "fusion/model.hpp"
 
 #include <algorithm>
 
@@ -12,7 +12,6 @@
 namespace gpudist::fusion {
 namespace {
 
-using registration::Sketch;
 using Poses = std::vector<std::optional<Motion>>;
 
 /// Here all poses move a set from its centre.

@@ -1,4 +1,4 @@
-#include "fusion/fuser.hpp"
+#include "fusion/model.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -8,8 +8,6 @@
 namespace gpudist::fusion {
 namespace {
 
-using registration::Cluster;
-using registration::Sketch;
 using Vector = Motion::Vector;
 
 double dot(const Vector& u, const Vector& v) { return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]; }

@@ -1,11 +1,10 @@
-#include <iomanip>
-
 #include "fusion/alignments.hpp"
 #include "fusion/cpu/registration.hpp"
-#include "io/picture.hpp"
-#include "io/results/guards.hpp"
+#include "fusion/fused_picture.hpp"
+#include "fusion/moved.hpp"
+#include "fusion/outputs.hpp"
+#include "io/points/localization_files.hpp"
 #include "kernels/fusion/registration.hpp"
-#include "overlap/point_input.hpp"
 
 namespace gpudist {
 namespace {
@@ -13,46 +12,112 @@ namespace {
 Sides read_particles(Run& run, const Fuse& job) {
   if (!job.in) throw InputError("no input; give `in = FILE`");
   if (job.registration) io::refuse_shared_pipe(*job.in, *job.registration);
-  Sides sides = read_sides(run, {job.in}, job.points, Formula::fusion2d);
+  io::PointReading reading{job.points};
+  reading.carries_columns = reading.writes_lengths = job.layout != PointLayout::plain;
+  Sides sides = read_sides(run, {job.in}, reading);
   if (sides.size() > 1) {
     throw InputError(job.in->text(), " holds the two sets a and b, but fuse takes a collection; ",
                      "`register()` aligns two sets");
   }
   if (sides[0].count() == 0) throw InputError(sides[0].name, " has no points to fuse");
+  if (sides[0].sets() == 1) {
+    throw InputError(
+        sides[0].name, " is one set, with nothing to fuse it with; `pick()` cuts the ",
+        "particles out of a whole field, and `group_by` names a column that tells them apart");
+  }
   return sides;
 }
 
-void write_fusion(const Fused& fused, const PointSets& sets, std::optional<double> resolution,
-                  io::ResultWriter& result) {
-  const Index dimensions = sets.dimensions;
+void add_structure(const std::string& group, const Structure& structure,
+                   std::vector<Array>& datasets) {
+  datasets.push_back({group + "symmetry", ScalarType::int32, {}, &structure.symmetry});
+  if (structure.resolution)
+    datasets.push_back({group + "resolution", ScalarType::float64, {}, &*structure.resolution});
+  if (!structure.frc.empty())
+    datasets.push_back(Array::of(group + "frc", structure.frc, {std::ssize(structure.frc) / 2, 2}));
+}
+
+void write_fusion(const Fused& fused, const io::PointCollection& points, io::ResultWriter& result) {
+  result.attribute("symmetry", fused.structures[0].symmetry);
+  result.attribute("classes", std::ssize(fused.structures));
   std::vector<double> poses;
   for (const Motion& pose : fused.poses)
-    std::ranges::copy(pose.row(sets.dimensions), std::back_inserter(poses));
-  const bool is_full = sets.spread == Spread::full;
-  std::vector<double> sigmas(sets.variances, sets.variances + (is_full ? 0 : sets.count));
-  for (double& sigma : sigmas) sigma = std::sqrt(sigma);
-  std::vector datasets{Array::of("pose", poses, {sets.sets(), pose_columns(sets.dimensions)}),
-                       Array::of("fit", fused.fit),
-                       Array::of("inlier", fused.inlier),
-                       Array::of("offsets", sets.offsets),
-                       Array{"points", ScalarType::float64, {sets.count, dimensions}, sets.points},
-                       is_full ? Array{"covariance",
-                                       ScalarType::float64,
-                                       {sets.count, dimensions, dimensions},
-                                       sets.variances}
-                               : Array::of("sigma", sigmas)};
-  if (resolution) datasets.push_back({"resolution", ScalarType::float64, {}, &*resolution});
+    std::ranges::copy(pose.row(points.dimensions), std::back_inserter(poses));
+  std::vector datasets{Array::of("pose", poses, {points.sets(), pose_columns(points.dimensions)}),
+                       Array::of("fit", fused.fit), Array::of("inlier", fused.inlier),
+                       Array::of("class", fused.classes)};
+  std::ranges::copy(collection_datasets(points), std::back_inserter(datasets));
+  add_structure("", fused.structures[0], datasets);
+  for (std::size_t k = 0; k < fused.structures.size(); ++k)
+    add_structure(concat("classes/", k, "/"), fused.structures[k], datasets);
   result.store(datasets);
 }
 
-std::string summary_of(const Fused& fused, std::optional<double> resolution,
-                       const io::PointCollection& particles) {
-  std::string summary = concat(std::ranges::count(fused.inlier, 1), " of ",
-                               counted(particles.sets(), "set"), " fused");
-  if (!resolution) return summary;
-  return concat(summary, ", resolution ", std::setprecision(3), *resolution,
-                particles.unit.empty() ? "" : " ", particles.unit,
-                particles.dimensions == 2 ? " by FRC" : " by FSC");
+/// The inliers, with the classes side by side, and with nothing at a negative x or y.
+io::PointCollection laid_out(const io::PointCollection& points, const Fused& fused) {
+  std::vector<Index> rows;
+  std::vector<Index> offsets{0};
+  io::Column classes{"class"};
+  double reach = 0;
+  for (Index set = 0; set < points.sets(); ++set) {
+    for (Index row = points.offsets[set]; row < points.offsets[set + 1] && fused.inlier[set] != 0;
+         ++row) {
+      rows.push_back(row);
+      classes.values.resize(rows.size());
+      classes.values.back() = static_cast<double>(fused.classes[set]);
+      for (const int axis : {0, 1})
+        reach = std::max(reach, std::abs(points.points[row * points.dimensions + axis]));
+    }
+    offsets.push_back(std::ssize(rows));
+  }
+  io::PointCollection chosen = points.subset(rows, offsets);
+  chosen.names = points.names;
+  reach += fused.sigma;
+  for (Index row = 0; row < chosen.count(); ++row) {
+    chosen.points[row * chosen.dimensions] += reach * (1 + 2 * classes.values[row]);
+    chosen.points[row * chosen.dimensions + 1] += reach;
+  }
+  std::erase_if(chosen.columns, [](const io::Column& column) { return column.title == "class"; });
+  chosen.columns.push_back(std::move(classes));
+  return chosen;
+}
+
+std::string summary_of(const Fused& fused, const io::PointCollection& points) {
+  std::vector<std::string> parts;
+  for (const Structure& structure : fused.structures) {
+    const Index sets = std::ranges::count(fused.classes, std::ssize(parts));
+    parts.push_back((fused.structures.size() > 1
+                         ? concat("class ", parts.size(), " of ", counted(sets, "set"), ", ")
+                         : "") +
+                    describe(structure, points));
+  }
+  return concat(std::ranges::count(fused.inlier, 1), " of ", counted(points.sets(), "set"),
+                " fused", parts.size() > 1 ? "; " : ", ", join(parts, "; "));
+}
+
+/// For a layout of another program, which needs to know the unit.
+io::LocalizationWriter open_foreign(Run& run, const Fuse& job, io::PointCollection& particles) {
+  if (!run.destination()) throw InputError("`layout` is that of a file; set `out`");
+  if (particles.unit.empty()) {
+    particles.unit = job.points.pixel_size ? "px" : "nm";
+    if (!job.points.pixel_size)
+      run.remark("the points name no unit, and are written as nm; `pixel_size` makes them pixels");
+  }
+  if (!io::nanometres_in(particles.unit, particles.pixel_size)) {
+    throw InputError("`layout` needs lengths in nm, and the size of the unit '", particles.unit,
+                     "' of ", particles.name, " is not known",
+                     particles.unit == "px" ? "; give it with `pixel_size`" : "");
+  }
+  if (job.layout == PointLayout::thunderstorm) {
+    if (!run.writes_text())
+      throw InputError("`layout = thunderstorm` is a table; set `out = FILE.csv`");
+    return std::bind_front(io::write_thunderstorm, std::ref(*run.result().csv()));
+  }
+  if (run.writes_text() || !run.destination()->target.path.empty())
+    throw InputError("`layout = picasso` needs an HDF5 file of its own, as in `out = fused.hdf5`");
+  run.add_input(io::picasso_notes(job.in->file));
+  run.add_output("Picasso's .yaml", io::picasso_notes(run.destination()->target.file));
+  return io::picasso_writer(*run.destination());
 }
 
 }  // namespace
@@ -60,52 +125,49 @@ std::string summary_of(const Fused& fused, std::optional<double> resolution,
 FusedPoints solve(Context& context, Fuse job, const Output& output) {
   refuse_gpu_kernel(context, "a search for poses");
   validate_effort(job.effort);
-  require_field(job.symmetry >= 1 && job.symmetry <= kMostSymmetry, "symmetry", "from 1 to 64");
+  require_field(job.symmetry.value_or(1) >= 1 && job.symmetry <= kMostSymmetry, "symmetry",
+                "from 1 to 64");
+  require_field(job.classes.value_or(1) >= 1 && job.classes <= kMostClasses, "classes",
+                "from 1 to 16");
   require_field(!output.shard, "shard", "left out, as fuse cannot be split");
-  require_field(!job.image || lower_case(*job.image).ends_with(".png"), "image",
-                "a name that ends in .png");
   Run run("fuse", context, output, {&job.in, &job.registration});
   Timings& timings = run.timings();
-  const Sides sides = read_particles(run, job);
-  const io::PointCollection& particles = sides[0];
+  std::optional<io::OutputFile> image = open_image(run, job.image);
+  Sides sides = read_particles(run, job);
+  io::PointCollection& particles = sides[0];
+  require_field(job.classes <= particles.sets(), "classes", "at most the number of sets");
   std::vector<Alignment> pairs;
   if (job.registration)
     pairs = timed(timings.read, [&] { return read_alignments(*job.registration, particles); });
-  std::optional<io::OutputFile> image;
-  if (job.image) {
-    run.add_output("`image`", *job.image);
-    if (!output.overwrite) io::require_picture(*job.image);
-    image.emplace(*job.image);
-  }
-  io::ResultWriter& result = open_result(run, sides, job.points);
-  result.attribute("symmetry", job.symmetry);
-  result.attribute("effort", job.effort);
-  if (!particles.unit.empty()) result.attribute("units", particles.unit);
-  if (!particles.names.empty()) result.name_items(particles.names);
-  if (particles.sets() == 1) {
-    run.log(LogLevel::warning, particles.name,
-            " is one set, with nothing to fuse it with; `group_by` names ",
-            "the column that splits a table into particles");
+  io::LocalizationWriter foreign;
+  if (job.layout != PointLayout::plain) {
+    foreign = open_foreign(run, job, particles);
+  } else {
+    run.result();  // to refuse the output before the work
   }
 
-  const Fusion problem{particles.view(), pairs, job.symmetry, job.effort};
+  const Fusion problem{particles.view(), pairs, job.symmetry, job.classes, job.effort};
   Estimate estimate = cpu::estimate(problem);
   estimate.untiled_bytes = held_bytes(problem.sets);
   run.back_end().choose(estimate, static_cast<double>(searches_in(problem)));
   Fused fused;
   run.back_end().compute(problem, fused);
-  const MovedPoints points =
-      timed(timings.compute, [&] { return moved(problem.sets, fused.poses); });
-  const PointSets sets{particles.dimensions,    particles.count(), points.points.data(),
-                       points.variances.data(), points.spread,     particles.offsets};
-  const auto resolution = timed(timings.compute, [&] { return resolution_of(sets, fused); });
+  timed(timings.compute, [&] { move_sets(particles, fused.poses); });
 
   if (image)
-    timed(timings.write,
-          [&] { image->write(io::encode_png(picture_of(sets, fused, particles.unit))); });
-  write_fusion(fused, sets, resolution, result);
+    timed(timings.write, [&] { image->write(io::encode_png(picture_of(particles, fused))); });
+  if (foreign) {
+    run.log(LogLevel::info, particles.description);
+    timed(timings.write, [&] { foreign(laid_out(particles, fused)); });
+  } else {
+    io::ResultWriter& result = open_result(run, sides, job.points);
+    result.attribute("effort", job.effort);
+    if (!particles.unit.empty()) result.attribute("units", particles.unit);
+    if (!particles.names.empty()) result.name_items(particles.names);
+    write_fusion(fused, particles, result);
+  }
   if (image) image->commit();
-  return {run.finish(summary_of(fused, resolution, particles))};
+  return {run.finish(summary_of(fused, particles))};
 }
 
 }  // namespace gpudist

@@ -8,24 +8,17 @@ namespace gpudist::fusion {
 namespace {
 
 using registration::Cluster;
-using registration::quantile;
 
 constexpr double kLowestBound = 0.6;
 constexpr double kHighestBound = 0.8;
 
 /// The area or volume that a set's sites cover, up to a constant.
 double coverage_of(const registration::Sketch& sketch, int dimensions) {
-  double mass = 0;
   double overlap = 0;
   for (const Cluster& a : sketch.coarse.clusters) {
-    mass += a.mass;
-    for (const Cluster& b : sketch.coarse.clusters) {
-      const double variance = a.variance + b.variance;
-      overlap += a.mass * b.mass / registration::half_power(variance, dimensions) *
-                 std::exp(-registration::squared_distance(a.at, b.at) / (2 * variance));
-    }
+    for (const Cluster& b : sketch.coarse.clusters) overlap += overlap_of(a, b, dimensions);
   }
-  return sketch.empty() ? 0 : mass * mass / overlap;
+  return sketch.empty() ? 0 : std::pow(sketch.coarse.mass(), 2) / overlap;
 }
 
 }  // namespace
@@ -36,7 +29,7 @@ Judge::Judge(const PointSets& sets, std::span<const registration::Sketch> levell
   parallel_for(sets.sets(), threads,
                [&](Index set) { substance_[set] = coverage_of(levelled[set], sets.dimensions); });
   // With these weights, neither many specks nor one bright bead make the usual set.
-  registration::Weighted coverages;
+  Weighted coverages;
   for (Index set = 0; set < sets.sets(); ++set) {
     coverages.emplace_back(substance_[set], std::log1p(sets.size_of(set)));
   }
@@ -47,23 +40,26 @@ Judge::Judge(const PointSets& sets, std::span<const registration::Sketch> levell
   }
 }
 
-void Judge::rate(std::span<const double> scores, Fused& fused) const {
+void Judge::rate(std::span<const double> scores, std::span<Member> members) const {
   constexpr Index kEnoughSets = 16;
   constexpr double kQuartileInDeviations = 0.674;
-  registration::Weighted usual;
-  for (const int set : eligible_) usual.emplace_back(scores[set] * substance_[set], 1);
-  const double median = quantile(usual, 0.5);
+  Weighted usual;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const double substance = substance_[members[i].set];
+    if (substance >= kLowestBound) usual.emplace_back(scores[i] * substance, 1);
+  }
+  const double median = usual.empty() ? 0 : quantile(usual, 0.5);
   // Four standard deviations under the median, as the better half shows them.
-  double bound = kLowestBound;
-  if (std::ssize(eligible_) >= kEnoughSets && median > 0) {
+  double bound = 2.0 / 3;
+  if (std::ssize(usual) >= kEnoughSets && median > 0) {
     const double deviation = (quantile(usual, 0.75) / median - 1) / kQuartileInDeviations;
     bound = std::clamp(1 - 4 * deviation, kLowestBound, kHighestBound);
   }
-  for (std::size_t set = 0; set < scores.size(); ++set) {
-    const double overlap = median > 0 ? scores[set] / median : 1;
-    const bool is_eligible = substance_[set] >= kLowestBound;
-    fused.fit[set] = substance_[set] * (is_eligible ? overlap : std::min(overlap, 1.0));
-    fused.inlier[set] = fused.fit[set] >= bound ? 1 : 0;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const double substance = substance_[members[i].set];
+    const double overlap = median > 0 ? scores[i] / median : 1;
+    members[i].fit = substance * (substance >= kLowestBound ? overlap : std::min(overlap, 1.0));
+    members[i].is_inlier = members[i].fit >= bound;
   }
 }
 

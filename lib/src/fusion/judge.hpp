@@ -8,6 +8,14 @@
 
 namespace gpudist::fusion {
 
+/// A set in a fusion.
+struct Member {
+  int set = 0;
+  Motion pose;
+  double fit = 0;
+  bool is_inlier = false;
+};
+
 /// Tells inliers from outliers.
 class Judge {
  public:
@@ -18,8 +26,8 @@ class Judge {
   /// any one site perfectly, and must not set the standard.
   const std::vector<int>& eligible() const { return eligible_; }
 
-  /// Sets `fit` and `inlier` from each set's overlap with the others.
-  void rate(std::span<const double> scores, Fused& fused) const;
+  /// Sets `fit` and `is_inlier` from each member's overlap with the others.
+  void rate(std::span<const double> scores, std::span<Member> members) const;
 
  private:
   std::vector<double> substance_;  ///< 1, or less for a set of far fewer sites than usual

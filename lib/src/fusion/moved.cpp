@@ -1,4 +1,5 @@
-#include "fusion/fusion.hpp"
+#include "fusion/moved.hpp"
+
 #include "overlap/summary.hpp"
 
 namespace gpudist {
@@ -23,25 +24,23 @@ void turn_covariance(const overlap::Point& point, const Pose::Rotation& rotation
 
 }  // namespace
 
-MovedPoints moved(const PointSets& sets, std::span<const Motion> poses) {
+void move_sets(io::PointCollection& points, std::span<const Motion> poses) {
+  const PointSets sets = points.view();
   const int dimensions = sets.dimensions;
-  MovedPoints result{.spread = sets.spread == Spread::isotropic ? sets.spread : Spread::full};
-  const int columns = variance_columns(result.spread, dimensions);
-  result.points.resize(sets.count * dimensions);
-  result.variances.resize(sets.count * columns);
+  const bool tilts = sets.spread != Spread::isotropic;
+  const Index entries = Index{dimensions} * dimensions;
+  Uninitialised<double> covariances(tilts ? sets.count * entries : 0);
   for (Index set = 0; set < sets.sets(); ++set) {
     const Pose pose = Pose::from_row(poses[set].row(dimensions));
     overlap::PointReader{sets}.for_each(
         sets.first_of(set), sets.first_of(set + 1), 1, [&](const overlap::Point& point, Index row) {
-          std::copy_n(poses[set](point.at).begin(), dimensions, &result.points[row * dimensions]);
-          if (result.spread == Spread::isotropic) {
-            result.variances[row] = point.covariance[0];
-          } else {
-            turn_covariance(point, pose.rotation, dimensions, &result.variances[row * columns]);
-          }
+          std::copy_n(poses[set](point.at).begin(), dimensions, &points.points[row * dimensions]);
+          if (tilts) turn_covariance(point, pose.rotation, dimensions, &covariances[row * entries]);
         });
   }
-  return result;
+  if (!tilts) return;
+  points.variances = std::move(covariances);
+  points.spread = Spread::full;
 }
 
 }  // namespace gpudist

@@ -46,8 +46,9 @@ Alignments solve(Context& context, Register job, const Output& output) {
   Run run("register", context, output, {&job.in, &job.a, &job.b, &job.pairs});
   Timings& timings = run.timings();
   if (job.in && job.pairs) io::refuse_shared_pipe(*job.in, *job.pairs);
-  const Sides sides = read_sides(run, {job.in, job.a, job.b}, job.points,
-                                 settings_of(job.cost, Formula::fusion2d).formula);
+  const Sides sides =
+      read_sides(run, {job.in, job.a, job.b},
+                 {job.points, settings_of(job.cost, Formula::fusion2d).formula != Formula::gauss});
   const int dimensions = sides[0].dimensions;
   Registration problem{
       .sets = sides[0].view(),

@@ -1,128 +1,114 @@
-// Fourier ring correlation between two halves of a fusion, at the usual threshold of 1/7.
+// Sets that were aligned to one fusion agree with each other even if they are noise. So the two
+// halves never meet, until one finished fusion is laid on the other.
 
-#include <algorithm>
-#include <complex>
-#include <unsupported/Eigen/FFT>
+#include "fusion/resolution.hpp"
 
-#include "fusion/fusion.hpp"
+#include <bit>
+#include <random>
 
-namespace gpudist {
+#include "fusion/symmetry.hpp"
+
+namespace gpudist::fusion {
 namespace {
 
-using Complex = std::complex<float>;
+Model half_of(Particles& particles, std::span<const Member> inliers, int half, int symmetry) {
+  std::vector<int> sets;
+  // Of each two neighbours one, in a pattern that no period of the input or of the pairs can match.
+  for (std::size_t i = 0; i < inliers.size(); ++i) {
+    if (std::popcount(i) % 2 == half) sets.push_back(inliers[i].set);
+  }
+  Model model(particles, sets);
+  model.settle(symmetry > 1 ? 1 : 4);
+  if (symmetry > 1) {
+    const Sketch flat = model.flat();
+    model.impose(symmetric_frame(particles, flat, likely_frames(particles, flat), symmetry),
+                 symmetry);
+    model.settle(4);
+  }
+  model.finish();
+  return model;
+}
 
-/// Counts of points in a square or a cube: one half's in the real part, the other's in the
-/// imaginary part, so that one transform serves both.
-class Halves {
- public:
-  /// Points within `field` wrap round into a box of `width`, which only thins out the frequencies.
-  Halves(const PointSets& sets, const Fused& fused, double field, double width)
-      : dimensions_(sets.dimensions),
-        field_(field),
-        width_(width),
-        side_(dimensions_ == 2 ? 256 : 64) {
-    cells_.resize(Index{side_} * side_ * (dimensions_ == 2 ? 1 : side_));
-    Complex half(1, 0);
-    for (Index set = 0; set < sets.sets(); ++set) {
-      if (fused.inlier[set] == 0) continue;
-      for (Index row = sets.first_of(set); row < sets.first_of(set + 1); ++row) {
-        add(sets.points + row * dimensions_, half);
+Motion::Vector centre_of(std::span<const Cluster> sites, double& spread) {
+  double mass = 0;
+  Motion::Vector centre{};
+  for (const Cluster& site : sites) {
+    mass += site.mass;
+    for (int i = 0; i < 3; ++i) centre[i] += (site.at[i] - centre[i]) * site.mass / mass;
+  }
+  spread = 0;
+  for (const Cluster& site : sites)
+    spread += site.mass / mass * registration::squared_distance(site.at, centre);
+  return centre;
+}
+
+/// Sites of the same number, brightness and extent, which are the sites of no structure.
+std::vector<Cluster> decoy_of(std::vector<Cluster> sites, double jitter, int dimensions,
+                              std::mt19937& random) {
+  double before = 0;
+  centre_of(sites, before);
+  std::normal_distribution<double> offset(0, jitter);
+  for (Cluster& site : sites) {
+    for (int i = 0; i < dimensions; ++i) site.at[i] += offset(random);
+  }
+  double after = 0;
+  const Motion::Vector centre = centre_of(sites, after);
+  for (Cluster& site : sites) {
+    for (int i = 0; i < dimensions; ++i)
+      site.at[i] = (site.at[i] - centre[i]) * (after > 0 ? std::sqrt(before / after) : 1);
+  }
+  return sites;
+}
+
+/// Whether the particles of each half fit the other half's fusion better than their decoys do. Any
+/// two fusions of noise correlate in their best pose, and so does the outline of the picks.
+bool share_structure(const Particles& particles, std::span<const Model, 2> halves,
+                     std::span<const Sketch, 2> wholes) {
+  constexpr Index kMostTried = 24;
+  constexpr double kLeastGain = 0.05;
+  std::mt19937 random;
+  std::vector<Sketch> tried;
+  std::vector<SketchPair> sketch_pairs;
+  tried.reserve(4 * kMostTried);
+  for (const int half : {0, 1}) {
+    for (const Member& member : evenly(halves[half].members(), kMostTried)) {
+      const Sketch& own = particles.sketches[member.set];
+      std::vector<Cluster> sites = particles.sites_of(member.set);
+      for (Cluster& site : sites) {
+        site.variance /= std::max(site.mass, 1.0);  // that of its mean
+        site.mass = std::sqrt(site.mass);
       }
-      half = Complex(1, 1) - half;
-    }
-  }
-
-  /// For each ring: the sums of F conj(G), |F|^2 and |G|^2.
-  std::vector<std::array<double, 3>> ring_sums() {
-    transform();
-    std::vector<std::array<double, 3>> rings(side_ / 2);
-    for (Index cell = 0; cell < std::ssize(cells_); ++cell) {
-      Index opposite = 0;
-      Index squared = 0;
-      for (Index stride = 1; stride < std::ssize(cells_); stride *= side_) {
-        const Index wave = cell / stride % side_;
-        opposite += (side_ - wave) % side_ * stride;
-        squared += std::min(wave, side_ - wave) * std::min(wave, side_ - wave);
-      }
-      const Index ring = std::lround(std::sqrt(squared));
-      if (ring >= std::ssize(rings)) continue;
-      const std::complex<double> first = cells_[cell] + std::conj(cells_[opposite]);
-      const std::complex<double> second = cells_[cell] - std::conj(cells_[opposite]);
-      // `second` is i G.
-      rings[ring][0] += first.real() * second.imag() - first.imag() * second.real();
-      rings[ring][1] += std::norm(first);
-      rings[ring][2] += std::norm(second);
-    }
-    return rings;
-  }
-
- private:
-  void add(const double* point, Complex half) {
-    Index cell = 0;
-    for (int i = 0; i < dimensions_; ++i) {
-      if (!(std::abs(point[i]) < field_ / 2)) return;
-      cell = cell * side_ + static_cast<Index>((point[i] + field_ / 2) / width_ * side_) % side_;
-    }
-    cells_[cell] += half;
-  }
-
-  void transform() {
-    Eigen::FFT<float> fft;
-    std::vector<Complex> line(side_);
-    std::vector<Complex> spectrum(side_);
-    for (Index stride = 1; stride < std::ssize(cells_); stride *= side_) {
-      for (Index index = 0; index < std::ssize(cells_) / side_; ++index) {
-        Complex* first = &cells_[index / stride * stride * side_ + index % stride];
-        for (int i = 0; i < side_; ++i) line[i] = first[i * stride];
-        fft.fwd(spectrum.data(), line.data(), side_);
-        for (int i = 0; i < side_; ++i) first[i * stride] = spectrum[i];
+      const double jitter = std::max(own.lever / 4, 2.5 * std::sqrt(own.point_variance));
+      for (const auto& each : {sites, decoy_of(sites, jitter, particles.dimensions, random)}) {
+        tried.push_back(sketch_of(each, own.point_variance / 16, particles.dimensions));
+        sketch_pairs.push_back({&wholes[1 - half], &tried.back()});
       }
     }
   }
-
-  int dimensions_;
-  double field_;
-  double width_;
-  int side_;
-  std::vector<Complex> cells_;
-};
-
-/// The ring, with a fraction, at which the correlation first falls to the threshold.
-std::optional<double> crossing_of(const std::vector<std::array<double, 3>>& rings) {
-  constexpr double kThreshold = 1.0 / 7;
-  // A regular structure has rings without signal, which their neighbours bridge.
-  constexpr Index kNeighbours = 2;
-  double before = 1;
-  for (Index ring = 1; ring < std::ssize(rings); ++ring) {
-    std::array<double, 3> sums{};
-    for (Index near = std::max<Index>(1, ring - kNeighbours);
-         near < std::min(ring + kNeighbours + 1, std::ssize(rings)); ++near) {
-      std::ranges::transform(sums, rings[near], sums.begin(), std::plus());
-    }
-    const double correlation = sums[0] > 0 ? sums[0] / std::sqrt(sums[1] * sums[2]) : 0;
-    if (correlation < kThreshold) {
-      return static_cast<double>(ring) - (kThreshold - correlation) / (before - correlation);
-    }
-    before = correlation;
-  }
-  return std::nullopt;
+  const std::vector<Candidate> found = particles.search(sketch_pairs);
+  Mean gain;
+  for (std::size_t i = 0; i < found.size(); i += 2)
+    gain.add(2 * (found[i].score - found[i + 1].score) / (found[i].score + found[i + 1].score));
+  return gain.value() - 2 * gain.error() > kLeastGain;
 }
 
 }  // namespace
 
-std::optional<double> resolution_of(const PointSets& sets, const Fused& fused) {
-  constexpr int kMostHalvings = 8;
-  // Nearer to the grid's limit, aliasing and the rings' one-sided neighbours bias the curve.
-  constexpr double kTrustedShare = 0.8;
-  if (std::ranges::count(fused.inlier, 1) < 2) return std::nullopt;
-  const double field = 3 * fused.radius;
-  for (int halvings = 0; halvings <= kMostHalvings; ++halvings) {
-    const double width = std::ldexp(field, -halvings);
-    const auto rings = Halves(sets, fused, field, width).ring_sums();
-    const std::optional<double> ring = crossing_of(rings);
-    if (ring && *ring < kTrustedShare * static_cast<double>(rings.size())) return width / *ring;
-  }
-  return std::nullopt;
+Structure structure_of(Particles& particles, const Model& model) {
+  constexpr double kEffort = 8;
+  const Sketch whole = model.whole();
+  Structure structure{model.symmetry(),
+                      whole.radius + std::sqrt(registration::squared_distance(whole.centre, {}))};
+  const std::vector<Member> inliers = model.inliers();
+  if (inliers.size() < 2) return structure;
+  std::array halves{half_of(particles, inliers, 0, model.symmetry()),
+                    half_of(particles, inliers, 1, model.symmetry())};
+  const std::array wholes{halves[0].flat(), halves[1].flat()};
+  structure.is_shared = share_structure(particles, halves, wholes);
+  halves[1].move(particles.peaks({wholes.data(), &wholes[1]}, 1, kEffort)[0].pose);
+  correlate(particles, halves[0], halves[1], structure);
+  if (!structure.is_shared) structure.resolution.reset();
+  return structure;
 }
 
-}  // namespace gpudist
+}  // namespace gpudist::fusion

@@ -1,4 +1,4 @@
-#include "fusion/fuser.hpp"
+#include "fusion/symmetry.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -9,46 +9,23 @@
 namespace gpudist::fusion {
 namespace {
 
-using registration::Cluster;
-using registration::Sketch;
-
 struct Axis {
-  Motion frame;  ///< makes it z
+  Motion frame;
   double score = 0;
 };
 
-/// Looks for the axis about which a sketch overlaps most with all its turns: on a grid first, and
-/// then by ever shorter steps from the best places. The angle is never free, since a blurred ring
-/// would let it slide to nothing.
+/// Looks for the axis about which a sketch overlaps most with all its turns, by ever shorter steps.
+/// The angle is never free, since a blurred ring would let it slide to nothing.
 class AxisSearch {
  public:
   AxisSearch(const Sketch& whole, int symmetry, int dimensions)
-      : whole_(whole),
-        symmetry_(symmetry),
-        dimensions_(dimensions),
-        reach_(dimensions == 2 ? 16 : 4),
-        spacing_((dimensions == 2 ? 1.25 : 0.75) * whole.radius / reach_) {}
-
-  /// The places on the grid of axes along `direction`, the best first.
-  std::vector<Axis> survey(const Motion::Vector& direction) const {
-    const Motion upright = turning_to_z(direction) * Motion::shifting(whole_.centre).inverse();
-    std::vector<Axis> axes;
-    for (int x = -reach_; x <= reach_; ++x) {
-      for (int y = -reach_; y <= reach_; ++y) {
-        if (x * x + y * y > reach_ * reach_) continue;
-        axes.push_back(
-            scored(Motion::shifting({x * spacing_, y * spacing_, 0}) * upright, spacing_));
-      }
-    }
-    std::ranges::stable_sort(axes, std::greater(), &Axis::score);
-    return axes;
-  }
+      : whole_(whole), symmetry_(symmetry), dimensions_(dimensions) {}
 
   Axis climbed(Axis axis) const {
     constexpr int kHalvings = 7;
     constexpr int kMostMoves = 8;
     for (int halvings = 1; halvings <= kHalvings; ++halvings) {
-      const double step = std::ldexp(spacing_, -halvings);
+      const double step = std::ldexp(whole_.radius / 8, -halvings);
       axis = scored(axis.frame, step);
       for (int move = 0; move < kMostMoves; ++move) {
         const Axis next = best_neighbour(axis.frame, step);
@@ -111,24 +88,50 @@ class AxisSearch {
   const Sketch& whole_;
   int symmetry_;
   int dimensions_;
-  int reach_;  ///< of the grid, in steps from its middle
-  double spacing_;
 };
+
+/// The frame of the axis that a motion turns about, with its origin level with `centre`.
+Motion frame_of(const Motion& motion, const Motion::Vector& centre) {
+  const auto [cosine, x, y, z] = motion.quaternion;
+  // The axis points up, so that a fusion in 2D is not turned over.
+  const double sine = std::copysign(std::hypot(x, y, z), z);
+  const Motion upright =
+      turning_to_z({x / sine, y / sine, z / sine}) * Motion::shifting(centre).inverse();
+  const auto [across, down, along] = (upright * motion * upright.inverse()).shift;
+  const double cotangent = cosine / sine;
+  return Motion::shifting({(cotangent * down - across) / 2, -(cotangent * across + down) / 2, 0}) *
+         upright;
+}
 
 }  // namespace
 
-Motion symmetric_frame(const Sketch& whole, int symmetry, int dimensions, int threads) {
-  constexpr Index kStarts = 16;
-  const AxisSearch search(whole, symmetry, dimensions);
-  const std::vector<Motion::Vector> directions = half_sphere(dimensions == 2 ? 1 : 150);
-  const Index each = dimensions == 2 ? kStarts : 2;
-  std::vector<Axis> axes(each * directions.size());
-  parallel_for(std::ssize(directions), threads, [&](Index i) {
-    std::copy_n(search.survey(directions[i]).begin(), each, &axes[i * each]);
-  });
-  std::ranges::stable_sort(axes, std::greater(), &Axis::score);
-  axes.resize(kStarts);
-  parallel_for(kStarts, threads, [&](Index i) { axes[i] = search.climbed(axes[i]); });
+std::vector<Motion> likely_frames(const Particles& particles, const Sketch& flat) {
+  constexpr int kMostPeaks = 16;
+  constexpr double kEffort = 4;
+  // Smaller turns leave their axis vague, and have multiples that are not so small.
+  constexpr double kLargestCosine = 0.97;
+  std::vector<Motion> frames;
+  for (const auto& [pose, score] : particles.peaks({&flat, &flat}, kMostPeaks, kEffort)) {
+    if (pose.quaternion[0] > kLargestCosine) continue;
+    const Motion frame = frame_of(pose, flat.centre);
+    const bool is_known = std::ranges::any_of(frames, [&](const Motion& known) {
+      return std::ranges::all_of(std::array{-flat.lever, flat.lever}, [&](double height) {
+        const Motion::Vector at = known(frame.inverse()({0, 0, height}));
+        return std::hypot(at[0], at[1]) < particles.sigma();
+      });
+    });
+    if (!is_known) frames.push_back(frame);
+  }
+  if (frames.empty()) frames.push_back(Motion::shifting(flat.centre).inverse());
+  return frames;
+}
+
+Motion symmetric_frame(const Particles& particles, const Sketch& flat,
+                       std::span<const Motion> frames, int symmetry) {
+  const AxisSearch search(flat, symmetry, particles.dimensions);
+  std::vector<Axis> axes(frames.size());
+  parallel_for(std::ssize(axes), particles.threads,
+               [&](Index i) { axes[i] = search.climbed({frames[i]}); });
   return std::ranges::max(axes, {}, &Axis::score).frame;
 }
 
@@ -136,18 +139,15 @@ Motion symmetry_turn(int steps, int symmetry) {
   return Motion::turning({0, 0, kFullTurn * steps / symmetry}).normalised();
 }
 
-void even_out(std::span<Motion> poses, std::span<const std::uint8_t> inlier,
-              std::span<const Sketch> sketches, int symmetry) {
+void even_out(std::span<Member> members, std::span<const Sketch> sketches, int symmetry) {
   constexpr int kSectorsPerStep = 4;
   const int sectors = kSectorsPerStep * symmetry;
-  // The two halves that measure the resolution must not make up for each other.
   std::vector<double> filled(sectors);
-  std::vector<double> filled_by_other_half(sectors);
-  for (std::size_t set = 0; set < poses.size(); ++set) {
-    if (inlier[set] == 0) continue;
+  for (auto& [set, pose, fit, is_inlier] : members) {
+    if (!is_inlier) continue;
     std::vector<double> masses(sectors);
     for (const Cluster& cluster : sketches[set].fine.clusters) {
-      const Motion::Vector at = poses[set](cluster.at);
+      const Motion::Vector at = pose(cluster.at);
       const double turns = std::atan2(at[1], at[0]) / kFullTurn + 1;
       masses[static_cast<int>(turns * sectors) % sectors] += cluster.mass;
     }
@@ -159,8 +159,7 @@ void even_out(std::span<Motion> poses, std::span<const std::uint8_t> inlier,
     const auto steps = static_cast<int>(std::ranges::min_element(crowding) - crowding.begin());
     std::rotate(masses.begin(), masses.end() - Index{steps} * kSectorsPerStep, masses.end());
     std::ranges::transform(filled, masses, filled.begin(), std::plus());
-    poses[set] = symmetry_turn(steps, symmetry) * poses[set];
-    filled.swap(filled_by_other_half);
+    pose = symmetry_turn(steps, symmetry) * pose;
   }
 }
 

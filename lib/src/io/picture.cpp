@@ -1,27 +1,54 @@
 #include "io/picture.hpp"
 
+#include <freetype/freetype.h>
 #include <png.h>
 
 #include <algorithm>
+#include <locale>
+#include <memory>
 
 #include "gpudist/core/error.hpp"
+
+// The font is built in, so that pictures look the same on a machine without any.
+asm(".pushsection .rodata\n"
+    "gpudist_font: .incbin \"" GPUDIST_FONT
+    "\"\n"
+    "gpudist_font_end:\n"
+    ".popsection");
+extern "C" [[gnu::visibility("hidden")]] const FT_Byte gpudist_font[],
+    gpudist_font_end[];  // NOLINT
 
 namespace gpudist::io {
 namespace {
 
-constexpr int kGlyphColumns = 5;
-constexpr int kGlyphRows = 7;
-constexpr std::string_view kCharacters = "0125.mnpuxyz";
-// clang-format off
-constexpr std::array<std::string_view, kGlyphRows> kGlyphs{
-  " ###    #    ###  #####                                                 ",
-  "#   #  ##   #   # #                                                     ",
-  "#   #   #       # ####        ## #  ####  ####  #   # #   # #   # ##### ",
-  "#   #   #      #      #       # # # #   # #   # #   #  # #  #   #    #  ",
-  "#   #   #     #       #       # # # #   # ####  #   #   #    ####   #   ",
-  "#   #   #    #    #   #  ##   # # # #   # #     #   #  # #      #  #    ",
-  " ###   ###  #####  ###   ##   # # # #   # #      #### #   #  ###  ##### "};
-// clang-format on
+void check(FT_Error error) {
+  if (error != 0) throw SystemError("could not draw the picture's text: FreeType's error ", error);
+}
+
+/// Up to the first byte that is not UTF-8.
+std::u32string letters_of(const std::string& text) {
+  const std::u8string bytes(text.begin(), text.end());
+  std::u32string letters(bytes.size(), 0);
+  std::mbstate_t state{};
+  const char8_t* read = nullptr;
+  char32_t* end = nullptr;
+  std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic())
+      .in(state, bytes.data(), bytes.data() + bytes.size(), read, letters.data(),
+          letters.data() + letters.size(), end);
+  return {letters.data(), end};
+}
+
+void blend(Picture& picture, const FT_Bitmap& glyph, int left, int top, int grey) {
+  for (int y = std::max(top, 0); y < std::min(top + static_cast<int>(glyph.rows), picture.height);
+       ++y) {
+    for (int x = std::max(left, 0);
+         x < std::min(left + static_cast<int>(glyph.width), picture.width); ++x) {
+      const int cover = glyph.buffer[(y - top) * glyph.pitch + x - left];
+      for (std::uint8_t& channel : picture.at(x, y))
+        channel = static_cast<std::uint8_t>(channel + (grey - channel) * cover / 255);
+    }
+  }
+}
 
 }  // namespace
 
@@ -31,21 +58,24 @@ void Picture::fill(int left, int top, int columns, int rows, Colour colour) {
   }
 }
 
-bool Picture::can_print(std::string_view text) {
-  return text.find_first_not_of(kCharacters) == std::string_view::npos;
-}
-
-void Picture::print(int left, int top, std::string_view text) {
-  constexpr int kDot = 2;
-  for (const char character : text) {
-    const std::size_t glyph = kCharacters.find(character);
-    for (int dot = 0; glyph != std::string_view::npos && dot < kGlyphColumns * kGlyphRows; ++dot) {
-      const int row = dot / kGlyphColumns;
-      const int column = dot % kGlyphColumns;
-      if (kGlyphs.at(row)[glyph * (kGlyphColumns + 1) + column] == ' ') continue;
-      fill(left + column * kDot, top + row * kDot, kDot, kDot, kWhite);
+void Picture::print(int left, int baseline, const std::string& text) {
+  FT_Library library = nullptr;
+  check(FT_Init_FreeType(&library));
+  const std::unique_ptr<FT_LibraryRec_, decltype(&FT_Done_FreeType)> owner(library,
+                                                                           FT_Done_FreeType);
+  FT_Face face = nullptr;
+  check(FT_New_Memory_Face(library, gpudist_font, gpudist_font_end - gpudist_font, 0, &face));
+  check(FT_Set_Pixel_Sizes(face, 0, kLineHeight * 3 / 4));
+  const std::u32string letters = letters_of(text);
+  for (const auto& [across, down] : {std::pair(-1, -1), {1, -1}, {-1, 1}, {1, 1}, {0, 0}}) {
+    int x = left + across;
+    for (const char32_t letter : letters) {
+      check(FT_Load_Char(face, letter, FT_LOAD_RENDER | FT_LOAD_NO_HINTING));
+      const FT_GlyphSlotRec& glyph = *face->glyph;
+      blend(*this, glyph.bitmap, x + glyph.bitmap_left, baseline + down - glyph.bitmap_top,
+            across == 0 ? 255 : 0);
+      x += static_cast<int>((glyph.advance.x + 32) / 64);
     }
-    left += (kGlyphColumns + 1) * kDot;
   }
 }
 

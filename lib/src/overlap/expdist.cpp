@@ -109,7 +109,8 @@ Costs solve(Context& context, Expdist job, const Output& output) {
   for (const std::optional<Source>& source : {job.in, job.a, job.b}) {
     if (source && job.poses) io::refuse_shared_pipe(*source, *job.poses);
   }
-  input.sides = read_sides(run, {job.in, job.a, job.b}, job.points, input.settings.formula);
+  input.sides = read_sides(run, {job.in, job.a, job.b},
+                           {job.points, input.settings.formula != Formula::gauss});
   if (job.poses)
     input.poses =
         timed(run.timings().read, [&] { return io::read_poses(*job.poses, input.sides.back()); });

@@ -28,13 +28,13 @@ bool is_large(const std::optional<Source>& source) {
 
 }  // namespace
 
-Sides read_sides(Run& run, io::PointSources sources, const PointOptions& options, Formula formula) {
+Sides read_sides(Run& run, io::PointSources sources, io::PointReading reading) {
   const auto& [in, a, b] = sources;
   if (!in && !a && !b) throw InputError("no input; give `in = FILE`, or `a` and `b`");
-  for (const auto& [name, value] : lengths_in(options)) {
+  for (const auto& [name, value] : lengths_in(reading)) {
     require_field(!value || (*value > 0 && std::isfinite(*value)), name, "above 0");
   }
-  if (options.min_sigma && options.max_sigma && *options.min_sigma > *options.max_sigma) {
+  if (reading.min_sigma && reading.max_sigma && *reading.min_sigma > *reading.max_sigma) {
     throw InputError("`min_sigma` is above `max_sigma`; swap them");
   }
   offer_table_fields(sources.a, sources.in);
@@ -42,20 +42,20 @@ Sides read_sides(Run& run, io::PointSources sources, const PointOptions& options
   if (is_large(in) || is_large(a) || is_large(b)) run.back_end().start_gpu();
 
   const PhaseTimer timer(run.timings().read);
-  const InputPolicy& policy = (a ? a : b ? b : in).value().policy;
-  Sides sides = io::read_points(sources, {options, formula != Formula::gauss, policy});
+  reading.policy = (a ? a : b ? b : in).value().policy;
+  Sides sides = io::read_points(sources, reading);
   Index held = 0;
   for (io::PointCollection& side : sides) {
-    if (sides.size() > 1 && side.sets() > 1 && !options.pool) {
+    if (sides.size() > 1 && side.sets() > 1 && !reading.pool) {
       throw InputError(side.name, " holds ", side.sets(),
                        " sets, but a side is one; add `pool` to ",
                        "take all its points as one, or name it with `in` alone for every pair");
     }
-    if (sides.size() > 1 || options.pool) side.offsets = {0, side.count()};
-    if (options.pool) side.names.clear();
+    if (sides.size() > 1 || reading.pool) side.offsets = {0, side.count()};
+    if (reading.pool) side.names.clear();
     held += held_bytes(side.view());
   }
-  io::require_room_for_points(policy, sides[0].name, held);
+  io::require_room_for_points(reading.policy, sides[0].name, held);
   return sides;
 }
 

@@ -11,7 +11,7 @@ namespace gpudist {
 using Sides = std::vector<io::PointCollection>;
 
 /// One collection, or the two sides a and b, each of one set.
-Sides read_sides(Run& run, io::PointSources sources, const PointOptions& options, Formula formula);
+Sides read_sides(Run& run, io::PointSources sources, io::PointReading reading);
 
 /// Starts the output, and stores the options that changed the points. It logs what was taken from
 /// each file, so call it once all input has been accepted: an error stays the only message.

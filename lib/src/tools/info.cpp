@@ -65,6 +65,11 @@ Arguments register_arguments(const io::FileSummary& summary) {
   return has_pairs ? expdist_arguments(summary) : std::nullopt;
 }
 
+Arguments pick_arguments(const io::FileSummary& summary) {
+  const bool is_one_set = !summary.holds_two_sides && !summary.holds_particles;
+  return is_one_set && !summary.needs_sigma ? expdist_arguments(summary) : std::nullopt;
+}
+
 Arguments fuse_arguments(const io::FileSummary& summary) {
   return summary.holds_particles ? expdist_arguments(summary) : std::nullopt;
 }
@@ -123,10 +128,11 @@ struct Reader {
 
 constexpr std::array kReaders{
     Reader{"match2nn", match2nn_arguments}, Reader{"featmatch", featmatch_arguments},
-    Reader{"expdist", expdist_arguments},   Reader{"register", register_arguments},
-    Reader{"fuse", fuse_arguments},         Reader{"lasso", lasso_arguments},
-    Reader{"pairwise", distance_arguments}, Reader{"knn", distance_arguments},
-    Reader{"compare", compare_arguments},   Reader{"merge", merge_arguments}};
+    Reader{"expdist", expdist_arguments},   Reader{"pick", pick_arguments},
+    Reader{"register", register_arguments}, Reader{"fuse", fuse_arguments},
+    Reader{"lasso", lasso_arguments},       Reader{"pairwise", distance_arguments},
+    Reader{"knn", distance_arguments},      Reader{"compare", compare_arguments},
+    Reader{"merge", merge_arguments}};
 
 void list_arrays(const io::FileSummary& summary, std::vector<std::string>& lines) {
   constexpr std::size_t kWidestColumn = 50;

@@ -4,6 +4,7 @@
 #include "fusion/registration/refinement.hpp"
 
 #include "core/parallel.hpp"
+#include "fusion/registration/fields.hpp"
 #include "fusion/registration/finder.hpp"
 #include "gpudist/core/error.hpp"
 #include "overlap/pipeline.hpp"
@@ -127,6 +128,13 @@ void align(std::span<Alignment> results, const Registration& job, const Finder& 
     for (const auto& [pose, score] : found[i]) {
       if (score >= kLeastShareOfBest * found[i][0].score) ascent.add(owners[i], pose);
     }
+  }
+  std::vector<std::optional<Motion>> matched(sketch_pairs.size());
+  parallel_for(std::ssize(matched), threads, [&](Index i) {
+    matched[i] = pose_of_fields(*sketch_pairs[i].a, *sketch_pairs[i].b, kDimensions, job.effort);
+  });
+  for (std::size_t i = 0; i < matched.size(); ++i) {
+    if (matched[i]) ascent.add(owners[i], *matched[i]);
   }
   ascent.run(job.settings, catalogue, engine, threads);
 }

@@ -116,13 +116,34 @@ double round_variance(const overlap::Point& point, int dimensions) {
                    c[1] * c[4] * c[4] - c[2] * c[3] * c[3]);
 }
 
-}  // namespace
-
-double squared_distance(const Motion::Vector& from, const Motion::Vector& to) {
-  double sum = 0;
-  for (int i = 0; i < 3; ++i) sum += (to[i] - from[i]) * (to[i] - from[i]);
-  return sum;
+/// Of the site that each fine cluster is part of.
+std::vector<double> site_masses(const Sketch& sketch) {
+  const double site_area = 16 * sketch.fine.variance;
+  const std::vector<Cluster>& clusters = sketch.fine.clusters;
+  std::vector<double> masses(clusters.size());
+  for (std::size_t i = 0; i < clusters.size(); ++i) {
+    masses[i] = clusters[i].mass;
+    for (std::size_t j = 0; j < i; ++j) {
+      const double squared = squared_distance(clusters[i].at, clusters[j].at);
+      if (squared >= 8 * site_area) continue;
+      const double share = std::exp(-squared / site_area);
+      masses[i] += share * clusters[j].mass;
+      masses[j] += share * clusters[i].mass;
+    }
+  }
+  return masses;
 }
+
+template <class Divisor>
+Sketch reweighted(const Sketch& sketch, std::span<const double> site_masses, int dimensions,
+                  Divisor divisor) {
+  std::vector<Cluster> clusters = sketch.fine.clusters;
+  for (std::size_t i = 0; i < clusters.size(); ++i) clusters[i].mass /= divisor(site_masses[i]);
+  // These clusters are merged already, so they get half the usual reach.
+  return sketch_of(std::move(clusters), sketch.point_variance / 4, dimensions);
+}
+
+}  // namespace
 
 Sketch sketch_of(std::vector<Cluster> points, double point_variance, int dimensions) {
   constexpr int kMostFineClumps = 2048;
@@ -137,22 +158,30 @@ Sketch sketch_of(std::vector<Cluster> points, double point_variance, int dimensi
   return sketch;
 }
 
+double Layer::mass() const {
+  double sum = 0;
+  for (const Cluster& cluster : clusters) sum += cluster.mass;
+  return sum;
+}
+
 Sketch levelled(const Sketch& sketch, int dimensions) {
-  const double site_area = 16 * sketch.fine.variance;
-  std::vector<Cluster> clusters = sketch.fine.clusters;
-  for (Cluster& cluster : clusters) {
-    double density = 0;
-    for (const Cluster& other : sketch.fine.clusters) {
-      const double apart = squared_distance(cluster.at, other.at) / site_area;
-      if (apart < 8) density += other.mass * std::exp(-apart);
-    }
-    cluster.mass /= std::sqrt(density);
-  }
-  // These clusters are merged already, so they get half the usual reach.
-  return sketch_of(std::move(clusters), sketch.point_variance / 4, dimensions);
+  return reweighted(sketch, site_masses(sketch), dimensions,
+                    [](double mass) { return std::sqrt(mass); });
+}
+
+Sketch flattened(const Sketch& whole, int dimensions) {
+  constexpr double kFaintShare = 0.15;
+  const std::vector<double> masses = site_masses(whole);
+  Weighted sites;
+  for (const Cluster& cluster : whole.fine.clusters)
+    sites.emplace_back(masses[sites.size()], cluster.mass);
+  const double faint = kFaintShare * quantile(std::move(sites), 0.6);
+  return reweighted(whole, masses, dimensions,
+                    [&](double mass) { return std::hypot(mass, faint); });
 }
 
 std::vector<Sketch> sketches_of(const overlap::Catalogue& catalogue, Formula formula, int threads) {
+  constexpr double kWideField = 16;
   // The other formulas have exp(-q), which is exp(-q / 2) at half the variance.
   const double factor = formula == Formula::fusion2d ? 1 : 0.5;
   const int dimensions = catalogue.dimensions();
@@ -166,7 +195,10 @@ std::vector<Sketch> sketches_of(const overlap::Catalogue& catalogue, Formula for
           points.push_back({point.at, factor * round_variance(point, dimensions)});
         });
     const double variance = points.empty() ? 0 : median_variance(points);
-    sketches[index] = sketch_of(std::move(points), variance, dimensions);
+    Sketch& sketch = sketches[index] = sketch_of(points, variance, dimensions);
+    if (sketch.coarse.variance <= kWideField * variance) return;
+    sketch.sites = merged(merged(points, 2 * std::sqrt(variance), dimensions),
+                          4 * std::sqrt(variance), dimensions);
   });
   return sketches;
 }

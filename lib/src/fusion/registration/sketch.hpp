@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "fusion/motion.hpp"
+#include "fusion/samples.hpp"
 #include "gpudist/problems/overlap.hpp"
 #include "overlap/arrangement.hpp"
 
@@ -24,6 +25,8 @@ struct Cluster {
 struct Layer {
   std::vector<Cluster> clusters;
   double variance = 0;  ///< of a typical one
+
+  double mass() const;
 };
 
 /// No grid or axis enters a sketch, so that of a moved or rescaled set is the moved or rescaled
@@ -31,6 +34,8 @@ struct Layer {
 struct Sketch {
   Layer fine;    ///< nearly as sharp as the points
   Layer coarse;  ///< at most kMostVoters
+  /// Only of a wide field, whose coarse layer is a blur: every place that its points repeat.
+  std::vector<Cluster> sites;
   double point_variance = 0;
   Motion::Vector centre{};
   double radius = 0;  ///< holds all but stray points
@@ -46,35 +51,31 @@ Sketch sketch_of(std::vector<Cluster> points, double point_variance, int dimensi
 /// structure, and would draw bright sites onto each other.
 Sketch levelled(const Sketch& sketch, int dimensions);
 
+/// Each site of a fusion with a mass of about 1, unless it is as faint as the background.
+Sketch flattened(const Sketch& whole, int dimensions);
+
 /// The sketches of a catalogue's sets, whose points have been checked.
 std::vector<Sketch> sketches_of(const overlap::Catalogue& catalogue, Formula formula, int threads);
 
-double squared_distance(const Motion::Vector& from, const Motion::Vector& to);
+inline double squared_distance(const Motion::Vector& from, const Motion::Vector& to) {
+  double sum = 0;
+  for (int i = 0; i < 3; ++i) sum += (to[i] - from[i]) * (to[i] - from[i]);
+  return sum;
+}
 
 /// value^(dimensions / 2).
 inline double half_power(double value, int dimensions) {
   return dimensions == 2 ? value : value * std::sqrt(value);
 }
 
+inline double overlap_of(const Cluster& a, const Cluster& b, int dimensions) {
+  const double variance = a.variance + b.variance;
+  return a.mass * b.mass / half_power(variance, dimensions) *
+         std::exp(-squared_distance(a.at, b.at) / (2 * variance));
+}
+
 /// Each cluster in turn joins the nearest leader within `reach`, or becomes a leader. A difference
 /// in width counts as distance, so vague points do not blur sharp ones. Takes linear time.
 std::vector<Cluster> merged(const std::vector<Cluster>& clusters, double reach, int dimensions);
-
-/// Values, each with its weight.
-using Weighted = std::vector<std::pair<double, double>>;
-
-/// The least value at or below which `share` of the weight lies.
-inline double quantile(Weighted weighted, double share) {
-  std::ranges::sort(weighted);
-  double wanted = 0;
-  for (const auto& entry : weighted) wanted += share * entry.second;
-  // Without the slack, rounding would choose between the two middle values of an even count.
-  wanted *= 1 - 1e-9;
-  for (const auto& [value, weight] : weighted) {
-    wanted -= weight;
-    if (wanted <= 0) return value;
-  }
-  return weighted.back().first;
-}
 
 }  // namespace gpudist::registration

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <numeric>
 
@@ -139,6 +140,11 @@ StoredPoints array_points(const Record& record, const PointReading& reading) {
     points.offsets = read_offsets(*offsets, points.count(), "point");
   } else if (const std::optional<Record> group = record.find("group"); group && group->numbers) {
     split_by_labels(*group, points);
+  }
+  if (const std::optional<Record> size = record.find("pixel_size");
+      size && size->numbers && size->size() == 1) {
+    if (const double nanometres = size->read()[0]; nanometres > 0 && std::isfinite(nanometres))
+      points.pixel_size = {nanometres, size->name};
   }
   return points;
 }

@@ -148,6 +148,27 @@ void close_gaps(const std::vector<std::uint8_t>& is_kept, PointCollection& colle
   }
 }
 
+/// Some rows of values that are `width` to a row.
+template <class Values>
+Values gathered(const Values& values, std::span<const Index> rows, Index width = 1) {
+  Values chosen(rows.size() * width);
+  for (Index i = 0; i < std::ssize(rows); ++i)
+    std::copy_n(&values[rows[i] * width], width, &chosen[i * width]);
+  return chosen;
+}
+
+/// `is_kept` is empty if all are.
+void carry_columns(StoredPoints& stored, const std::vector<std::uint8_t>& is_kept,
+                   PointCollection& collection) {
+  for (Index at = 0; at < collection.count(); ++at) {
+    if (is_kept.empty() || is_kept[at] != 0)
+      collection.rows.push_back(stored.order.empty() ? at : stored.order[at]);
+  }
+  collection.columns = std::move(stored.columns);
+  for (Column& column : collection.columns)
+    column.values = gathered(column.values, collection.rows);
+}
+
 std::string describe(const PointCollection& collection, std::vector<std::string> notes,
                      const Limits& limits) {
   if (limits.raised > 0) notes.push_back("`min_sigma` raised " + counted(limits.raised, "point"));
@@ -161,6 +182,29 @@ std::string describe(const PointCollection& collection, std::vector<std::string>
 }
 
 }  // namespace
+
+double PointCollection::sigma(Index row, int axis) const {
+  const int step = spread == Spread::isotropic ? 0 : spread == Spread::full ? dimensions + 1 : 1;
+  return std::sqrt(variances[row * variance_columns(spread, dimensions) + axis * step]);
+}
+
+PointCollection PointCollection::subset(std::span<const Index> chosen,
+                                        std::vector<Index> new_offsets) const {
+  PointCollection part{name,
+                       description,
+                       unit,
+                       dimensions,
+                       spread,
+                       gathered(points, chosen, dimensions),
+                       gathered(variances, chosen, variance_columns(spread, dimensions)),
+                       std::move(new_offsets),
+                       {},
+                       pixel_size,
+                       gathered(rows, chosen)};
+  for (const Column& column : columns)
+    part.columns.push_back({column.title, gathered(column.values, chosen)});
+  return part;
+}
 
 void require_room_for_points(const InputPolicy& policy, const std::string& name, Index bytes) {
   const std::optional<Index> limit = policy.memory_limit;
@@ -176,7 +220,8 @@ PointCollection settle(StoredPoints stored, const PointReading& reading) {
                              .dimensions = static_cast<int>(stored.axes.size()),
                              .spread = settle_spread(stored),
                              .offsets = stored.offsets,
-                             .names = std::move(stored.names)};
+                             .names = std::move(stored.names),
+                             .pixel_size = stored.pixel_size.nanometres};
   Limits limits{squared(reading.min_sigma.value_or(0)),
                 squared(reading.max_sigma.value_or(HUGE_VAL))};
   const Index count = collection.count();
@@ -190,6 +235,7 @@ PointCollection settle(StoredPoints stored, const PointReading& reading) {
       if (is_placed && reading.max_sigma) is_kept[at] = 1;
     }
   });
+  if (reading.carries_columns) carry_columns(stored, is_kept, collection);
   if (limits.dropped > 0) close_gaps(is_kept, collection);
   if (limits.dropped > 0 && collection.count() == 0) {
     throw InputError("`max_sigma` ", shortest_text(*reading.max_sigma), " drops every point of ",

@@ -9,8 +9,12 @@ StoredPoints recognise(const Record& record, const PointReading& reading) {
   if (record.elements || record.title == "subParticles" || record.find("coords")) {
     return particle_points(record, reading);
   }
-  if (record.numbers || record.find("points")) return array_points(record, reading);
-  if (std::optional<StoredPoints> points = table_points(record, reading)) return std::move(*points);
+  if (std::optional<StoredPoints> points = record.numbers || record.find("points")
+                                               ? array_points(record, reading)
+                                               : table_points(record, reading)) {
+    if (reading.carries_columns) points->columns = other_columns(record, points->count(), reading);
+    return std::move(*points);
+  }
   for (const char* name : {"locs", "particles", "subParticles", "saveloc", "loc"}) {
     if (const std::optional<Record> inner = record.find(name)) return recognise(*inner, reading);
   }
@@ -35,7 +39,7 @@ StoredPoints load(const Record& record, const std::string& file, const PointRead
   if (reading.ignore_z) drop_z(points);
   if (reading.pixel_size) {
     points.pixel_size = {reading.pixel_size, "`pixel_size`"};
-  } else if (!points.axes.empty() && points.axes[0].unit == "px") {
+  } else if (!points.pixel_size.nanometres && !points.axes.empty() && points.axes[0].unit == "px") {
     points.pixel_size = picasso_pixel_size(file);
   }
   return points;
@@ -73,7 +77,7 @@ void match_dimensions(std::vector<StoredPoints>& sides) {
 std::vector<PointCollection> settle_all(std::vector<StoredPoints> sides,
                                         const PointReading& reading) {
   match_dimensions(sides);
-  unify_units(sides);
+  unify_units(sides, reading);
   std::vector<PointCollection> collections;
   collections.reserve(sides.size());
   for (StoredPoints& side : sides) collections.push_back(settle(std::move(side), reading));

@@ -44,13 +44,12 @@ std::vector<PointColumn*> columns_of(StoredPoints& points) {
 
 double nanometres_per(const std::string& unit, const StoredPoints& points,
                       const std::string& units) {
-  const auto* known = std::ranges::find(kUnits, unit, &Unit::symbol);
-  if (known == kUnits.end()) {
+  if (const std::optional<double> size = nanometres_in(unit, points.pixel_size.nanometres))
+    return *size;
+  if (unit != "px") {
     throw InputError("the input mixes the units ", units, ", and '", unit, "' in ", points.name,
                      " is no known length; convert it to nm");
   }
-  if (unit != "px") return known->nanometres;
-  if (points.pixel_size.nanometres) return *points.pixel_size.nanometres;
   const std::string& cause = points.pixel_size.origin;
   throw InputError("the input mixes the units ", units, ", and the size of a pixel of ",
                    points.name, " is not known", cause.empty() ? "" : " (" + cause + ")",
@@ -91,8 +90,12 @@ void refuse_squared_unit(const Record& sigma) {
                    sigma.unit, "; name it 'scale' if it holds variances, or correct the unit");
 }
 
+std::string picasso_notes(const std::string& file) {
+  return std::filesystem::path(file).replace_extension(".yaml");
+}
+
 PixelSize picasso_pixel_size(const std::string& file) {
-  const std::string name = std::filesystem::path(file).replace_extension(".yaml");
+  const std::string name = picasso_notes(file);
   PixelSize size{.origin = name + " has no Pixelsize"};
   try {
     // Each step of processing appends a document, and the last word counts.
@@ -111,7 +114,13 @@ PixelSize picasso_pixel_size(const std::string& file) {
   return size;
 }
 
-void unify_units(std::vector<StoredPoints>& sides) {
+std::optional<double> nanometres_in(const std::string& unit, std::optional<double> pixel_size) {
+  if (unit == "px") return pixel_size;
+  const auto* known = std::ranges::find(kUnits, unit, &Unit::symbol);
+  return known != kUnits.end() ? std::optional(known->nanometres) : std::nullopt;
+}
+
+void unify_units(std::vector<StoredPoints>& sides, const PointReading& reading) {
   std::set<std::string> units;
   std::set<double> pixel_sizes;
   for (StoredPoints& side : sides) {
@@ -124,7 +133,7 @@ void unify_units(std::vector<StoredPoints>& sides) {
     }
   }
   const bool agree = units.size() <= 1 && pixel_sizes.size() <= 1;
-  if (sides[0].pixel_size.origin == "`pixel_size`" && (agree || !units.contains("px"))) {
+  if (reading.pixel_size && !reading.writes_lengths && (agree || !units.contains("px"))) {
     throw InputError("`pixel_size` has no effect, since ",
                      units.contains("px") ? "all of the input is in pixels, and stays so"
                                           : "none of the input is known to be in pixels",

@@ -47,6 +47,7 @@ struct StoredPoints {
   std::vector<Index> offsets;
   std::vector<std::string> names;
   std::vector<Index> order;  ///< the rows, set by set; empty if they are stored that way
+  std::vector<Column> columns;
   PixelSize pixel_size;
   std::function<std::string(Index row)> place;  ///< "a.csv, line 7"
 
@@ -69,6 +70,10 @@ std::optional<StoredPoints> table_points(const Record& table, const PointReading
 StoredPoints array_points(const Record& record, const PointReading& reading);
 StoredPoints particle_points(const Record& particles, const PointReading& reading);
 
+// other_columns.cpp: the members of a table that have a number for each point, but for those of
+// the points' places, uncertainties and sets.
+std::vector<Column> other_columns(const Record& table, Index count, const PointReading& reading);
+
 // point_groups.cpp: sets `offsets`, `names` and `order`.
 void split_by_labels(const Record& labels, StoredPoints& points);
 
@@ -80,7 +85,7 @@ void refuse_squared_unit(const Record& sigma);
 /// From the YAML file that Picasso writes beside `file`.
 PixelSize picasso_pixel_size(const std::string& file);
 /// Brings all columns of all sides to nm, unless those with a known unit already agree.
-void unify_units(std::vector<StoredPoints>& sides);
+void unify_units(std::vector<StoredPoints>& sides, const PointReading& reading);
 
 // point_collection.cpp: applies the options, checks each point and gathers the sets.
 PointCollection settle(StoredPoints stored, const PointReading& reading);

@@ -76,9 +76,18 @@ Record csv_record(const InputFile& file) {
   std::erase_if(numeric, [&](Index place) { return table->columns()[place].is_text(); });
   table->check_decimal_marks(numeric);
   remark_left_out(file.policy, file.name, table->left_out());
+  const auto titles = [table, places] {
+    std::vector<std::string> names;
+    for (const Index place : places) {
+      if (const std::string& name = table->layout().header[place]; !name.empty())
+        names.push_back(name);
+    }
+    return names;
+  };
   return {.name = file.name,
           .member = [table,
                      places](const std::string& name) { return find_column(table, places, name); },
+          .member_names = titles,
           .contents = [table] { return "its columns are " + join(table->layout().header, ", "); }};
 }
 

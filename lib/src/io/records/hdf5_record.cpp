@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "io/hdf5/hdf5_dataset.hpp"
-#include "io/hdf5/hdf5_handle.hpp"
+#include "io/hdf5/hdf5_members.hpp"
 #include "io/records/record.hpp"
 
 namespace gpudist::io {
@@ -118,6 +118,7 @@ void describe_dataset(const Hdf5Object& dataset, Record& record) {
   const std::vector<std::string> columns = column_names(dataset);
   if (columns.empty()) return;
   record.contents = [columns] { return "its columns are " + join(columns, ", "); };
+  record.member_names = [columns] { return columns; };
   record.member = [dataset, shape = info.shape, columns](const std::string& name) {
     const bool exists = std::ranges::count(columns, name) > 0;
     return exists ? std::optional(column_record(dataset, shape, name)) : std::nullopt;
@@ -137,6 +138,10 @@ Record hdf5_record(const Hdf5Object& object) {
   }
   if (is_struct_array(object)) record.elements = [object] { return struct_array(object); };
   record.contents = [object] { return contents_text(object); };
+  record.member_names = [object] {
+    const std::set<std::string> names = hdf5::member_names(object.open().id());
+    return std::vector(names.begin(), names.end());
+  };
   record.member = [object](const std::string& name) {
     const std::optional<Hdf5Object> found = object.find(name);
     return found ? std::optional(hdf5_record(*found)) : std::nullopt;

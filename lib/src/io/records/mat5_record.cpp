@@ -72,6 +72,7 @@ using ParentSource = std::function<std::shared_ptr<const Parent>()>;
 
 Record struct_record(const ParentSource& source, Index element, Record record) {
   record.contents = [source] { return "its fields are " + join(source()->array.fields, ", "); };
+  record.member_names = [source] { return source()->array.fields; };
   record.member = [source, element, name = record.name](const std::string& field) {
     const std::shared_ptr<const Parent> parent = source();
     const std::vector<std::string>& fields = parent->array.fields;

@@ -139,6 +139,7 @@ Record variables_record(const std::string& file, const std::vector<std::string>&
                   join(std::vector(names.begin(), names.begin() + shown), ", "),
                   shown < std::ssize(names) ? ", ..." : "");
   };
+  record.member_names = [names] { return names; };
   record.member = [names, member](const std::string& name) -> std::optional<Record> {
     if (std::ranges::find(names, name) == names.end()) return std::nullopt;
     Record found = member(name);

@@ -30,6 +30,7 @@ struct Record {
   std::function<std::vector<std::string>()> texts;  ///< the cells of a CSV column
   std::function<std::vector<Record>()> elements;    ///< of a MATLAB cell array or struct array
   std::function<std::optional<Record>(const std::string& name)> member;
+  std::function<std::vector<std::string>()> member_names;
   std::function<std::string()> contents;  ///< "it holds ...", for messages
   /// "line 7", "row 5 (from 0)": a row as the file's user counts it.
   std::function<std::string(Index row)> row_text;

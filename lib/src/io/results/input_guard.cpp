@@ -124,6 +124,7 @@ class InputGuard {
   std::vector<const char*> names_read_in_results(const Hdf5Object& start) const {
     if (subcommand_ == "merge") return {"timings/total"};
     if (subcommand_ == "lasso") return {"weights"};
+    if (subcommand_ == "pick") return {"points"};
     if (subcommand_ != "expdist" && subcommand_ != "register" && subcommand_ != "fuse") return {};
     std::vector names{"points"};
     if (subcommand_ != "register") names.push_back("pose");

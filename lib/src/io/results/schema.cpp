@@ -33,11 +33,11 @@ const std::vector<Schema>& schemas() {
                                          "d_rx,d_ry,d_rz,d_tx,d_ty,d_tz"}}},
       {"register", kRows, "", {pairs, pose, cost}},
       {"fuse", kRows, "set", {pose, {"inlier", "inlier", kIndex}, {"fit", "fit"},
-                              {"names", "name", kName}}},
+                              {"names", "name", kName}, {"class", "class", kIndex, "", "classes"}}},
       {"lasso", kRows, "group", {{"norms", "norm"}}},
       // What no table of ours shows, and what other programs' results have.
       {"", kRows, "index", {{"offsets", "", kIndex}, {"labels", "", kIndex}, {"mask", "", kIndex},
-                            {"matches0", "", kIndex}, {"", "label", kName}}}};
+                            {"matches0", "", kIndex}, {"row", "row", kIndex}, {"", "label", kName}}}};
   // clang-format on
   return all;
 }

@@ -19,6 +19,7 @@ struct Field {
   std::string_view titles;   ///< of its columns in CSV, with commas between; empty if it has none
   Kind kind = kNumber;
   std::string_view titles_in_3d;
+  std::string_view count;  ///< if set, an attribute that must be above 1 for it to be in CSV
 };
 
 struct Schema {

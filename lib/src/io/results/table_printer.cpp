@@ -14,6 +14,7 @@ TablePrinter::TablePrinter(const Result& result, CsvWriter& csv)
   std::vector<std::string> header = split(schema_->places, ',');
   const bool has_cells = schema_->lines == Schema::kCells || schema_->lines == Schema::kUpperCells;
   for (const Field& field : schema_->fields) {
+    if (!field.count.empty() && integer(std::string(field.count)) < 2) continue;
     const auto array = std::ranges::find(result.datasets, field.dataset, &Array::name);
     std::vector<std::string> titles = split(field.titles, ',');
     if (array != result.datasets.end()) {
@@ -26,6 +27,8 @@ TablePrinter::TablePrinter(const Result& result, CsvWriter& csv)
       printed_.push_back(field.dataset);
     } else if (field.kind != Field::kName || result.names.empty()) {
       continue;
+    } else {
+      names_at_ = printed_.size();
     }
     header.insert(header.end(), titles.begin(), titles.end());
   }
@@ -106,12 +109,13 @@ void TablePrinter::print(const Block& block) {
   if (schema_->lines == Schema::kLists) return print_lists(arrays, block.first);
   if (schema_->lines >= Schema::kCells) return print_cells(arrays, block.first);
   const bool skips = schema_->lines == Schema::kMatchedRows && integer("shard_all") == 0;
-  const bool has_names = schema_->fields.back().kind == Field::kName && !result_.names.empty();
   for (Index row = 0; row < arrays[0].rows(); ++row) {
     if (skips && arrays[0].at(row) < 0) continue;
     if (!schema_->places.empty()) csv_.field(block.first + row);
-    for (const Array& array : arrays) print_row(array, row);
-    if (has_names) csv_.field(result_.names.at(block.first + row));
+    for (std::size_t at = 0; at <= arrays.size(); ++at) {
+      if (at == names_at_) csv_.field(result_.names.at(block.first + row));
+      if (at < arrays.size()) print_row(arrays[at], row);
+    }
     csv_.end_row();
   }
 }

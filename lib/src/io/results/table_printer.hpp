@@ -25,6 +25,7 @@ class TablePrinter {
   CsvWriter& csv_;
   const Schema* schema_;
   std::vector<std::string_view> printed_;  ///< the datasets that have columns
+  std::optional<std::size_t> names_at_;    ///< before which of those the names stand
   Index row_ = 0;                          ///< of a condensed matrix
   Index before_ = 0;        ///< the distances before that row, or the listed rows that are printed
   bool has_start_ = false;  ///< whether the first of the offsets has come
