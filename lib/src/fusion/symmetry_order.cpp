@@ -135,7 +135,8 @@ class Occupancy {
     };
     add({});
     for (std::size_t other = 0; other < places_.size() && dimensions == 3; other += order_) {
-      const auto &a = places_[0], &b = places_[other];
+      const Motion::Vector& a = places_[0];
+      const Motion::Vector& b = places_[other];
       const double angle = (std::atan2(a[1], a[0]) + std::atan2(b[1], b[0])) / 2;
       const Motion flip{{0, std::cos(angle), std::sin(angle), 0}, {0, 0, a[2] + b[2]}};
       if (std::ranges::all_of(places_, [&](const Motion::Vector& at) {

@@ -156,9 +156,9 @@ std::optional<Motion> pose_of_fields(const Sketch& a, const Sketch& b, int dimen
 
   std::vector<Proposal> proposals(b.sites.size());  // the best of each seed
   for (const auto& [key, corners] : sought) {
-    const auto alike = std::ranges::equal_range(known, key, {}, &Triangle::key);
-    for (const Triangle& other :
-         std::span(alike.begin(), std::min(std::ssize(alike), kMostAlike))) {
+    const auto first = std::ranges::lower_bound(known, key, {}, &Triangle::key);
+    const auto last = std::ranges::upper_bound(known, key, {}, &Triangle::key);
+    for (const Triangle& other : std::span(first, std::min(last - first, kMostAlike))) {
       Matches matches;
       for (int i = 0; i < 3; ++i) matches.emplace_back(other.corners[i], corners[i]);
       Proposal proposal{0, corners[0], fitted(fixed, moving, matches, dimensions)};

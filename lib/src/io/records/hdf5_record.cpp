@@ -118,7 +118,7 @@ void describe_dataset(const Hdf5Object& dataset, Record& record) {
   const std::vector<std::string> columns = column_names(dataset);
   if (columns.empty()) return;
   record.contents = [columns] { return "its columns are " + join(columns, ", "); };
-  record.member_names = [columns] { return columns; };
+  record.member_names = [dataset] { return column_names(dataset); };
   record.member = [dataset, shape = info.shape, columns](const std::string& name) {
     const bool exists = std::ranges::count(columns, name) > 0;
     return exists ? std::optional(column_record(dataset, shape, name)) : std::nullopt;
