@@ -75,6 +75,7 @@ def test_particles_of_other_structures_are_no_inliers(fuse, tmp_path):
     assert fuse("--in", "in.h5", "--effort", 0.3)["inlier"].tolist() == [0] * 3 + [1] * 16
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("symmetry", "most_contrast"), [(1, 15), (8, 1.6)])
 def test_rings_with_a_hot_spot_keep_all_sites(fuse, tmp_path, device, symmetry, most_contrast):
     simulated(tmp_path / "in.h5", "ring", particles=16, labelling=1, hot_spot=10, background=0.02)
@@ -84,6 +85,7 @@ def test_rings_with_a_hot_spot_keep_all_sites(fuse, tmp_path, device, symmetry, 
     assert heights.max() / heights.min() < most_contrast
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("setup", "allowed"),
     [
@@ -167,6 +169,7 @@ def test_the_picture_shows_the_sites_and_a_true_scale_bar(gpudist, tmp_path):
     assert radius == pytest.approx(2 * pixels_in_20_nm, rel=0.02)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("unit", ["angstrom", "\u00c5", "A"])
 def test_the_scale_bar_of_points_in_angstrom(gpudist, tmp_path, unit):
     points = np.tile(np.random.default_rng(5).uniform(-64, 64, (12, 2)), (3, 1))

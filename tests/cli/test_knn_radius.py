@@ -57,6 +57,7 @@ def test_csv_and_shards(gpudist, tmp_path):
     assert gpudist("merge", "2.h5", "0.h5", "1.h5").stdout.splitlines() == lines
 
 
+@pytest.mark.sweep
 def test_a_hopeless_radius(harmless, tmp_path):
     np.save(tmp_path / "a.npy", sample(2_000_000, 1, 1, np.float16))
     job = "knn", "--in", "a.npy", "--radius", 9, "--out", "out.h5", "--device", "cpu"

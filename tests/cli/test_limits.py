@@ -389,6 +389,7 @@ def test_line_length(refused, tmp_path):
     assert "line 2001 is longer than 256.0 MiB" in refused("pairwise", "--in", "a.csv")
 
 
+@pytest.mark.sweep
 def test_very_wide_tables(gpudist, tmp_path):
     names = [f"gene {index}" for index in range(100_000)]
     for file, header in [("a.csv", names), ("b.csv", names[::-1])]:

@@ -49,7 +49,7 @@ def test_a_copy_turned_and_moved_by_100_sigma(gpudist, tmp_path, device, pose, f
     assert float(again.split(",")[-1]) == values[-1]
 
 
-@pytest.mark.parametrize("dimensions", [2, 3])
+@pytest.mark.parametrize("dimensions", [2, pytest.param(3, marks=pytest.mark.sweep)])
 def test_wide_fields_that_overlap_by_half(register, tmp_path, device, simulation, dimensions):
     random = np.random.default_rng(simulation)
     sites = random.uniform(0, [6000, 4000, 500][:dimensions], (3000, dimensions))

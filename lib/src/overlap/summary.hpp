@@ -75,11 +75,12 @@ template <int kDimensions, Spread kSpread>
 GPUDIST_HOST_DEVICE Point read_point(const PointSets& sets, Index row, double shared_variance) {
   constexpr int kDiagonalStep =
       kSpread == Spread::full ? kDimensions + 1 : int{kSpread == Spread::per_axis};
-  const double* variances = sets.variances + row * variance_columns(kSpread, kDimensions);
+  const Index first = row * variance_columns(kSpread, kDimensions);
   Point point{.least_variance = kInfinity};
   for (int i = 0; i < kDimensions; ++i) {
     const double variance = point.covariance[i] =
-        sets.variances == nullptr ? shared_variance : variances[i * kDiagonalStep];
+        sets.variances == nullptr ? shared_variance
+                                  : sets.variances[first + Index{i} * kDiagonalStep];
     if (!(variance >= kSmallestVariance && variance <= kLargestVariance)) {
       point.fault = !(variance < kInfinity) ? Fault::not_finite
                     : variance <= 0         ? Fault::not_positive
@@ -90,7 +91,7 @@ GPUDIST_HOST_DEVICE Point read_point(const PointSets& sets, Index row, double sh
   }
   if (point.least_variance != point.most_variance) point.spread = Spread::per_axis;
   if constexpr (kSpread == Spread::full) {
-    if (point.fault == Fault::none) read_off_diagonal<kDimensions>(variances, point);
+    if (point.fault == Fault::none) read_off_diagonal<kDimensions>(sets.variances + first, point);
   }
   for (int i = 0; i < kDimensions; ++i) {
     point.at[i] = sets.points[row * kDimensions + i];
