@@ -15,6 +15,13 @@ constexpr int kTeams = kThreads / kTeamThreads;
 constexpr int kBinBits = 7;
 static_assert(kThreads == 1 << kBinBits);
 
+/// So many threads fit on one multiprocessor, at the least.
+#if __CUDA_ARCH__ == 750
+constexpr int kResidentThreads = 1024;
+#else
+constexpr int kResidentThreads = 1536;
+#endif
+
 __device__ Levels levels_of(const Round& round, int query) {
   return {round.ranking, round.coding, round.scan.query.terms[query]};
 }
@@ -233,7 +240,7 @@ __global__ void __launch_bounds__(kThreads)
 
 // Blocks mostly wait for memory, so as many as the registers allow should be resident.
 template <bool kOfBits>
-__global__ void __launch_bounds__(kThreads, kOfBits ? 10 : 6)
+__global__ void __launch_bounds__(kThreads, std::min(kOfBits ? 10 : 6, kResidentThreads / kThreads))
     settle_query(const __grid_constant__ Round round) {
   __shared__ Candidates::Shared for_candidates;
   __shared__ typename Measurer<kOfBits>::Shared for_measurer;
