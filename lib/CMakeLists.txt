@@ -14,7 +14,7 @@ target_compile_features(gpudist PUBLIC cxx_std_20)
 target_include_directories(gpudist PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 gpudist_private_headers(gpudist)
 # An installed library finds these in gpudistConfig.cmake.
-foreach(name hdf5 eigen freetype highway json lzf minizip openmp png sqlite xxhash yaml zlib)
+foreach(name hdf5 eigen freetype highway iconv json lzf minizip openmp png sqlite xxhash yaml zlib)
   target_link_libraries(gpudist PRIVATE $<BUILD_INTERFACE:gpudist_deps::${name}>)
 endforeach()
 

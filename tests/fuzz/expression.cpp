@@ -11,10 +11,11 @@ void gpudist::fuzz::parse(std::string_view input) {
   if (input.size() % 2 == 1) layout.weights = kWeights;
   const metrics::Plan plan = metrics::compile(input, layout);
   require(std::ssize(plan.reductions) <= metrics::kMaxReductions);
+  const Index columns = plan.ratio ? plan.bits() : plan.columns;
   std::vector<double> values;
   for (const metrics::Reduction& reduction : plan.reductions) {
     require(reduction.columns.first >= 0 && reduction.columns.count > 0 &&
-            reduction.columns.first + reduction.columns.count <= plan.columns);
+            reduction.columns.first + reduction.columns.count <= columns);
     values.push_back(metrics::evaluate(reduction.term, {.x = 1, .y = 2}));
   }
   metrics::evaluate(plan.result, {.reductions = values.data()});

@@ -1,6 +1,7 @@
 // NumPy's .npz: a zip archive of .npy files.
 
 #include <minizip/unzip.h>
+#include <zlib.h>
 
 #include <map>
 #include <memory>
@@ -28,7 +29,7 @@ class Archive {
 
   std::map<std::string, Member> arrays() {
     std::map<std::string, Member> found;
-    std::vector<char> name(64 * kKiB);
+    std::vector<char> name(64 * kKiB - 1);  // minizip-ng cuts this size to 16 bits
     int status = unzGoToFirstFile(zip_.get());
     for (; status == UNZ_OK; status = unzGoToNextFile(zip_.get())) {
       Member member;
@@ -57,14 +58,11 @@ class Archive {
     return bytes;
   }
 
-  /// Compares the checksum of a member that was read whole.
-  void close() { require(unzCloseCurrentFile(zip_.get()) == UNZ_OK); }
-
- private:
   void require(bool holds) const {
     if (!holds) throw InputError(name_, " is damaged or cut short; copy or save the file again");
   }
 
+ private:
   std::string name_;
   std::unique_ptr<void, decltype(&unzClose)> zip_;
 };
@@ -81,11 +79,13 @@ ByteReader inflated_bytes(const InputFile& file, const Archive::Member& member) 
       ScratchFile bytes(file.name);
       Archive archive(file);
       archive.open(member);
+      uLong checksum = 0;  // minizip-ng does not always compare it
       for (auto left = static_cast<Index>(member.info.uncompressed_size); left > 0; left -= kMiB) {
         const std::string block = archive.read(std::min(left, kMiB));
+        checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(block.data()), block.size());
         bytes.append(std::as_bytes(std::span(block)));
       }
-      archive.close();
+      archive.require(checksum == member.info.crc);
       copy->bytes = std::move(bytes);
     }
     copy->bytes->read(offset, std::as_writable_bytes(std::span(out, count)));
