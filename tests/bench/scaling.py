@@ -63,12 +63,13 @@ def measure(machine: Machine, workload: Workload, device: str, usual_work: float
     usual = run(workload.prepare(machine, usual_work)[1])
     shape, command = workload.prepare(machine, 10 * usual_work)
     large = run(command)
-    limited = run(command, "--memory-limit", f"{LIMITS[device] // MIB}M")
+    limit = LIMITS[device] + workload.held * machine.source.stat().st_size
+    limited = run(command, "--memory-limit", f"{int(limit) // MIB}M")
 
     runs = usual, large, limited
     host = [max(0, usage.host - idle.host) for usage in runs]
     card = [max(0, usage.card - idle.card) for usage in runs]
-    allowed = LIMITS[device] + SLACK[device] + workload.held * machine.source.stat().st_size
+    allowed = limit + SLACK[device]
     faults = {
         "time": large.seconds > MOST_SLOWDOWN * usual.seconds,
         "memory": large.host > 10 * usual.host or large.card > 10 * usual.card,

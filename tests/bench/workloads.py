@@ -22,7 +22,7 @@ class Workload:
     write: Callable[[Path, float], str]  # makes the input for some work, and describes it
     tie: float  # about where one CPU thread takes as long as starting a GPU
     usual: dict[str, float] | None = None  # the benchmark's size on each device, for `scaling`
-    held: float = 0  # memory that is outside the limit, in multiples of the input file
+    held: float = 0  # memory for points that are held whole, in multiples of the input file
 
     def prepare(self, machine: Machine, work: float) -> tuple[str, list[str]]:
         """Writes the input, and gives its description and the command."""

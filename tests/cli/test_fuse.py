@@ -7,6 +7,7 @@ from particle_samples import awkward_sets, fusion_errors, read, sets_of, simulat
 from picture_samples import pixels_of
 from point_samples import diagonal, moved, rotation_of
 from scipy.ndimage import gaussian_filter, maximum_filter
+from simulate_particles import Experiment, ring, simulate
 
 
 @pytest.fixture
@@ -102,6 +103,20 @@ def test_sparse_or_blurred_rings_find_their_axis(fuse, tmp_path, setup, allowed)
     ]
     assert np.median(np.linalg.norm(centres, axis=1)) < allowed
     assert result["resolution"] < 5 * setup.get("sigma", 1)
+
+
+@pytest.mark.parametrize(("count", "seed"), [(3, 6), (3, 7), (5, 4)])
+def test_a_few_sites_are_not_completed_to_a_symmetry(fuse, tmp_path, count, seed):
+    sites = np.random.default_rng(seed).uniform(0, [70, 50], (count, 2))
+    setup = Experiment(particles=12, labelling=0.8, sigma=1.5, blinks=8, seed=seed)
+    simulate(tmp_path / "in.h5", sites - sites.mean(axis=0), setup)
+    assert fuse("--in", "in.h5")["symmetry"] == 1
+
+
+@pytest.mark.parametrize("order", [2, 3, 4, 6])
+def test_low_orders_are_found(fuse, tmp_path, order):
+    simulate(tmp_path / "in.h5", ring(order, 30), Experiment(particles=24, labelling=0.8))
+    assert fuse("--in", "in.h5")["symmetry"] == order
 
 
 def test_specks_and_beads_do_not_outvote_particles(fuse, tmp_path):

@@ -99,7 +99,10 @@ class Occupancy {
 
   /// Whether the particles are far likelier if some places are always empty, in a pose that is not
   /// known, than if all of an orbit are labelled alike.
-  bool has_empty_places(double least_log_odds) const {
+  bool has_empty_places(bool is_given) const {
+    // It takes more to overrule the user than to doubt. And any few sites lie on the places of some
+    // symmetry, so that must show more than they do.
+    const auto least_log_odds = [&](Index sites) { return is_given ? 3.5 : sites > 4 ? 2.5 : -1; };
     const Index places = std::ssize(places_);
     std::vector<bool> empty(places);
     const auto likeliest = [&](double stray) {
@@ -114,7 +117,7 @@ class Occupancy {
       log_choices += std::log(static_cast<double>(places - count) / (count + 1));
       ++count;
       const double gapped = std::max(likeliest(0.002), likeliest(0.05)) - log_choices;
-      if (gapped - symmetric > least_log_odds) return true;
+      if (gapped - symmetric > least_log_odds(places - count)) return true;
     }
     return false;
   }
@@ -246,7 +249,7 @@ Symmetry symmetry_of(const Particles& particles, const Model& model, std::option
   parallel_for(std::ssize(frames), particles.threads, [&](Index i) {
     periods[i] = common_period(in_frame(all, frames[i]), particles.point_variance);
   });
-  // `allows` takes the period about an axis. It takes more to overrule the user than to doubt.
+  // `allows` takes the period about an axis.
   const auto test = [&](int order, auto allows) -> std::optional<Symmetry> {
     std::vector<Motion> allowed;
     for (std::size_t i = 0; i < frames.size(); ++i) {
@@ -255,7 +258,7 @@ Symmetry symmetry_of(const Particles& particles, const Model& model, std::option
     if (allowed.empty()) return std::nullopt;
     const Motion frame = symmetric_frame(particles, flat, allowed, order);
     const Occupancy occupancy(in_frame(all, frame), order, particles);
-    if (occupancy.has_empty_places(order == given ? 3.5 : 2.5)) return std::nullopt;
+    if (occupancy.has_empty_places(order == given)) return std::nullopt;
     return Symmetry{order, frame};
   };
   const auto is_shown = [](int period) { return period > 0; };
