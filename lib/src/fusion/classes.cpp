@@ -86,8 +86,7 @@ class Comparison {
 /// Joins the most alike, by complete linkage, so that a group of junk cannot bridge two structures.
 /// Returns the numbers of the groups in each class.
 std::vector<std::vector<std::size_t>> joined(const Comparison& comparison,
-                                             std::optional<int> wanted) {
-  constexpr double kMostLikeness = 0.93;
+                                             std::optional<int> wanted, double most_likeness) {
   std::vector<std::vector<std::size_t>> classes;
   for (std::size_t group = 0; group < comparison.classes.size(); ++group)
     classes.push_back({group});
@@ -104,7 +103,7 @@ std::vector<std::vector<std::size_t>> joined(const Comparison& comparison,
       }
     }
     const auto [likeness, a, b] = best;
-    if (!wanted && likeness < kMostLikeness) break;
+    if (!wanted && likeness < most_likeness) break;
     std::ranges::copy(classes[b], std::back_inserter(classes[a]));
     classes.erase(classes.begin() + static_cast<Index>(b));
   }
@@ -116,6 +115,8 @@ std::vector<std::vector<std::size_t>> joined(const Comparison& comparison,
 std::vector<Sketch> find_classes(Particles& particles, std::optional<int> wanted) {
   constexpr Index kMostSorted = 192;
   constexpr std::size_t kFewestMembers = 4;
+  constexpr double kMostLikeness = 0.93;
+  constexpr double kDoubtfulLikeness = 0.97;
   const Group& eligible = particles.judge.eligible();
   const std::vector<Alignment> pairs = particles.pairs_among(eligible, kPartners);
   if (wanted == 1) return {};
@@ -128,9 +129,11 @@ std::vector<Sketch> find_classes(Particles& particles, std::optional<int> wanted
     std::erase_if(groups, is_small);
     if (groups.size() < 2) return {};
     Comparison comparison(particles, groups);
-    const auto classes = joined(comparison, wanted);
-    if (classes.size() == 1) return {};
+    auto classes = joined(comparison, wanted, kMostLikeness);
     if (round > 1 && classes.size() == groups.size()) return std::move(comparison.classes);
+    // A few strays lend a group the sites of another, so doubtful ones are sorted once more.
+    if (round == 2) classes = joined(comparison, wanted, kDoubtfulLikeness);
+    if (classes.size() == 1) return {};
     const std::vector<Group> sorted = sort_into(particles, comparison.classes, sample);
     std::vector<Group> next;
     for (const std::vector<std::size_t>& parts : classes) {

@@ -102,7 +102,10 @@ class Occupancy {
   bool has_empty_places(bool is_given) const {
     // It takes more to overrule the user than to doubt. And any few sites lie on the places of some
     // symmetry, so that must show more than they do.
-    const auto least_log_odds = [&](Index sites) { return is_given ? 3.5 : sites > 4 ? 2.5 : -1; };
+    constexpr double kLogOdds = 2.5;
+    const auto least_log_odds = [&](Index sites) {
+      return is_given ? kLogOdds + 1 : sites > 4 ? kLogOdds : -1;
+    };
     const Index places = std::ssize(places_);
     std::vector<bool> empty(places);
     const auto likeliest = [&](double stray) {
@@ -117,7 +120,9 @@ class Occupancy {
       log_choices += std::log(static_cast<double>(places - count) / (count + 1));
       ++count;
       const double gapped = std::max(likeliest(0.002), likeliest(0.05)) - log_choices;
-      if (gapped - symmetric > least_log_odds(places - count)) return true;
+      // Gaps that spoil the flip too must disprove two symmetries.
+      const double more = breaks_flip(empty) ? kLogOdds : 0;
+      if (gapped - symmetric > least_log_odds(places - count) + more) return true;
     }
     return false;
   }
@@ -126,6 +131,13 @@ class Occupancy {
   using Places = std::vector<Index>;
 
   bool has_flip() const { return std::ssize(motions_) > order_; }
+
+  bool breaks_flip(const std::vector<bool>& empty) const {
+    const auto keeps_gaps = [&](const Places& images) {
+      return std::ranges::equal(images, empty, {}, [&](Index place) { return empty[place]; });
+    };
+    return has_flip() && std::none_of(motions_.begin() + order_, motions_.end(), keeps_gaps);
+  }
 
   /// The turns and, if turning the places upside down also lays them on each other, those flips.
   void find_motions(double reach, int dimensions) {
