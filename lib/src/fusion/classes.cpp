@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numeric>
 
 #include "core/parallel.hpp"
 #include "fusion/model.hpp"
@@ -62,9 +63,15 @@ class Comparison {
     }
   }
 
-  /// At most how much of their sites the particles of either group find in the other's fusion, as a
-  /// share of what they find in their own.
-  double likeness(std::size_t a, std::size_t b) const { return std::max(share(a, b), share(b, a)); }
+  /// How much of their sites the particles of two groups find in the other's fusion, as a share of
+  /// what they find in their own. Groups are alike if either finds nearly all, as it does in a
+  /// fusion that only has more.
+  double likeness(std::size_t a, std::size_t b) const {
+    // Misplaced members add this much to a fusion.
+    constexpr double kGhosts = 0.04;
+    const std::array shares{share(a, b), share(b, a)};
+    return std::max(std::midpoint(shares[0], shares[1]), std::ranges::max(shares) - kGhosts);
+  }
 
   std::vector<Sketch> classes;
 
@@ -86,7 +93,8 @@ class Comparison {
 /// Joins the most alike, by complete linkage, so that a group of junk cannot bridge two structures.
 /// Returns the numbers of the groups in each class.
 std::vector<std::vector<std::size_t>> joined(const Comparison& comparison,
-                                             std::optional<int> wanted, double most_likeness) {
+                                             std::optional<int> wanted) {
+  constexpr double kMostLikeness = 0.93;
   std::vector<std::vector<std::size_t>> classes;
   for (std::size_t group = 0; group < comparison.classes.size(); ++group)
     classes.push_back({group});
@@ -103,7 +111,7 @@ std::vector<std::vector<std::size_t>> joined(const Comparison& comparison,
       }
     }
     const auto [likeness, a, b] = best;
-    if (!wanted && likeness < most_likeness) break;
+    if (!wanted && likeness < kMostLikeness) break;
     std::ranges::copy(classes[b], std::back_inserter(classes[a]));
     classes.erase(classes.begin() + static_cast<Index>(b));
   }
@@ -115,8 +123,6 @@ std::vector<std::vector<std::size_t>> joined(const Comparison& comparison,
 std::vector<Sketch> find_classes(Particles& particles, std::optional<int> wanted) {
   constexpr Index kMostSorted = 192;
   constexpr std::size_t kFewestMembers = 4;
-  constexpr double kMostLikeness = 0.93;
-  constexpr double kDoubtfulLikeness = 0.97;
   const Group& eligible = particles.judge.eligible();
   const std::vector<Alignment> pairs = particles.pairs_among(eligible, kPartners);
   if (wanted == 1) return {};
@@ -129,11 +135,9 @@ std::vector<Sketch> find_classes(Particles& particles, std::optional<int> wanted
     std::erase_if(groups, is_small);
     if (groups.size() < 2) return {};
     Comparison comparison(particles, groups);
-    auto classes = joined(comparison, wanted, kMostLikeness);
-    if (round > 1 && classes.size() == groups.size()) return std::move(comparison.classes);
-    // A few strays lend a group the sites of another, so doubtful ones are sorted once more.
-    if (round == 2) classes = joined(comparison, wanted, kDoubtfulLikeness);
+    const auto classes = joined(comparison, wanted);
     if (classes.size() == 1) return {};
+    if (round > 1 && classes.size() == groups.size()) return std::move(comparison.classes);
     const std::vector<Group> sorted = sort_into(particles, comparison.classes, sample);
     std::vector<Group> next;
     for (const std::vector<std::size_t>& parts : classes) {
