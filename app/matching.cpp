@@ -71,6 +71,12 @@ void add_featmatch(CommandLine& program) {
               "A second collection: match each image of --in with each of these")
       .source("--pairs", job.pairs,
               "Match only these: two image names on each line, the query first", "FILE")
+      .option("--sequential", "N", into(job.sequential, as_count),
+              "Match each image with the N that follow it")
+      .option("--top", "K", into(job.top, as_count),
+              "Match each image with the K most alike by --global")
+      .source("--global", job.global,
+              "A global descriptor for each image: a row each, or hloc's file")
       .flag(
           "--transpose", [&job] { job.transpose = true; }, "Read columns as descriptors")
       .flag(
@@ -83,15 +89,27 @@ void add_featmatch(CommandLine& program) {
               into(job.rule, one_named<Featmatch::Rule>(std::array{"hloc", "colmap"})),
               "hloc or colmap: rank by dot product and decide as that program does")
       .excludes("--rule", {"--metric", "--threshold", "--nearest"});
+  subcommand.heading("Geometric verification")
+      .flag("--verify", job.verify,
+            "Keep only matches that agree with a fundamental matrix or a homography.\n"
+            "--out FILE.db, which adds to COLMAP's database, implies it")
+      .option("--max-error", "PX", into(job.max_error, as_positive), "Of an inlier (default 4)")
+      .option("--min-inliers", "N", into(job.min_inliers, as_count),
+              "A pair with fewer has no matches (default 15)")
+      .source("--keypoints", job.keypoints,
+              "x and y for each descriptor (default: the input's own)")
+      .source("--train-keypoints", job.train_keypoints, "The same for --train");
   options.declare(subcommand, "pairs");
   subcommand
+      .option("--image", "FILE", into(job.image, as_text),
+              "Draw a PNG: the matches of a single pair, or which images are connected")
       .option("--layout", "NAME", into(job.layout, one_named<MatchLayout>(kMatchLayouts)),
               "plain (default), correspondence, or the match file of hloc, imc or colmap (text)")
       .examples(
           {"gpudist featmatch --in features.h5 --mutual --out matches.h5",
            "gpudist featmatch --in feats.h5 --pairs pairs.txt --rule hloc --ratio 0.8 --layout "
            "hloc --out matches.h5",
-           "gpudist featmatch --in database.db --rule colmap --layout colmap --out matches.txt"});
+           "gpudist featmatch --in database.db --rule colmap --out database.db"});
 }
 
 }  // namespace gpudist::app

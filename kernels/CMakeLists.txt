@@ -23,6 +23,8 @@ file(GLOB_RECURSE mma CONFIGURE_DEPENDS *_mma.cu)
 file(GLOB_RECURSE wgmma CONFIGURE_DEPENDS *_wgmma.cu)
 list(REMOVE_ITEM plain ${mma} ${wgmma})
 gpudist_kernels(gpudist_plain_kernels "${plain}" -arch=compute_75 -code=${GPUDIST_GPU_CODE},compute_75)
+# It must round as the CPU does.
+set_source_files_properties(neighbours/matches/verify.cu PROPERTIES COMPILE_OPTIONS --fmad=false)
 string(REPLACE "," ";" named "${GPUDIST_GPU_CODE}")
 foreach(capability 80 90)
   set(codes ${named})

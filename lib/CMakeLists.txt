@@ -6,7 +6,8 @@ gpudist_precompile_standard_headers(gpudist)
 # Otherwise GCC vectorises no loop that divides or multiplies under a condition.
 set_source_files_properties(src/lasso/cpu/apply.cpp PROPERTIES
   COMPILE_OPTIONS -fno-trapping-math SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(src/neighbours/cpu/product_kernel.cpp PROPERTIES
+set_source_files_properties(src/neighbours/cpu/product_kernel.cpp
+  src/neighbours/cpu/verification_kernel.cpp PROPERTIES
   COMPILE_OPTIONS "-fno-trapping-math;-ffp-contract=off" SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(src/io/picture.cpp PROPERTIES
   COMPILE_DEFINITIONS GPUDIST_FONT="${GPUDIST_FONT}" SKIP_PRECOMPILE_HEADERS ON)

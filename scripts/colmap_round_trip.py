@@ -1,18 +1,20 @@
 #!/usr/bin/env python3
-"""Tries the COLMAP recipe of docs/featmatch.md with the real COLMAP, on generated views.
+"""Reconstructs a scene after COLMAP's own matcher and after gpudist, and compares the two.
 
-COLMAP extracts the features, gpudist matches its database, and COLMAP imports and verifies the
-matches and reconstructs the scene from them. It needs NumPy, and `colmap` on the PATH.
+It needs NumPy, and `colmap` on the PATH or, with --pycolmap, that package.
 """
 
 import argparse
+import importlib
 import os
 import re
-import sqlite3
+import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -69,60 +71,94 @@ def colmap(folder: Path, command: str, *arguments: str) -> str:
     return run(folder, "colmap", command, *arguments, *(f"{switch}=0" for switch in switches))
 
 
-def total_rows(database: Path, table: str) -> tuple[int, int]:
-    """How many entries of a table are not empty, and their rows in all."""
-    with closing(sqlite3.connect(database)) as connection:
-        query = f"SELECT count(*), total(rows) FROM {table} WHERE rows > 0"
-        entries, rows = connection.execute(query).fetchone()
-    return int(entries), int(rows)
+@dataclass(frozen=True)
+class Model:
+    images: int
+    points: int
+    error: float  # the mean reprojection error, in pixels
 
 
-def check(passed: bool, finding: str) -> None:
-    print(f"{'ok' if passed else 'FAILED'}: {finding}")
-    if not passed:
-        sys.exit(1)
+@dataclass(frozen=True)
+class Colmap:
+    """Each step takes the database's path."""
+
+    extract: Callable[[Path], object]
+    match: Callable[[Path], object]
+    reconstruct: Callable[[Path], list[Model]]
 
 
-def round_trip(folder: Path, program: str, options: list[str]) -> None:
-    database = folder / "database.db"
-    scene = ("--database_path", "database.db", "--image_path", "images")
-    write_views(folder / "images")
-    colmap(folder, "feature_extractor", *scene, "--ImageReader.single_camera=1")
+def as_program(images: Path) -> Colmap:
+    def step(command: str, *options: str) -> Callable[[Path], str]:
+        return lambda path: colmap(path.parent, command, f"--database_path={path}", *options)
 
-    before = database.read_bytes(), {*folder.iterdir(), folder / "matches.txt"}
-    recipe = "featmatch --in database.db --rule colmap --layout colmap --out matches.txt"
+    def reconstruct(database: Path) -> list[Model]:
+        sparse = database.with_suffix("")
+        sparse.mkdir()
+        step("mapper", f"--image_path={images}", f"--output_path={sparse}")(database)
+        models = []
+        for folder in sparse.glob("[0-9]*"):
+            report = colmap(folder, "model_analyzer", "--path=.")
+            facts = re.findall(r"(?:Registered images|Points|reprojection error): ([\d.]+)", report)
+            models.append(Model(int(facts[0]), int(facts[1]), float(facts[2])))
+        return models
+
+    extract = step("feature_extractor", f"--image_path={images}", "--ImageReader.single_camera=1")
+    return Colmap(extract, step("exhaustive_matcher"), reconstruct)
+
+
+def as_package(images: Path) -> Colmap:
+    pycolmap = importlib.import_module("pycolmap")
+    pycolmap.logging.minloglevel = 2
+
+    def reconstruct(database: Path) -> list[Model]:
+        sparse = database.with_suffix("")
+        sparse.mkdir()
+        return [
+            Model(
+                each.num_reg_images(), each.num_points3D(), each.compute_mean_reprojection_error()
+            )
+            for each in pycolmap.incremental_mapping(database, images, sparse).values()
+        ]
+
+    single = pycolmap.CameraMode.SINGLE
+    extract = partial(pycolmap.extract_features, image_path=images, camera_mode=single)
+    return Colmap(extract, pycolmap.match_exhaustive, reconstruct)
+
+
+def compare(folder: Path, tool: Colmap, options: list[str]) -> None:
+    own, ours = folder / "colmap.db", folder / "gpudist.db"
+    tool.extract(own)
+    shutil.copy(own, ours)
+    tool.match(own)
+    default = Path(__file__).resolve().parents[1] / "build/gpudist"
+    program = str(Path(os.environ.get("GPUDIST_PROGRAM", default)).resolve())
+    recipe = f"featmatch --in {ours.name} --rule colmap --out {ours.name}"
     print(run(folder, program, *recipe.split(), *options), end="")
-    after = database.read_bytes(), set(folder.iterdir())
-    check(before == after, "the database is unchanged, and no file appeared beside it")
-
-    match_list = ("--match_list_path", "matches.txt", "--match_type", "raw")
-    colmap(folder, "matches_importer", "--database_path", "database.db", *match_list)
-    written = len(re.findall(r"^\d+ \d+$", (folder / "matches.txt").read_text(), re.MULTILINE))
-    pairs = VIEWS * (VIEWS - 1) // 2
-    check(total_rows(database, "matches") == (pairs, written), f"all {written} matches imported")
-    verified, inliers = total_rows(database, "two_view_geometries")
-    check(
-        verified == pairs and inliers > 0.9 * written,
-        f"{verified} of {pairs} pairs verified, with {inliers} inliers",
+    wanted, got = (
+        max(tool.reconstruct(path), key=lambda model: model.images, default=Model(0, 0, 0))
+        for path in (own, ours)
     )
-
-    (folder / "sparse").mkdir()
-    colmap(folder, "mapper", *scene, "--output_path", "sparse")
-    report = colmap(folder, "model_analyzer", "--path", "sparse/0")
-    facts = dict(re.findall(r"(Registered images|Points|Mean reprojection error): (\S+)", report))
-    check(facts["Registered images"] == str(VIEWS), f"reconstructed: {facts}")
+    print(f"after COLMAP's matcher: {wanted}\nafter gpudist:          {got}")
+    is_whole = got.images >= max(wanted.images, 1) and got.points >= 0.95 * wanted.points
+    if not is_whole or got.error > 1.1 * wanted.error:
+        sys.exit("gpudist's matches gave a worse model")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, epilog="Other options, such as --device cuda, go to gpudist."
     )
-    _, options = parser.parse_known_args()
-    default = Path(__file__).resolve().parents[1] / "build/gpudist"
-    program = Path(os.environ.get("GPUDIST_PROGRAM", default)).resolve()
+    parser.add_argument("--images", type=Path, help="a folder of one camera's (default: generated)")
+    parser.add_argument("--pycolmap", action="store_true", help="use it in place of the program")
+    arguments, options = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:
+        images = (arguments.images or Path(folder) / "images").resolve()
+        if not arguments.images:
+            write_views(images)
         try:
-            round_trip(Path(folder), str(program), options)
+            compare(
+                Path(folder), (as_package if arguments.pycolmap else as_program)(images), options
+            )
         except FileNotFoundError as error:
             sys.exit(f"{error.filename} was not found; build gpudist and install colmap first")
 

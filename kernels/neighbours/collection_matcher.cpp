@@ -29,6 +29,8 @@ struct Flight {
   Match* matches = nullptr;  ///< on the device
   /// In pinned memory: the wasted groups, then the matches of each pair with rows on both sides.
   int* counts = nullptr;
+  Buffer two_view_buffer{Buffer::Place::pinned_host};
+  TwoView* two_views = nullptr;  ///< of the same pairs
   Event started;
   Event ended;
 };
@@ -62,7 +64,14 @@ class CollectionMatcher::State {
                                      rows.rows, rows.columns};
     const PhaseTimer timer(timings_.compute);
     searcher_.hold(context, code_, offsets, resident);
+    offsets_.assign(offsets.begin(), offsets.end());
     context.stream.wait();
+  }
+
+  void verify_by(const Keypoint* keypoints, const Verification& options) {
+    const auto active = context_.activate();
+    keypoints_ = active->stream.on_device(keypoints, offsets_.back(), keypoint_buffer_);
+    verification_ = options;
   }
 
   void match(std::span<const ImagePair> pairs, const PairSink& sink) {
@@ -94,7 +103,7 @@ class CollectionMatcher::State {
 
   /// How many of the first pairs to match at once.
   Index batch_size(std::span<const ImagePair> pairs) const {
-    constexpr Index kSlotBytes = 3 * kBytesOf<Match> + kBytesOf<matches::Survivor>;
+    constexpr Index kSlotBytes = 4 * kBytesOf<Match> + kBytesOf<matches::Survivor>;
     Index count = 0;
     Index queries = 0;
     Index bytes = 0;
@@ -135,10 +144,28 @@ class CollectionMatcher::State {
         for (Search& search : searches) std::swap(search.query_image, search.train_image);
         settle(searcher_.scan(context, searches, &slots), slots, stream);
       }
-      matches::compact(slots.matches, slot_count, flight.matches, compaction_, stream);
+      Match* kept = verification_ ? unverified_.reserve<Match>(slot_count) : flight.matches;
+      matches::compact(slots.matches, slot_count, kept, compaction_, stream);
+      if (verification_) verify(stream, flight, kept, slots.match_counts);
     }
     stream.copy(flight.counts, slots.wasted_groups, 1 + count);
     flight.ended.record(stream);
+  }
+
+  void verify(const Stream& stream, Flight& flight, const Match* kept, const int* counts) {
+    std::vector<std::array<const Keypoint*, 2>> keypoints;
+    for (const ImagePair pair : flight.pairs) {
+      if (has_work(pair))
+        keypoints.push_back({keypoints_ + offsets_[pair.a], keypoints_ + offsets_[pair.b]});
+    }
+    const Index pairs = std::ssize(keypoints);
+    auto* two_views = two_views_.reserve<TwoView>(pairs);
+    flight.two_views = flight.two_view_buffer.reserve<TwoView>(pairs);
+    matches::verify(
+        {verification_.value(), stream.on_device(keypoints.data(), pairs, pair_keypoints_), counts,
+         kept, flight.matches, two_views},
+        pairs, stream);
+    stream.copy(flight.two_views, two_views, pairs);
   }
 
   matches::MatchSlots reserve(Flight& flight, Index slots, Index searches) {
@@ -168,8 +195,11 @@ class CollectionMatcher::State {
     timings_.compute += flight.ended.seconds_since(flight.started);
     std::vector<Index> offsets{0};
     const int* count = flight.counts + 1;
+    std::vector<TwoView> two_views;
+    const TwoView* two_view = flight.two_views;
     double comparisons = 0;
     for (const ImagePair pair : flight.pairs) {
+      if (verification_) two_views.push_back(has_work(pair) ? *two_view++ : TwoView{});
       offsets.push_back(offsets.back() + (has_work(pair) ? *count++ : 0));
       comparisons += static_cast<double>(searcher_.rows_of(pair.a) * searcher_.rows_of(pair.b));
     }
@@ -178,7 +208,7 @@ class CollectionMatcher::State {
       const PhaseTimer timer(timings_.compute);
       searcher_.pack(context, code_ = Code::halves);
     }
-    sink({flight.first_pair, offsets, download(flight.matches, offsets.back())});
+    sink({flight.first_pair, offsets, download(flight.matches, offsets.back()), two_views});
     if (options_.progress) options_.progress(comparisons);
   }
 
@@ -199,6 +229,10 @@ class CollectionMatcher::State {
   Buffer counts_;
   Buffer compaction_;
   std::array<Flight, 2> flights_;
+  std::vector<Index> offsets_{0};
+  std::optional<Verification> verification_;
+  const Keypoint* keypoints_ = nullptr;
+  Buffer keypoint_buffer_, pair_keypoints_, unverified_, two_views_;
 };
 
 CollectionMatcher::CollectionMatcher(Context& context, const DescriptorFormat& format,
@@ -215,6 +249,10 @@ Index CollectionMatcher::bytes_per_row(const DescriptorFormat& format) {
 
 void CollectionMatcher::hold(std::span<const Index> offsets, DescriptorRows rows) {
   state_->hold(offsets, rows);
+}
+
+void CollectionMatcher::verify_by(const Keypoint* keypoints, const Verification& options) {
+  state_->verify_by(keypoints, options);
 }
 
 void CollectionMatcher::match(std::span<const ImagePair> pairs, const PairSink& sink) {

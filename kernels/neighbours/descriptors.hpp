@@ -36,6 +36,7 @@ class CollectionMatcher {
 
   static Index bytes_per_row(const DescriptorFormat& format);
   void hold(std::span<const Index> offsets, DescriptorRows rows);
+  void verify_by(const Keypoint* keypoints, const Verification& options);
   void match(std::span<const ImagePair> pairs, const PairSink& sink);
 
  private:

@@ -18,11 +18,13 @@ import pairwise
 import registration
 import scaling
 import shapes
+import verification
 from harness import Machine, print_table
 
 JOBS = {
     "match2nn": match2nn.rows,
     "featmatch": featmatch.rows,
+    "verification": verification.rows,
     "expdist": expdist.rows,
     "registration": registration.rows,
     "lasso": lasso.rows,

@@ -11,7 +11,7 @@ import knn
 import match2nn
 import numpy as np
 import pairwise
-from harness import Machine, Row, require, seconds_of, short
+from harness import Machine, Row, random_rows, require, seconds_of, short
 
 
 def row_of(machine: Machine, job: str, seconds: float, work: float) -> Row:
@@ -40,16 +40,18 @@ def knn_rows(machine: Machine) -> Iterator[Row]:
     yield row_of(machine, "knn 10k x 1M x 2,048 bits", seconds, 1e10)
 
 
-def featmatch_row(machine: Machine, images: featmatch.Images) -> Row:
+def featmatch_row(machine: Machine, images: featmatch.Images, rule: str = "mutual") -> Row:
     count, rows, columns = images.shape
     featmatch.write_collection(machine.source, images)
-    seconds = machine.time_command("featmatch", "--mutual")
-    featmatch.check_last_pair(machine, images, "mutual")
-    job = f"featmatch {count} images of {short(rows)} x {columns} {images.dtype}, mutual"
+    seconds = machine.time_command("featmatch", *["--mutual"] * (rule == "mutual"))
+    featmatch.check_last_pair(machine, images, rule)
+    job = f"featmatch {count} images of {short(rows)} x {columns} {images.dtype}, {rule}"
     return row_of(machine, job, seconds, comb(count, 2) * rows**2)
 
 
 def featmatch_rows(machine: Machine) -> Iterator[Row]:
+    unrelated = random_rows(500 * 8192, 128, np.uint8, 1).reshape(500, 8192, 128)
+    yield featmatch_row(machine, unrelated, "ratio")
     yield featmatch_row(machine, featmatch.random_images(500, np.uint8))
     plain = featmatch_row(machine, featmatch.random_images(300, np.float32, 4096, 256))
     yield plain

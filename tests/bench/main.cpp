@@ -52,7 +52,13 @@ Timings run(Context& context, std::optional<KnnIndex>& index, const Arguments& g
   if (job == "match2nn")
     return solve(context, Match2nn{.in = in, .metric = MatchMetric::hamming}, output).timings;
   if (job == "featmatch")
-    return solve(context, Featmatch{.in = in, .tests = tests}, output).timings;
+    return solve(context,
+                 Featmatch{.in = in,
+                           .pairs = given.source("pairs"),
+                           .tests = tests,
+                           .verify = given.is_set("verify")},
+                 output)
+        .timings;
   if (job == "knn") return search(context, index, given, output);
   if (job == "pairwise") {
     const ScalarType type = given.is_single() ? ScalarType::float32 : ScalarType::float64;

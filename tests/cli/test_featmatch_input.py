@@ -162,7 +162,7 @@ def test_nan_is_refused_with_its_image(match, refused, tmp_path, device, write, 
 
 
 @pytest.mark.parametrize("state", ["closed", "open", "copied with its log"])
-def test_the_database_is_never_written(match, refused, tmp_path, state):
+def test_reading_a_database_changes_no_file(match, refused, tmp_path, state):
     folder = tmp_path / "project"
     folder.mkdir()
     database = folder / "database.db"
@@ -176,9 +176,8 @@ def test_the_database_is_never_written(match, refused, tmp_path, state):
             database = folder / "copy.db"
         before = folder_contents(folder)
         assert_same(match(database), expected(IMAGES))
-        for out in [database, f"{database}:/matches"]:
-            refused("featmatch", "--in", database, "--layout", "colmap", "--out", out)
-            refused("featmatch", "--in", database, "--out", out)
+        for layout in "plain", "colmap":
+            refused("featmatch", "--in", database, "--layout", layout, "--out", f"{database}:/m")
         assert folder_contents(folder) == before
 
 

@@ -67,4 +67,16 @@ void settle(const Batch& batch, const MatchSlots& slots, const Stream& stream);
 /// Copies the slots that hold a match to `kept`, in order.
 void compact(const Match* slots, Index count, Match* kept, Buffer& scratch, const Stream& stream);
 
+/// Compacted matches, and where their verification goes. Device memory, by pair.
+struct VerifiedBatch {
+  Verification options;
+  const std::array<const Keypoint*, 2>* keypoints = nullptr;
+  const int* counts = nullptr;
+  const Match* matches = nullptr;
+  Match* sorted = nullptr;  ///< each pair's inliers, then its other matches
+  TwoView* two_views = nullptr;
+};
+
+void verify(const VerifiedBatch& batch, Index pairs, const Stream& stream);
+
 }  // namespace gpudist::cuda::matches

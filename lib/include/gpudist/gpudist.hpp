@@ -49,11 +49,22 @@ struct Featmatch {
   MatchTests tests;
   std::optional<Rule> rule;
   MatchLayout layout = MatchLayout::plain;
+
+  std::optional<Index> sequential;  ///< pairs each image with so many that follow it
+  std::optional<Index> top;         ///< and with so many whose `global` descriptors are most alike
+  std::optional<Source> global;
+
+  bool verify = false;  ///< `max_error`, `min_inliers` and a database as `out` imply it
+  std::optional<double> max_error;
+  std::optional<Index> min_inliers;
+  std::optional<Source> keypoints, train_keypoints;
+  std::optional<std::string> image;  ///< a PNG file to draw
 };
 
 struct ImageMatches : Result {
   Array pairs = (*this)["pairs"], offsets = (*this)["offsets"], matches = (*this)["matches"],
-        distance = (*this)["distance"], correspondence = (*this)["correspondence"];
+        distance = (*this)["distance"], correspondence = (*this)["correspondence"],
+        geometry = (*this)["geometry"], model = (*this)["model"];
 };
 
 ImageMatches solve(Context& context, Featmatch job, const Output& output = {});

@@ -132,7 +132,7 @@ FusedPoints solve(Context& context, Fuse job, const Output& output) {
   require_field(!output.shard, "shard", "left out, as fuse cannot be split");
   Run run("fuse", context, output, {&job.in, &job.registration});
   Timings& timings = run.timings();
-  std::optional<io::OutputFile> image = open_image(run, job.image);
+  std::optional<io::OutputFile> image = run.open_image(job.image);
   Sides sides = read_particles(run, job);
   io::PointCollection& particles = sides[0];
   require_field(job.classes <= particles.sets(), "classes", "at most the number of sets");

@@ -2,17 +2,7 @@
 
 #include <cmath>
 
-#include "io/results/guards.hpp"
-
 namespace gpudist {
-
-std::optional<io::OutputFile> open_image(Run& run, const std::optional<std::string>& name) {
-  if (!name) return std::nullopt;
-  require_field(lower_case(*name).ends_with(".png"), "image", "a name that ends in .png");
-  run.add_output("`image`", *name);
-  if (!run.may_overwrite()) io::require_picture(*name);
-  return std::optional<io::OutputFile>(std::in_place, *name);
-}
 
 std::vector<Array> collection_datasets(const io::PointCollection& points) {
   const Index dimensions = points.dimensions;

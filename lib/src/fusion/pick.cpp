@@ -143,7 +143,7 @@ Picks solve(Context& context, Pick job, const Output& output) {
   on_cpu.device = Context::Device::cpu;
   Run run("pick", on_cpu, output, {&job.in});
   Timings& timings = run.timings();
-  std::optional<io::OutputFile> image = open_image(run, job.image);
+  std::optional<io::OutputFile> image = run.open_image(job.image);
   const io::PointCollection field = read_field(run, job);
   run.result();  // to refuse the output before the work
 

@@ -4,6 +4,7 @@
 #include <png.h>
 
 #include <algorithm>
+#include <cmath>
 #include <locale>
 #include <memory>
 
@@ -55,6 +56,23 @@ void blend(Picture& picture, const FT_Bitmap& glyph, int left, int top, int grey
 void Picture::fill(int left, int top, int columns, int rows, Colour colour) {
   for (int y = top; y < std::min(top + rows, height); ++y) {
     for (int x = left; x < std::min(left + columns, width); ++x) at(x, y) = colour;
+  }
+}
+
+void Picture::line(double from_x, double from_y, double to_x, double to_y, Colour colour) {
+  const int steps = 1 + static_cast<int>(std::hypot(to_x - from_x, to_y - from_y));
+  for (int step = 0; step <= steps; ++step) {
+    const double x = std::lerp(from_x, to_x, static_cast<double>(step) / steps);
+    const double y = std::lerp(from_y, to_y, static_cast<double>(step) / steps);
+    for (int corner = 0; corner < 4; ++corner) {
+      const int column = static_cast<int>(x) + corner % 2;
+      const int row = static_cast<int>(y) + corner / 2;
+      const double cover = (1 - std::abs(x - column)) * (1 - std::abs(y - row));
+      Colour& pixel = at(column, row);
+      std::ranges::transform(pixel, colour, pixel.begin(), [&](double old, double own) {
+        return static_cast<std::uint8_t>(std::lerp(old, own, cover));
+      });
+    }
   }
 }
 

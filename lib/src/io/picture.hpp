@@ -25,6 +25,8 @@ struct Picture {
   Colour& at(int x, int y) { return pixels[Index{y} * width + x]; }
   /// As much of the rectangle as lies in the picture.
   void fill(int left, int top, int columns, int rows, Colour colour);
+  /// Smooth, and one pixel wide. Its ends are at least a pixel from the edges.
+  void line(double from_x, double from_y, double to_x, double to_y, Colour colour);
   /// UTF-8, in white with a dark rim.
   void print(int left, int baseline, const std::string& text);
 };

@@ -41,7 +41,8 @@ Run::Run(std::string subcommand, Context& context, const Output& output, const I
   if (output.out && !destination_) destination_ = io::Destination::parse(*output.out);
   if (destination_) {
     destination_->overwrite = output.overwrite;
-    io::refuse_overwriting(*destination_, guarded_, subcommand_);
+    if (!writes(io::Destination::Format::database))
+      io::refuse_overwriting(*destination_, guarded_, subcommand_);
     if (!destination_->target.is_standard_stream())
       outputs_.emplace_back("`out`", destination_->target.file);
   }
@@ -78,6 +79,14 @@ void Run::add_output(const std::string& field, const std::string& file) {
     throw InputError(other_field, " and ", field, " both name ", file, "; use two files");
   }
   outputs_.emplace_back(field, file);
+}
+
+std::optional<io::OutputFile> Run::open_image(const std::optional<std::string>& name) {
+  if (!name) return std::nullopt;
+  require_field(lower_case(*name).ends_with(".png"), "image", "a name that ends in .png");
+  add_output("`image`", *name);
+  if (!may_overwrite()) io::require_picture(*name);
+  return std::optional<io::OutputFile>(std::in_place, *name);
 }
 
 io::ResultWriter& Run::result() {

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "io/files/output_file.hpp"
 #include "io/hdf5/hdf5_scope.hpp"
 #include "io/parts/fingerprint.hpp"
 #include "io/parts/part.hpp"
@@ -32,8 +33,12 @@ class Run {
   BackEnd& back_end() { return back_end_; }
   Timings& timings() { return timings_; }
   const std::optional<io::Destination>& destination() const { return destination_; }
+  bool writes(io::Destination::Format format) const {
+    return destination_ && destination_->format == format;
+  }
   bool writes_text() const {
-    return destination_ && destination_->format != io::Destination::Format::hdf5;
+    return destination_ && !writes(io::Destination::Format::hdf5) &&
+           !writes(io::Destination::Format::database);
   }
   bool may_overwrite() const { return output_.overwrite; }
   /// The most that a pass over a file should hold at once.
@@ -53,6 +58,8 @@ class Run {
   /// For a file that the run writes beside its result. Refuses one that the run reads, or that
   /// another field names.
   void add_output(const std::string& field, const std::string& file);
+  /// The same for the field `image`. Empty without a name.
+  std::optional<io::OutputFile> open_image(const std::optional<std::string>& name);
 
   /// Starts the output, unless that has been done.
   io::ResultWriter& result();
@@ -61,7 +68,7 @@ class Run {
   Shard shard() const { return output_.shard.value_or(Shard{}); }
   bool is_sharded() const { return output_.shard.has_value(); }
   /// Whether the output is one for merge(): HDF5, with `shard`.
-  bool writes_part() const { return is_sharded() && destination_ && !writes_text(); }
+  bool writes_part() const { return is_sharded() && writes(io::Destination::Format::hdf5); }
   /// If so, records that its rows are `done` of the job's `items`, and a fingerprint of `inputs`:
   /// all that the whole job reads.
   template <class... Read>

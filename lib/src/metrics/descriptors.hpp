@@ -6,6 +6,7 @@
 #include <span>
 
 #include "core/pair_list.hpp"
+#include "core/two_view.hpp"
 
 namespace gpudist {
 
@@ -68,11 +69,28 @@ struct Match {
   double measure = 0;
 };
 
-/// The matches of some consecutive pairs, each pair's in the order of its queries.
+/// One pair's result. Both lists are in the order of the queries.
+struct MatchedPair {
+  ImagePair images;
+  std::span<const Match> matches;
+  std::span<const Match> rejected;  ///< by verification
+  TwoView two_view;
+};
+
+/// The matches of some consecutive pairs. Those of a verified pair start with its inliers.
 struct PairMatches {
   Index first_pair = 0;
   std::span<const Index> offsets;  ///< pairs + 1 positions in `matches`, from 0
   std::span<const Match> matches;
+  std::span<const TwoView> two_views;  ///< one for each pair, or none
+
+  Index pairs() const { return std::ssize(offsets) - 1; }
+  MatchedPair at(Index i, ImagePair images) const {
+    const std::span own = matches.subspan(offsets[i], offsets[i + 1] - offsets[i]);
+    if (two_views.empty()) return {images, own};
+    return {images, own.first(two_views[i].inliers), own.subspan(two_views[i].inliers),
+            two_views[i]};
+  }
 };
 
 // Each back end has a CollectionMatcher, made from a DescriptorFormat, a MatchRule, its Options and
@@ -82,6 +100,8 @@ struct PairMatches {
 //   void hold(std::span<const Index> offsets, DescriptorRows rows)
 //       replaces the images held: image i is rows offsets[i] to offsets[i + 1] - 1, all finite.
 //       The rows must stay where they are
+//   void verify_by(const Keypoint* keypoints, const Verification& options)
+//       asks for verification, with a keypoint for each row held. They too must stay
 //   void match(std::span<const ImagePair> pairs, const PairSink& sink)
 //       calls `sink` on the calling thread, in the order of the pairs, while later ones are
 //       computed

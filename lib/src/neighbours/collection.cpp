@@ -7,6 +7,7 @@
 
 #include "gpudist/core/error.hpp"
 #include "neighbours/reorder.hpp"
+#include "runtime/rows.hpp"
 
 namespace gpudist {
 namespace {
@@ -69,7 +70,7 @@ class Scheduler {
       std::vector<ImagePair> window(std::min(plan_.window_pairs, job_.pairs.size() - first));
       for (Index i = 0; i < std::ssize(window); ++i) window[i] = job_.pairs[first + i];
       const PairSink sink = [&](const PairMatches& found) {
-        sink_({first + found.first_pair, found.offsets, found.matches});
+        sink_({first + found.first_pair, found.offsets, found.matches, found.two_views});
       };
       if (fits) {
         match(std::move(window), sink);
@@ -86,21 +87,15 @@ class Scheduler {
       slots_[image] = static_cast<std::int32_t>(offsets.size() - 1);
       offsets.push_back(offsets.back() + job_.images[image].rows);
     }
-    const Index row_bytes = job_.images[images[0]].row_bytes;
-    const auto read = [&](Index first, Index count, std::uint8_t* out) {
-      Index slot = std::ranges::upper_bound(offsets, first) - offsets.begin() - 1;
-      for (const Index end = first + count; first < end; ++slot) {
-        const Index rows = std::min(end, offsets[slot + 1]) - first;
-        if (rows > 0) job_.images[images[slot]].read(first - offsets[slot], rows, out);
-        first += rows;
-        out += rows * row_bytes;
+    const auto joined = [&](std::span<const RowSource> sources) {
+      std::vector<RowSource> parts;
+      for (const std::int32_t image : images) {
+        if (sources[image].rows > 0) parts.push_back(sources[image]);
       }
+      return parts.empty() ? sources[images[0]] : joined_rows(std::move(parts));
     };
-    matcher_.hold(
-        offsets,
-        {offsets.back(), row_bytes, read, std::ranges::all_of(images, [&](std::int32_t image) {
-           return job_.images[image].rows == 0 || job_.images[image].is_concurrent;
-         })});
+    matcher_.hold(offsets, joined(job_.images));
+    if (!job_.keypoints.empty()) matcher_.verify_by(joined(job_.keypoints));
   }
 
   /// The images of `pairs` are held.

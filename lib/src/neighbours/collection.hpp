@@ -19,16 +19,18 @@ struct CollectionPlan {
 struct CollectionJob {
   std::span<const RowSource> images;
   const PairList& pairs;
+  std::span<const RowSource> keypoints;  ///< of each image, or none
 };
 
 /// Keeps the host and the device each within `memory_limit`, for a matcher that takes
 /// `bytes_per_row` for a descriptor. Throws InputError if the images of some pair do not fit.
 CollectionPlan plan_collection(const CollectionJob& job, Index bytes_per_row, Index memory_limit);
 
-/// The two calls of a CollectionMatcher, but `hold` has yet to read the rows.
+/// The calls of a CollectionMatcher, but the rows have yet to be read.
 struct MatcherCalls {
   std::function<void(std::span<const Index> offsets, const RowSource& rows)> hold;
   std::function<void(std::span<const ImagePair> pairs, const PairSink& sink)> match;
+  std::function<void(const RowSource& keypoints)> verify_by;
 };
 
 /// Hands the matches of every pair to `sink`, in the order of the pairs. Images that are in no

@@ -8,6 +8,12 @@ std::optional<io::Destination> destination_for(MatchLayout layout, const Output&
   if (!output.out && layout <= MatchLayout::correspondence) return std::nullopt;
   if (!output.out) throw InputError("`layout = ", name(layout), "` is that of a file; set `out`");
   const std::string& out = *output.out;
+  if (lower_case(out).ends_with(".db") && !io::Destination::names_hdf5(out)) {
+    if (layout == MatchLayout::plain || layout == MatchLayout::colmap)
+      return io::Destination{io::Destination::Format::database, {out, ""}};
+    throw InputError("`layout = ", name(layout),
+                     "` does not go into COLMAP's database; leave it out");
+  }
   if (output.shard && io::Destination::names_hdf5(out)) return io::Destination::parse(out);
   if (layout == MatchLayout::colmap) return io::Destination::parse_for_words(out);
   io::Destination destination = io::Destination::parse(out);
@@ -18,6 +24,15 @@ std::optional<io::Destination> destination_for(MatchLayout layout, const Output&
                      "` needs an HDF5 file of its own, as in `out = matches.h5`");
   }
   return destination;
+}
+
+io::TargetDatabase open_database(const Run& run) {
+  if (!run.writes(io::Destination::Format::database)) return nullptr;
+  return std::make_shared<io::Database>(run.destination().value().target.file);
+}
+
+io::MatchWriter writer_of(io::ColmapMatches& tables) {
+  return {std::bind_front(&io::ColmapMatches::write, &tables), [&tables] { tables.commit(); }};
 }
 
 io::MatchWriter open_writer(MatchLayout layout, const io::MatchSubject& subject, Run& run) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/collections/match_layouts.hpp"
+#include "io/collections/colmap_matches.hpp"
 #include "job/run.hpp"
 
 namespace gpudist {
@@ -12,7 +12,11 @@ inline std::string name(MatchLayout layout) {
 /// Reads `out`, and refuses a kind of output that the layout does not go into.
 std::optional<io::Destination> destination_for(MatchLayout layout, const Output& output);
 
-/// Starts the output: the run's own, a part, or a file in another program's layout.
+/// Locks the database that the run writes to; null if it writes to none.
+io::TargetDatabase open_database(const Run& run);
+io::MatchWriter writer_of(io::ColmapMatches& tables);
+
+/// Starts any other output: the run's own, a part, or a file in another program's layout.
 io::MatchWriter open_writer(MatchLayout layout, const io::MatchSubject& subject, Run& run);
 
 }  // namespace gpudist

@@ -25,8 +25,7 @@ class Reorderer {
     Index count = 0;
   };
 
-  void keep(std::span<const Index> numbers, std::span<const Index> offsets,
-            std::span<const Match> matches);
+  void keep(std::span<const Index> numbers, const PairMatches& found, Index first);
   void pass_on_waiting();
 
   const PairSink& sink_;
@@ -34,6 +33,7 @@ class Reorderer {
   std::vector<Place> places_;
   std::optional<ScratchFile> file_;
   std::vector<Match> buffer_;
+  std::vector<TwoView> two_view_;  ///< one if pairs are verified
   Index next_ = 0;
 };
 

@@ -57,14 +57,16 @@ RowSource chosen_rows(const RowSource& source, std::span<const Index> chosen) {
 
 RowSource joined_rows(std::vector<RowSource> parts) {
   RowSource all{0, parts[0].row_bytes, {}, std::ranges::all_of(parts, &RowSource::is_concurrent)};
-  for (const RowSource& part : parts) all.rows += part.rows;
-  all.read = [sources = std::move(parts)](Index first, Index count, std::uint8_t* out) {
-    for (const RowSource& part : sources) {
-      const Index taken = std::clamp<Index>(part.rows - first, 0, count);
-      if (taken > 0) part.read(first, taken, out);
+  std::vector<Index> ends(parts.size());
+  for (std::size_t i = 0; i < parts.size(); ++i) ends[i] = all.rows += parts[i].rows;
+  all.read = [sources = std::move(parts), ends](Index first, Index count, std::uint8_t* out) {
+    for (Index i = std::ranges::upper_bound(ends, first) - ends.begin(); count > 0; ++i) {
+      const RowSource& part = sources[i];
+      const Index taken = std::min(ends[i] - first, count);
+      if (taken > 0) part.read(first - (ends[i] - part.rows), taken, out);
       out += taken * part.row_bytes;
+      first += taken;
       count -= taken;
-      first = std::max<Index>(first - part.rows, 0);
     }
   };
   return all;

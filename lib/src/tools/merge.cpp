@@ -141,7 +141,10 @@ void replay(const io::Parts& parts, io::PartReading reading, MatchLayout layout,
     throw InputError("the parts of ", parts[0].source.text(), " are damaged: they do not ",
                      "pair every image with every image; run the shards again");
   }
-  const io::MatchWriter writer = open_writer(layout, subject, run);
+  std::optional<io::ColmapMatches> tables;
+  if (const io::TargetDatabase database = open_database(run))
+    tables.emplace(database, subject, run.may_overwrite());
+  const io::MatchWriter writer = tables ? writer_of(*tables) : open_writer(layout, subject, run);
   io::replay_matches(parts, subject, reading, writer);
   writer.commit();
 }
@@ -170,7 +173,9 @@ Result solve(Context& context, Merge job, const Output& output) {
   Timings& timings = run.timings();
   const io::PartReading reading{run.block_bytes(), timings.read};
   const Stopwatch merging;
-  if (layout <= MatchLayout::correspondence) {
+  if (run.writes(io::Destination::Format::database)) {
+    refuse_unless_of("featmatch", "a database as `out`", first);
+  } else if (layout <= MatchLayout::correspondence) {
     for (const auto& [name, value] : first.attributes) run.result().attribute(name, value);
     if (job.all) run.result().attribute("shard_all", true);
   }

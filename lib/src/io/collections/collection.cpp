@@ -10,20 +10,21 @@
 namespace gpudist::io {
 namespace {
 
-Collection read_layout(const Source& source, std::optional<bool> transpose) {
-  const InputFile file = open_input(source);
+Collection read_layout(const Source& source, std::optional<bool> transpose,
+                       const TargetDatabase& target) {
+  const auto [file, database] = open_features(source, target);
+  if (database) return colmap_collection(database);
   if (file.kind == FileKind::hdf5) {
     return hdf5_collection(Hdf5Object(file).at(source.path), transpose);
   }
   if (file.kind == FileKind::memory) {
-    Collection collection{file.name, "one array per image"};
+    Collection collection{.name = file.name, .layout = "one array per image", .is_a_list = true};
     for (const Array& image : file.arrays) {
       collection.add(image.name.empty() ? std::to_string(collection.images.size()) : image.name,
                      memory_matrix(file, image, transpose.value_or(false)));
     }
     return collection;
   }
-  if (file.description == kSqliteDescription) return colmap_collection(file);
   if (file.kind == FileKind::other) refuse_kind(file);
   throw InputError(file.name, " is ", file.description, ", but a collection of images is an HDF5 ",
                    "file or a COLMAP database; `match2nn()` matches two single matrices");
@@ -89,8 +90,9 @@ const MatrixSource& Collection::widest_image() const {
   return *std::ranges::max_element(images, {}, &MatrixSource::type);
 }
 
-Collection open_collection(const Source& source, std::optional<bool> transpose) {
-  Collection collection = read_layout(source, transpose);
+Collection open_collection(const Source& source, std::optional<bool> transpose,
+                           const TargetDatabase& target) {
+  Collection collection = read_layout(source, transpose, target);
   if (collection.images.empty()) {
     throw InputError(collection.name, " holds no images; check the step that wrote it");
   }

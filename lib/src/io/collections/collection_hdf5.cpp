@@ -60,7 +60,8 @@ Collection read_plain(const Hdf5Object& group, const Hdf5Object& dataset, bool t
                        });
   const std::vector<Index> offsets = image_offsets(group, all);
   std::vector<std::string> names = read_names(group, std::ssize(offsets) - 1);
-  Collection collection{group.name(), "one matrix with offsets"};
+  Collection collection{
+      .name = group.name(), .layout = "one matrix with offsets", .is_a_list = true};
   for (std::size_t image = 0; image < names.size(); ++image) {
     collection.add(
         std::move(names[image]),

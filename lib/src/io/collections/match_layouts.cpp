@@ -34,9 +34,14 @@ template <class Value>
 MatchWriter plain_writer_of(const MatchSubject& subject, ResultWriter& result) {
   result.create("distance", scalar_type_of<Value>(), {kGrowing});
   result.write({0, {Array::of("offsets", std::array{Index{0}})}});
-  return {[&result, distance = DistanceCache(subject.distance), total = Index{0}, next = Index{0},
-           rows = std::vector<Index>(), distances = std::vector<Value>()](
-              ImagePair pair, std::span<const Match> matches) mutable {
+  if (subject.is_verified) {
+    result.create("geometry", ScalarType::int32, {kGrowing});
+    result.create("model", ScalarType::float64, {kGrowing, 3, 3});
+  }
+  return {[&subject, &result, distance = DistanceCache(subject.distance), total = Index{0},
+           next = Index{0}, rows = std::vector<Index>(),
+           distances = std::vector<Value>()](const MatchedPair& found) mutable {
+    const auto& [pair, matches, rejected, two_view] = found;
     rows.resize(2 * matches.size());
     distances.resize(matches.size());
     for (std::size_t i = 0; i < matches.size(); ++i) {
@@ -44,11 +49,17 @@ MatchWriter plain_writer_of(const MatchSubject& subject, ResultWriter& result) {
       distances[i] = static_cast<Value>(distance(matches[i].measure));
     }
     total += std::ssize(matches);
-    result.write(
-        {next++,
-         {Array::of("pairs", std::array<Index, 2>{pair.a, pair.b}, {1, 2}),
-          Array::of("offsets", std::array{total}),
-          Array::of("matches", rows, {std::ssize(matches), 2}), Array::of("distance", distances)}});
+    const std::array<Index, 2> images{pair.a, pair.b};
+    const std::array<std::int32_t, 1> geometry{two_view.geometry};
+    Block block{
+        next++,
+        {Array::of("pairs", images, {1, 2}), Array::of("offsets", std::span(&total, 1)),
+         Array::of("matches", rows, {std::ssize(matches), 2}), Array::of("distance", distances)}};
+    if (subject.is_verified) {
+      block.datasets.push_back(Array::of("geometry", geometry));
+      block.datasets.push_back(Array::of("model", two_view.model, {1, 3, 3}));
+    }
+    result.write(block);
   }};
 }
 
@@ -68,21 +79,22 @@ MatchWriter correspondence_writer(const MatchSubject& subject, ResultWriter& res
   result.name_items(subject.names);
   result.create("correspondence", ScalarType::int64,
                 {images, std::reduce(subject.rows.begin(), subject.rows.end())});
-  return {[&subject, &result, images, row = std::vector<Index>()](
-              ImagePair pair, std::span<const Match> matches) mutable {
-    const std::size_t start = row.size();
-    row.resize(start + subject.rows[pair.a], -1);
-    for (const Match& match : matches) row[start + match.rows[0]] = match.rows[1];
-    if (pair.a + 1 < images) return;
-    result.write({pair.b, {Array::of("correspondence", row, {1, std::ssize(row)})}});
-    row.clear();
-  }};
+  return {
+      [&subject, &result, images, row = std::vector<Index>()](const MatchedPair& found) mutable {
+        const ImagePair pair = found.images;
+        const std::size_t start = row.size();
+        row.resize(start + subject.rows[pair.a], -1);
+        for (const Match& match : found.matches) row[start + match.rows[0]] = match.rows[1];
+        if (pair.a + 1 < images) return;
+        result.write({pair.b, {Array::of("correspondence", row, {1, std::ssize(row)})}});
+        row.clear();
+      }};
 }
 
 MatchWriter colmap_writer(const MatchSubject& subject, CsvWriter& words) {
-  return {[&subject, &words](ImagePair pair, std::span<const Match> matches) {
-    words.row(subject.names[pair.a], subject.names[pair.b]);
-    for (const Match& match : matches) words.row(match.rows[0], match.rows[1]);
+  return {[&subject, &words](const MatchedPair& found) {
+    words.row(subject.names[found.images.a], subject.names[found.images.b]);
+    for (const Match& match : found.matches) words.row(match.rows[0], match.rows[1]);
     words.end_row();
   }};
 }

@@ -7,6 +7,7 @@
 
 #include "core/pair_list.hpp"
 #include "io/results/result_writer.hpp"
+#include "metrics/descriptors.hpp"
 #include "metrics/distance.hpp"
 
 /// The layouts in which the matches of a collection are written.
@@ -20,11 +21,12 @@ struct MatchSubject {
   PairList pairs;
   Distance distance = Distance::euclidean;
   Index bits = 0;  ///< of a descriptor, under the Hamming distance
+  bool is_verified = false;
 };
 
 struct MatchWriter {
   /// Takes every pair once, in order.
-  std::function<void(ImagePair, std::span<const Match>)> write;
+  std::function<void(const MatchedPair&)> write;
   /// Publishes the file, if the writer has one of its own.
   std::function<void()> commit = [] {};
 };

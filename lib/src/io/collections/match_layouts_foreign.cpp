@@ -45,7 +45,8 @@ class HlocFile {
 
   void commit() { file_.commit(); }
 
-  void write(ImagePair pair, std::span<const Match> matches) const {
+  void write(const MatchedPair& found) const {
+    const auto& [pair, matches, rejected, two_view] = found;
     const Handle group =
         file_.new_group(hloc_key(subject_.names[pair.a]) + "/" + hloc_key(subject_.names[pair.b]));
     const hsize_t queries = subject_.rows[pair.a];
@@ -85,7 +86,8 @@ class ImcFile {
   void commit() { file_.commit(); }
 
   /// The greater name comes first, whichever image had the queries.
-  void write(ImagePair pair, std::span<const Match> matches) const {
+  void write(const MatchedPair& found) const {
+    const auto& [pair, matches, rejected, two_view] = found;
     const std::string& a = subject_.names[pair.a];
     const std::string& b = subject_.names[pair.b];
     const std::size_t first = a > b ? 0 : 1;

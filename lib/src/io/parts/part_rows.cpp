@@ -9,9 +9,9 @@ PartRows::PartRows(const Part& part, const Hdf5Object& group, const std::string&
                    PartReading reading)
     : part_(part), name_(name), reader_(group.at(name)), reading_(reading) {
   const Shape& shape = reader_.info().shape;
-  require(reader_.info().type && (shape.size() == 1 || shape.size() == 2) && shape[0] == rows);
+  require(reader_.info().type && !shape.empty() && shape[0] == rows);
   type_ = *reader_.info().type;
-  if (shape.size() == 2) columns_ = shape[1];
+  columns_ = element_count(Shape(shape.begin() + 1, shape.end()), part.source.text());
 }
 
 void PartRows::require(bool is_sound) const {

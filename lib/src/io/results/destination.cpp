@@ -46,7 +46,7 @@ Destination Destination::parse(const std::string& text) {
 Destination Destination::parse_for_words(const std::string& text) {
   if (text.empty() || text == "/dev/stdout") return {.format = Format::words};
   const Source target = Source::parse(text);
-  if (names_hdf5(text) || lower_case(target.file).ends_with(".db")) {
+  if (names_hdf5(text)) {
     throw InputError("cannot write ", text, ": this layout is plain text; name a .txt file");
   }
   return {Format::words, target};

@@ -8,7 +8,8 @@ namespace gpudist::io {
 
 /// Where a result goes, and in which format.
 struct Destination {
-  enum class Format { hdf5, csv, tsv, words };  ///< `words` are separated by spaces
+  /// `words` are separated by spaces. A `database` is COLMAP's, and is only added to.
+  enum class Format { hdf5, csv, tsv, words, database };
 
   Format format = Format::csv;
   Source target{"-", ""};

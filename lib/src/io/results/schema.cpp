@@ -37,7 +37,8 @@ const std::vector<Schema>& schemas() {
       {"lasso", kRows, "group", {{"norms", "norm"}}},
       // What no table of ours shows, and what other programs' results have.
       {"", kRows, "index", {{"offsets", "", kIndex}, {"labels", "", kIndex}, {"mask", "", kIndex},
-                            {"matches0", "", kIndex}, {"row", "row", kIndex}, {"", "label", kName}}}};
+                            {"matches0", "", kIndex}, {"geometry", "", kIndex},
+                            {"row", "row", kIndex}, {"", "label", kName}}}};
   // clang-format on
   return all;
 }

@@ -8,12 +8,14 @@
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 #include "neighbours/cpu/partition.hpp"
+#include "neighbours/cpu/verification_kernel.hpp"
 
 namespace gpudist::cpu {
 namespace {
 
 // A batch ends at this many bytes compared by each thread, about a tenth of a second.
 constexpr double kBatchBytesPerThread = 1e10;
+constexpr double kVerificationBytes = 1e8;  // take as long as verifying a pair
 constexpr Index kBatchQueries = 256 * kKiB;
 // What two batches hold for a query, and for a pair, in units of that.
 constexpr Index kBytesPerQuery = 96;
@@ -52,6 +54,7 @@ Search reverse_of(const Search& forward) {
 struct Found {
   std::vector<Index> offsets{0};
   std::vector<Match> matches;
+  std::vector<TwoView> two_views;
 };
 
 }  // namespace
@@ -83,10 +86,24 @@ class CollectionMatcher::Batch {
       }
       found.offsets.push_back(std::ssize(found.matches));
     }
+    if (matcher_.verification_) verify_all(pairs, found);
     return found;
   }
 
  private:
+  void verify_all(std::span<const ImagePair> pairs, Found& found) const {
+    const auto keypoints_of = [&](int image) {
+      return matcher_.keypoints_ + matcher_.offsets_[image];
+    };
+    found.two_views.resize(pairs.size());
+    parallel_for(std::ssize(pairs), matcher_.options_.threads, [&](Index i) {
+      found.two_views[i] = verify(
+          matcher_.options_.instruction_set,
+          std::span(found.matches).first(found.offsets[i + 1]).subspan(found.offsets[i]),
+          {keypoints_of(pairs[i].a), keypoints_of(pairs[i].b)}, matcher_.verification_.value());
+    });
+  }
+
   struct Task {
     Search* search;
     Index first;
@@ -180,7 +197,8 @@ Index CollectionMatcher::batch_size(std::span<const ImagePair> pairs) const {
     const auto [a, b] = pairs[size++];
     queries_left -= rows_of(a) + kQueriesPerPair;
     bytes_left -=
-        static_cast<double>(rows_of(a) * rows_of(b)) * static_cast<double>(format_.row_bytes());
+        static_cast<double>(rows_of(a) * rows_of(b)) * static_cast<double>(format_.row_bytes()) +
+        (verification_ ? kVerificationBytes : 0);
   } while (size < std::ssize(pairs) && queries_left > 0 && bytes_left > 0);
   return size;
 }
@@ -204,7 +222,7 @@ void CollectionMatcher::match(std::span<const ImagePair> pairs, const PairSink& 
     const Found found = next.get();
     const Index end = first + std::ssize(found.offsets) - 1;
     if (end < std::ssize(pairs)) next = start(end);
-    sink({first, found.offsets, found.matches});
+    sink({first, found.offsets, found.matches, found.two_views});
     first = end;
   }
 }

@@ -21,6 +21,10 @@ class CollectionMatcher {
 
   static Index bytes_per_row(const DescriptorFormat& format);
   void hold(std::span<const Index> offsets, DescriptorRows rows);
+  void verify_by(const Keypoint* keypoints, const Verification& options) {
+    keypoints_ = keypoints;
+    verification_ = options;
+  }
   void match(std::span<const ImagePair> pairs, const PairSink& sink);
 
  private:
@@ -37,6 +41,8 @@ class CollectionMatcher {
   std::vector<Index> offsets_{0};
   const std::uint8_t* rows_ = nullptr;
   std::optional<TrainingSet> training_;
+  const Keypoint* keypoints_ = nullptr;
+  std::optional<Verification> verification_;
 };
 
 }  // namespace gpudist::cpu
