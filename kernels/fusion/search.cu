@@ -20,6 +20,10 @@ using registration::Trial;
 
 constexpr int kVoteThreads = 256;
 constexpr int kClimbWarps = 4;
+/// A fusion has many blobs and few trials, so several warps share each. The pair alone decides
+/// that, because it changes the order of the sums.
+constexpr int kSharedBlobs = 384;
+constexpr int kSharingWarps = 8;
 
 /// A block holds one trial's grid of shifts, and fills it for one rotation after another. A thread
 /// casts the votes of one blob of a with every fourth blob of b, and then reads some windows.
@@ -84,8 +88,26 @@ __device__ void sum_over_warp(float& value) {
   }
 }
 
-/// A lane moves two blobs of b at a time, and sums the pull of all of a's blobs on them.
-template <int kDimensions>
+/// Gives every thread of the block the same bits.
+__device__ Slope<float> sum_over_warps(const Slope<float>& own) {
+  __shared__ std::array<float, 7> parts[kSharingWarps];
+  __syncthreads();
+  if (lane_index() == 0) {
+    parts[threadIdx.x / kWarpThreads] = {own.cost,      own.force[0],  own.force[1], own.force[2],
+                                         own.torque[0], own.torque[1], own.torque[2]};
+  }
+  __syncthreads();
+  Slope<float> sum;
+  for (const std::array<float, 7>& part : parts) {
+    sum.cost += part[0];
+    for (int i = 0; i < 3; ++i) sum.force[i] += part[1 + i];
+    for (int i = 0; i < 3; ++i) sum.torque[i] += part[4 + i];
+  }
+  return sum;
+}
+
+/// A lane moves two blobs of b at a time, and sums the pull of its warp's share of a's on them.
+template <int kDimensions, int kWarps>
 __device__ Slope<float> evaluate(const Blob* blobs, const PackedPair& pair,
                                  const BasicMotion<float>& motion, float blur) {
   using Fast = Math<float, 1>;
@@ -114,7 +136,7 @@ __device__ Slope<float> evaluate(const Blob* blobs, const PackedPair& pair,
       mover.mass = index < pair.b_count ? blob.mass * weight : 0;
     }
 #pragma unroll 4
-    for (int index = 0; index < pair.a_count; ++index) {
+    for (int index = threadIdx.x / kWarpThreads % kWarps; index < pair.a_count; index += kWarps) {
       const Blob blob = blobs[pair.first_a + index];
 #pragma unroll
       for (Mover& mover : movers) {
@@ -141,22 +163,25 @@ __device__ Slope<float> evaluate(const Blob* blobs, const PackedPair& pair,
   sum_over_warp(slope.cost);
   for (int i = 0; i < kDimensions; ++i) sum_over_warp(slope.force[i]);
   for (int i = kDimensions == 2 ? 2 : 0; i < 3; ++i) sum_over_warp(slope.torque[i]);
-  return slope;
+  return kWarps > 1 ? sum_over_warps(slope) : slope;
 }
 
-/// A warp climbs one trial, and each of its lanes takes the same steps.
-template <int kDimensions>
-__global__ __launch_bounds__(kClimbWarps* kWarpThreads) void climb(Batch batch, Trial* trials) {
-  const std::size_t index = std::size_t{blockIdx.x} * kClimbWarps + threadIdx.x / kWarpThreads;
+/// `kWarps` warps climb one trial, and each of their lanes takes the same steps.
+template <int kDimensions, int kWarps>
+__global__ __launch_bounds__(std::max(kWarps, kClimbWarps) *
+                             kWarpThreads) void climb(Batch batch, Trial* trials) {
+  const std::size_t index =
+      kWarps > 1 ? blockIdx.x : std::size_t{blockIdx.x} * kClimbWarps + threadIdx.x / kWarpThreads;
   if (index >= batch.pairs.size() * batch.trials) return;
   const PackedPair pair = batch.pairs[index / batch.trials];
+  if ((pair.a_count >= kSharedBlobs) != (kWarps > 1)) return;
   Trial trial{trials[index].motion};
   registration::climb<kDimensions>(
       batch, pair, trial, [&](const BasicMotion<float>& motion, float blur) {
-        return evaluate<kDimensions>(batch.blobs.data(), pair, motion, blur);
+        return evaluate<kDimensions, kWarps>(batch.blobs.data(), pair, motion, blur);
       });
   __syncwarp();
-  if (lane_index() == 0) trials[index] = trial;
+  if (threadIdx.x % (kWarps * kWarpThreads) == 0) trials[index] = trial;
 }
 
 template <int kDimensions>
@@ -166,9 +191,14 @@ void launch(const Batch& batch, Trial* trials, const Stream& stream) {
     vote<kDimensions><<<count, kVoteThreads, 0, stream.get()>>>(batch, trials);
     check_launch();
   }
-  climb<kDimensions>
+  climb<kDimensions, 1>
       <<<divide_up(count, kClimbWarps), kClimbWarps * kWarpThreads, 0, stream.get()>>>(batch,
                                                                                        trials);
+  check_launch();
+  static_assert(kMostVoters < kSharedBlobs);
+  if (!batch.rotations.empty()) return;
+  climb<kDimensions, kSharingWarps>
+      <<<count, kSharingWarps * kWarpThreads, 0, stream.get()>>>(batch, trials);
   check_launch();
 }
 

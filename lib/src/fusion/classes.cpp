@@ -41,7 +41,7 @@ class Comparison {
     });
     std::vector<SketchPair> sketch_pairs;
     for (std::size_t own = 0; own < groups.size(); ++own) {
-      classes.push_back(flats[own * kViews]);
+      classes.push_back(models[own].typical());
       const std::vector<Member>& members = models[own].members();
       for (std::size_t i = 0; i < members.size(); ++i) {
         if (!members[i].is_inlier) continue;
@@ -93,8 +93,7 @@ class Comparison {
 /// Joins the most alike, by complete linkage, so that a group of junk cannot bridge two structures.
 /// Returns the numbers of the groups in each class.
 std::vector<std::vector<std::size_t>> joined(const Comparison& comparison,
-                                             std::optional<int> wanted) {
-  constexpr double kMostLikeness = 0.93;
+                                             std::optional<int> wanted, double most_likeness) {
   std::vector<std::vector<std::size_t>> classes;
   for (std::size_t group = 0; group < comparison.classes.size(); ++group)
     classes.push_back({group});
@@ -111,11 +110,23 @@ std::vector<std::vector<std::size_t>> joined(const Comparison& comparison,
       }
     }
     const auto [likeness, a, b] = best;
-    if (!wanted && likeness < kMostLikeness) break;
+    if (!wanted && likeness < most_likeness) break;
     std::ranges::copy(classes[b], std::back_inserter(classes[a]));
     classes.erase(classes.begin() + static_cast<Index>(b));
   }
   return classes;
+}
+
+/// The group of a class that is least like any of another's, and so has the fewest of its members.
+std::size_t purest(const Comparison& comparison, const std::vector<std::size_t>& own) {
+  std::pair<double, std::size_t> best{HUGE_VAL, own[0]};
+  for (const std::size_t group : own) {
+    for (std::size_t other = 0; other < comparison.classes.size(); ++other) {
+      if (std::ranges::count(own, other) == 0)
+        best = std::min(best, {comparison.likeness(group, other), group});
+    }
+  }
+  return best.second;
 }
 
 }  // namespace
@@ -123,6 +134,10 @@ std::vector<std::vector<std::size_t>> joined(const Comparison& comparison,
 std::vector<Sketch> find_classes(Particles& particles, std::optional<int> wanted) {
   constexpr Index kMostSorted = 192;
   constexpr std::size_t kFewestMembers = 4;
+  constexpr double kMostLikeness = 0.93;
+  // The first groups are mixed, so those that may differ are sorted again before they are judged.
+  constexpr double kDoubtfulLikeness = 0.96;
+  constexpr int kDoubtfulRounds = 2;
   const Group& eligible = particles.judge.eligible();
   const std::vector<Alignment> pairs = particles.pairs_among(eligible, kPartners);
   if (wanted == 1) return {};
@@ -135,19 +150,18 @@ std::vector<Sketch> find_classes(Particles& particles, std::optional<int> wanted
     std::erase_if(groups, is_small);
     if (groups.size() < 2) return {};
     Comparison comparison(particles, groups);
-    const auto classes = joined(comparison, wanted);
-    if (classes.size() == 1) return {};
+    auto classes = joined(comparison, wanted, kMostLikeness);
     if (round > 1 && classes.size() == groups.size()) return std::move(comparison.classes);
-    const std::vector<Group> sorted = sort_into(particles, comparison.classes, sample);
-    std::vector<Group> next;
-    for (const std::vector<std::size_t>& parts : classes) {
-      Group& group = next.emplace_back();
-      // A class that was asked for keeps its members, if it would be left without any.
-      for (const std::size_t part : parts)
-        std::ranges::copy((wanted && sorted[part].empty() ? groups : sorted)[part],
-                          std::back_inserter(group));
-      std::ranges::sort(group);
-      group.erase(std::unique(group.begin(), group.end()), group.end());
+    if (round <= kDoubtfulRounds && classes.size() == 1)
+      classes = joined(comparison, wanted, kDoubtfulLikeness);
+    if (classes.size() == 1) return {};
+    std::vector<Sketch> fusions;
+    for (const auto& parts : classes)
+      fusions.push_back(comparison.classes[purest(comparison, parts)]);
+    std::vector<Group> next = sort_into(particles, fusions, sample);
+    // A class that was asked for keeps its members, if it would be left without any.
+    for (std::size_t k = 0; wanted && k < next.size(); ++k) {
+      if (next[k].empty()) next[k] = groups[classes[k][0]];
     }
     groups = std::move(next);
   }

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include "core/parallel.hpp"
 #include "fusion/symmetry.hpp"
 
 namespace gpudist::fusion {
@@ -46,8 +47,13 @@ std::vector<Member> Model::inliers() const {
 
 Sketch Model::whole(int fold) const { return sum_of(particles_->sketches, fold, 512); }
 
-Sketch Model::flat(int fold) const {
-  return flattened(sum_of(particles_->levelled, fold, 128), particles_->dimensions);
+Sketch Model::flat(int fold) const { return flat_down_to(0.15, fold); }
+
+Sketch Model::typical() const { return flat_down_to(1, kNoFold); }
+
+Sketch Model::flat_down_to(double faint_share, int fold) const {
+  return flattened(sum_of(particles_->levelled, fold, 128), faint_share, particles_->dimensions,
+                   particles_->threads);
 }
 
 /// Of an even sample, if there are more than `most`.
@@ -67,7 +73,7 @@ Sketch Model::sum_of(const std::vector<Sketch>& sketches, int fold, Index most) 
   for (const Member* member : evenly(seen, most)) add(sketches[member->set], member->pose);
   const auto sketch_of_all = [&] {
     return sketch_of(std::exchange(clusters, {}), particles_->point_variance,
-                     particles_->dimensions);
+                     particles_->dimensions, particles_->threads);
   };
   Sketch once = sketch_of_all();
   if (symmetry_ == 1) return once;
@@ -100,17 +106,18 @@ std::vector<double> Model::take_turns(const std::vector<Sketch>& sketches,
 void Model::allow_for_uncertainty(std::span<double> scores) const {
   constexpr double kStepsPerDoubling = 8;
   const Sketch all = flat();
+  const double usual = particles_->point_variance;
+  const auto step_of = [&](const Member& member) {
+    return std::lround(kStepsPerDoubling *
+                       std::log2(particles_->sketches[member.set].point_variance / usual));
+  };
   std::map<Index, double> heights;
-  for (std::size_t i = 0; i < members_.size(); ++i) {
-    const double usual = particles_->point_variance;
-    const double own = particles_->sketches[members_[i].set].point_variance;
-    const double steps = std::round(kStepsPerDoubling * std::log2(own / usual));
-    double& height = heights[std::lround(steps)];
-    if (height == 0)
-      height =
-          height_for(all, usual * std::exp2(steps / kStepsPerDoubling), particles_->dimensions);
-    scores[i] /= height;
-  }
+  for (const Member& member : members_) heights[step_of(member)] = 0;
+  parallel_for(std::ssize(heights), particles_->threads, [&](Index i) {
+    auto& [step, height] = *std::next(heights.begin(), i);
+    height = height_for(all, usual * std::exp2(step / kStepsPerDoubling), particles_->dimensions);
+  });
+  for (std::size_t i = 0; i < members_.size(); ++i) scores[i] /= heights[step_of(members_[i])];
 }
 
 void Model::settle(int most_rounds) {

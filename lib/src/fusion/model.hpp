@@ -37,12 +37,15 @@ class Model {
   /// The same with all sites equally bright. Otherwise the brightest would draw the brightest site
   /// of each sparse particle, and grow.
   Sketch flat(int fold = kNoFold) const;
+  /// Between the two: sites that few members have stay faint, so that strays draw no more strays.
+  Sketch typical() const;
 
   const std::vector<Member>& members() const { return members_; }
   std::vector<Member> inliers() const;
   int symmetry() const { return symmetry_; }
 
  private:
+  Sketch flat_down_to(double faint_share, int fold) const;
   Sketch sum_of(const std::vector<Sketch>& sketches, int fold, Index most) const;
   template <class Place>
   std::vector<double> take_turns(const std::vector<Sketch>& sketches,

@@ -1,5 +1,8 @@
 #include "fusion/registration/sketch.hpp"
 
+#include <bit>
+#include <numeric>
+
 #include "core/parallel.hpp"
 #include "fusion/registration/search.hpp"
 
@@ -16,8 +19,11 @@ double median_variance(const std::vector<Cluster>& clusters) {
 /// Merges clusters over an ever longer reach.
 class Coarsener {
  public:
-  Coarsener(std::vector<Cluster> points, double first_reach, int dimensions)
-      : clumps_(std::move(points)), reach_(first_reach), dimensions_(dimensions) {
+  Coarsener(std::vector<Cluster> points, double first_reach, int dimensions, int threads)
+      : clumps_(std::move(points)),
+        reach_(first_reach),
+        dimensions_(dimensions),
+        threads_(threads) {
     rank();
     merge();
   }
@@ -47,11 +53,20 @@ class Coarsener {
   }
 
   void rank() {
-    // In single precision, clusters that differ by rounding alone keep their order.
-    std::vector<std::pair<float, std::size_t>> order;
+    // In single precision, clusters that differ by rounding alone keep their order. Positive floats
+    // rise with their bits, which a radix sort takes a byte at a time.
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> order;
     order.reserve(clumps_.size());
-    for (const Cluster& cluster : clumps_) order.emplace_back(-energy(cluster), order.size());
-    std::ranges::sort(order);
+    for (const Cluster& cluster : clumps_)
+      order.emplace_back(~std::bit_cast<std::uint32_t>(static_cast<float>(energy(cluster))),
+                         order.size());
+    auto sorted = order;
+    for (int shift = 0; shift < 32; shift += 8, order.swap(sorted)) {
+      std::array<std::uint32_t, 256> places{};
+      for (const auto& entry : order) ++places[entry.first >> shift & 255];
+      std::exclusive_scan(places.begin(), places.end(), places.begin(), 0U);
+      for (const auto& entry : order) sorted[places[entry.first >> shift & 255]++] = entry;
+    }
     std::vector<Cluster> ranked;
     ranked.reserve(clumps_.size());
     for (const auto& entry : order) ranked.push_back(clumps_[entry.second]);
@@ -59,13 +74,14 @@ class Coarsener {
   }
 
   void merge() {
-    clumps_ = merged(clumps_, reach_, dimensions_);
+    clumps_ = merged(clumps_, reach_, dimensions_, threads_);
     rank();
   }
 
   std::vector<Cluster> clumps_;
   double reach_;
   int dimensions_;
+  int threads_;
 };
 
 /// Favours sites over stray points, without letting one bright site outweigh all others.
@@ -117,20 +133,21 @@ double round_variance(const overlap::Point& point, int dimensions) {
 }
 
 /// Of the site that each fine cluster is part of.
-std::vector<double> site_masses(const Sketch& sketch) {
+std::vector<double> site_masses(const Sketch& sketch, int threads) {
   const double site_area = 16 * sketch.fine.variance;
   const std::vector<Cluster>& clusters = sketch.fine.clusters;
   std::vector<double> masses(clusters.size());
-  for (std::size_t i = 0; i < clusters.size(); ++i) {
-    masses[i] = clusters[i].mass;
-    for (std::size_t j = 0; j < i; ++j) {
-      const double squared = squared_distance(clusters[i].at, clusters[j].at);
-      if (squared >= 8 * site_area) continue;
-      const double share = std::exp(-squared / site_area);
-      masses[i] += share * clusters[j].mass;
-      masses[j] += share * clusters[i].mass;
+  for_each_piece({0, std::ssize(clusters)}, 64, threads, [&](Range piece) {
+    for (Index i = piece.first; i < piece.end(); ++i) {
+      double mass = clusters[i].mass;
+      for (const Cluster& other : clusters) {
+        const double squared = squared_distance(clusters[i].at, other.at);
+        if (squared < 8 * site_area && &other != &clusters[i])
+          mass += std::exp(-squared / site_area) * other.mass;
+      }
+      masses[i] = mass;
     }
-  }
+  });
   return masses;
 }
 
@@ -145,13 +162,13 @@ Sketch reweighted(const Sketch& sketch, std::span<const double> site_masses, int
 
 }  // namespace
 
-Sketch sketch_of(std::vector<Cluster> points, double point_variance, int dimensions) {
+Sketch sketch_of(std::vector<Cluster> points, double point_variance, int dimensions, int threads) {
   constexpr int kMostFineClumps = 2048;
   constexpr double kFirstReach = 2;  // in typical sigmas
   if (points.empty()) return {};
   Sketch sketch{.point_variance = point_variance};
-  Coarsener coarsener(std::move(points), kFirstReach * std::sqrt(sketch.point_variance),
-                      dimensions);
+  Coarsener coarsener(std::move(points), kFirstReach * std::sqrt(sketch.point_variance), dimensions,
+                      threads);
   sketch.fine = coarsener.layer(kMostFineClumps, 0.99);
   sketch.coarse = coarsener.layer(kMostVoters, 0.97);
   measure_extent(sketch);
@@ -165,17 +182,16 @@ double Layer::mass() const {
 }
 
 Sketch levelled(const Sketch& sketch, int dimensions) {
-  return reweighted(sketch, site_masses(sketch), dimensions,
+  return reweighted(sketch, site_masses(sketch, 1), dimensions,
                     [](double mass) { return std::sqrt(mass); });
 }
 
-Sketch flattened(const Sketch& whole, int dimensions) {
-  constexpr double kFaintShare = 0.15;
-  const std::vector<double> masses = site_masses(whole);
+Sketch flattened(const Sketch& whole, double faint_share, int dimensions, int threads) {
+  const std::vector<double> masses = site_masses(whole, threads);
   Weighted sites;
   for (const Cluster& cluster : whole.fine.clusters)
     sites.emplace_back(masses[sites.size()], cluster.mass);
-  const double faint = kFaintShare * quantile(std::move(sites), 0.6);
+  const double faint = faint_share * quantile(std::move(sites), 0.6);
   return reweighted(whole, masses, dimensions,
                     [&](double mass) { return std::hypot(mass, faint); });
 }

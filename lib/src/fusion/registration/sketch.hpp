@@ -45,14 +45,16 @@ struct Sketch {
 };
 
 /// `point_variance` is that of a typical localization, and sets the fine layer's resolution.
-Sketch sketch_of(std::vector<Cluster> points, double point_variance, int dimensions);
+Sketch sketch_of(std::vector<Cluster> points, double point_variance, int dimensions,
+                 int threads = 1);
 
 /// Each site with about the square root of its mass. How often a site blinked says little about a
 /// structure, and would draw bright sites onto each other.
 Sketch levelled(const Sketch& sketch, int dimensions);
 
-/// Each site of a fusion with a mass of about 1, unless it is as faint as the background.
-Sketch flattened(const Sketch& whole, int dimensions);
+/// Each site of a fusion with a mass of about 1, unless it has less than `faint_share` of the
+/// usual mass.
+Sketch flattened(const Sketch& whole, double faint_share, int dimensions, int threads);
 
 /// The sketches of a catalogue's sets, whose points have been checked.
 std::vector<Sketch> sketches_of(const overlap::Catalogue& catalogue, Formula formula, int threads);
@@ -76,6 +78,7 @@ inline double overlap_of(const Cluster& a, const Cluster& b, int dimensions) {
 
 /// Each cluster in turn joins the nearest leader within `reach`, or becomes a leader. A difference
 /// in width counts as distance, so vague points do not blur sharp ones. Takes linear time.
-std::vector<Cluster> merged(const std::vector<Cluster>& clusters, double reach, int dimensions);
+std::vector<Cluster> merged(const std::vector<Cluster>& clusters, double reach, int dimensions,
+                            int threads = 1);
 
 }  // namespace gpudist::registration
