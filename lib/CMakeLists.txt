@@ -11,6 +11,8 @@ set_source_files_properties(src/neighbours/cpu/product_kernel.cpp
   COMPILE_OPTIONS "-fno-trapping-math;-ffp-contract=off" SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(src/io/picture.cpp PROPERTIES
   COMPILE_DEFINITIONS GPUDIST_FONT="${GPUDIST_FONT}" SKIP_PRECOMPILE_HEADERS ON)
+# Otherwise position-independent code could inline no public function.
+target_compile_options(gpudist PRIVATE -fno-semantic-interposition)
 target_compile_features(gpudist PUBLIC cxx_std_20)
 target_include_directories(gpudist PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 gpudist_private_headers(gpudist)

@@ -21,7 +21,7 @@ packages_for() {
         libcli11-dev libeigen3-dev libfreetype-dev libhdf5-dev libhwy-dev liblzf-dev \
         libminizip-dev libpng-dev libspdlog-dev libtomlplusplus-dev libyaml-cpp-dev \
         libsqlite3-dev nlohmann-json3-dev libxxhash-dev zlib1g-dev 'libcatch2-dev|catch2' ;;
-      python) echo python3 python3-venv ;;
+      python) echo patchelf python3 python3-dev python3-venv ;;
       sanitize) echo clang libclang-rt-dev libomp-dev llvm ;;
       package) echo dpkg-dev file git ;;
       lint) echo clang-format clang-tidy git libomp-dev shellcheck ;;
@@ -142,6 +142,12 @@ python_with() {
     make_venv "$1"
     echo "$root/.venv/bin/python"
   fi
+}
+
+# Adds the Python package to the default build, for the Python of .venv.
+configure_package() {
+  make_venv package
+  configure -DGPUDIST_PYTHON=ON -DPython_EXECUTABLE="$root/.venv/bin/python" "$@"
 }
 
 # Sets $programs to the folder of all built programs: that of GPUDIST_PROGRAM, or a fresh build.

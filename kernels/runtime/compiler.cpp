@@ -27,6 +27,28 @@ std::string environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
+/// Where pip puts NVRTC for PyTorch and CuPy, if it has installed this code too: the module lies in
+/// site-packages/gpudist, and the program in bin.
+std::vector<std::string> pip_places(const std::string& file) {
+  Dl_info self{};
+  dladdr(reinterpret_cast<const void*>(&environment), &self);
+  std::error_code ignored;
+  std::vector sites{
+      fs::path(self.dli_fname != nullptr ? self.dli_fname : "").parent_path().parent_path()};
+  const fs::path prefix = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  for (const auto& folder : fs::directory_iterator(prefix / "lib", ignored)) {
+    if (folder.path().filename().string().starts_with("python3"))
+      sites.push_back(folder.path() / "site-packages");
+  }
+  std::vector<std::string> places;
+  for (const fs::path& site : sites) {
+    for (const std::string& package : {concat("cu", kCudaMajor), std::string("cuda_nvrtc")}) {
+      if (site.is_absolute()) places.push_back(site / "nvidia" / package / "lib" / file);
+    }
+  }
+  return places;
+}
+
 /// The library stays loaded for the life of the process.
 void* open_nvrtc() {
   const std::string file = concat("libnvrtc.so.", kCudaMajor);
@@ -36,6 +58,7 @@ void* open_nvrtc() {
     for (const std::string& toolkit : {environment("CUDA_HOME"), std::string("/usr/local/cuda")}) {
       if (!toolkit.empty()) places.push_back(concat(toolkit, "/lib64/", file));
     }
+    std::ranges::copy(pip_places(file), std::back_inserter(places));
   }
   for (const std::string& place : places) {
     if (void* library = dlopen(place.c_str(), RTLD_NOW)) return library;

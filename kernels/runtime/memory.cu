@@ -9,13 +9,23 @@ struct Pinned {
   Buffer buffer{Buffer::Place::pinned_host};
 };
 
+struct Found {
+  Buffer buffer;
+};
+
+/// Many loads are on their way at once, and only a thread that has seen such a float looks again.
 template <class Bits>
 __global__ void find_above(Bits largest, const Bits* floats, Index count, long long* first) {
   constexpr Bits kMagnitude = static_cast<Bits>(~Bits{0}) >> 1;
+  const Index start = Index{blockIdx.x} * blockDim.x + threadIdx.x;
   const Index step = Index{gridDim.x} * blockDim.x;
-  for (Index i = Index{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += step) {
-    if ((floats[i] & kMagnitude) > largest) atomicMin(first, i);
-  }
+  bool has_any = false;
+#pragma unroll 16
+  for (Index i = start; i < count; i += step) has_any |= (floats[i] & kMagnitude) > largest;
+  if (!has_any) return;
+  Index at = start;
+  while ((floats[at] & kMagnitude) <= largest) at += step;
+  atomicMin(first, at);
 }
 
 }  // namespace
@@ -43,9 +53,8 @@ void copy(const Context& context, void* to, const void* from, Index bytes) {
 Index first_above(const Context& context, std::uint64_t largest, const void* floats, Index size,
                   Index count) {
   const auto state = context.activate();
-  Buffer buffer;
   long long first = count;
-  auto* found = buffer.reserve<long long>(1);
+  auto* found = state->keep<Found>().buffer.reserve<long long>(1);
   state->stream.copy(found, &first, 1);
   const auto launch = [&]<class Bits>(Bits bound) {
     find_above<<<8 * state->device.multiprocessors, 256, 0, state->stream.get()>>>(

@@ -14,6 +14,7 @@ import featmatch
 import knn
 import lasso
 import match2nn
+import package
 import pairwise
 import registration
 import scaling
@@ -31,6 +32,7 @@ JOBS = {
     "knn": knn.rows,
     "pairwise": pairwise.rows,
     "commands": commands.rows,
+    "python": package.rows,
 }
 # These run only when named, and print tables of their own.
 STUDIES = {"auto": auto.report, "scaling": scaling.report, "shapes": shapes.report}

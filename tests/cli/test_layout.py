@@ -12,6 +12,7 @@ ALLOWED = {
     "public": set(),
     "app": set(),
     "bench": set(),
+    "python": set(),
     "core": set(),
     "runtime": {"core"},
     "metrics": {"core", "runtime"},
@@ -30,7 +31,7 @@ TOP_LEVEL = {
 
 def part_of(name):
     """For a file's path or an include's spelling. A job's kernels count as that job."""
-    folders = Path(re.sub(r"^(lib/src|lib/include|kernels|tests)/", "", name)).parts[:-1]
+    folders = Path(re.sub(r"^(lib/src|lib/include|lib|kernels|tests)/", "", name)).parts[:-1]
     return {"gpudist": "public", "device": "runtime"}.get(folders[0], folders[0]) if folders else ""
 
 

@@ -129,11 +129,17 @@ struct Context {
   /// Hears the share of the work that is done, and nothing before text goes to standard output or
   /// to `log`. It may throw, to stop the job.
   std::function<void(std::optional<double> share)> progress;
+  /// Called very often on the calling thread, also while no progress is made. It too may throw.
+  std::function<void()> heartbeat;
   std::function<void(LogLevel, const std::string& message)> log;
 
   /// Opened by the first job that needs it, and kept with its buffers for the next.
   std::optional<cuda::Context> gpu;
 };
+
+/// Lets a forked child of this process run jobs on the CPU, whatever the parent has run. A program
+/// that forks calls it once. Each fork then ends the forking thread's idle OpenMP threads.
+void allow_forking();
 
 /// A line for each back end: what it has, or why it does not work here.
 std::vector<std::string> describe_back_ends();

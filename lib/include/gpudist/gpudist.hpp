@@ -140,6 +140,10 @@ struct PointOptions {
   bool pool = false;  ///< all the sets of an input are one
 };
 
+/// One set or a collection, as the jobs read it: `points`, `offsets`, `scale` (variances) or
+/// `covariance`, and the file's other columns. The attribute `units` names their unit.
+Result read_points(Context& context, Source source, const PointOptions& options = {});
+
 struct CostOptions {
   std::optional<Formula> formula;
   std::optional<double> width;

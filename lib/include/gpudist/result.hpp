@@ -39,7 +39,10 @@ struct Output {
   bool overwrite = false;              ///< lets `out` replace a file that is no result
   std::optional<Shard> shard;          ///< only this part; in HDF5, one that merge() takes
   std::optional<std::string> timings;  ///< a CSV file that gets a row
-  std::vector<std::string> guarded;    ///< files besides the inputs that nothing may replace
+  /// For a result in memory. `knn`, `match2nn` and `pairwise` on a GPU then leave their datasets
+  /// there where they can, each in the device memory that this gives for its type and shape.
+  std::function<void*(const Array& dataset)> place;
+  std::vector<std::string> guarded;  ///< files besides the inputs that nothing may replace
 };
 
 /// Stores a whole result that is in memory.

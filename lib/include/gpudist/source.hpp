@@ -113,6 +113,7 @@ struct Source {
   std::vector<Array> arrays;
   InputPolicy policy;
   TableChoice table;
+  std::string unit;  ///< of points in memory, such as "nm" or "px"
 
   // NOLINTBEGIN(google-explicit-constructor)
   Source() = default;

@@ -18,8 +18,12 @@ int usable_cpus() {
 }
 
 Index usable_memory() {
-  const Index installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
-  return std::min(installed, cgroup_memory().value_or(installed));
+  // Reading the cgroups takes longer than a small job.
+  static const Index bytes = [] {
+    const Index installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
+    return std::min(installed, cgroup_memory().value_or(installed));
+  }();
+  return bytes;
 }
 
 }  // namespace gpudist

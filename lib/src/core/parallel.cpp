@@ -6,8 +6,21 @@
 #include <atomic>
 #include <exception>
 #include <mutex>
+#include <utility>
 
 namespace gpudist {
+namespace {
+
+thread_local const std::function<void()>* own_beat = nullptr;
+
+}  // namespace
+
+Heartbeat::Heartbeat(const std::function<void()>& beat) : outer_(std::exchange(own_beat, &beat)) {}
+Heartbeat::~Heartbeat() { own_beat = outer_; }
+
+void heartbeat() {
+  if (own_beat != nullptr && *own_beat) (*own_beat)();
+}
 
 void parallel_for(Index tasks, int threads, const std::function<void(Index task)>& body) {
   std::atomic<Index> next = 0;
@@ -18,6 +31,7 @@ void parallel_for(Index tasks, int threads, const std::function<void(Index task)
 #pragma omp parallel num_threads(team)
   for (Index task = next++; task < end; task = next++) {
     try {
+      heartbeat();
       body(task);
     } catch (...) {
       const std::scoped_lock lock(failing);

@@ -41,7 +41,7 @@ class Comparison {
     });
     std::vector<SketchPair> sketch_pairs;
     for (std::size_t own = 0; own < groups.size(); ++own) {
-      classes.push_back(models[own].typical());
+      classes.push_back({models[own].typical(), std::ssize(groups[own])});
       const std::vector<Member>& members = models[own].members();
       for (std::size_t i = 0; i < members.size(); ++i) {
         if (!members[i].is_inlier) continue;
@@ -73,7 +73,7 @@ class Comparison {
     return std::max(std::midpoint(shares[0], shares[1]), std::ranges::max(shares) - kGhosts);
   }
 
-  std::vector<Sketch> classes;
+  std::vector<Prototype> classes;
 
  private:
   double share(std::size_t own, std::size_t other) const {
@@ -131,7 +131,7 @@ std::size_t purest(const Comparison& comparison, const std::vector<std::size_t>&
 
 }  // namespace
 
-std::vector<Sketch> find_classes(Particles& particles, std::optional<int> wanted) {
+std::vector<Prototype> find_classes(Particles& particles, std::optional<int> wanted) {
   constexpr Index kMostSorted = 192;
   constexpr std::size_t kFewestMembers = 4;
   constexpr double kMostLikeness = 0.93;
@@ -155,7 +155,7 @@ std::vector<Sketch> find_classes(Particles& particles, std::optional<int> wanted
     if (round <= kDoubtfulRounds && classes.size() == 1)
       classes = joined(comparison, wanted, kDoubtfulLikeness);
     if (classes.size() == 1) return {};
-    std::vector<Sketch> fusions;
+    std::vector<Prototype> fusions;
     for (const auto& parts : classes)
       fusions.push_back(comparison.classes[purest(comparison, parts)]);
     std::vector<Group> next = sort_into(particles, fusions, sample);
@@ -167,20 +167,25 @@ std::vector<Sketch> find_classes(Particles& particles, std::optional<int> wanted
   }
 }
 
-std::vector<Group> sort_into(const Particles& particles, std::span<const Sketch> classes,
+std::vector<Group> sort_into(const Particles& particles, std::span<const Prototype> classes,
                              const Group& sets) {
+  // A particle that lacks the telling sites most likely belongs to the larger class.
+  constexpr double kPriorPower = 0.025;
   if (classes.size() < 2) return {sets};
+  std::vector<Sketch> sketches;
+  for (const Prototype& each : classes) sketches.push_back(each.sketch);
   std::vector<SketchPair> sketch_pairs;
   for (const int set : sets) {
-    for (const Sketch& flat : classes) sketch_pairs.push_back({&flat, &particles.levelled[set]});
+    for (const Sketch& flat : sketches) sketch_pairs.push_back({&flat, &particles.levelled[set]});
   }
   const std::vector<Candidate> found = particles.search(sketch_pairs);
-  const std::vector<double> own = self_scores(particles, classes);
+  const std::vector<double> own = self_scores(particles, sketches);
   std::vector<Group> groups(classes.size());
   std::vector<double> cosines(classes.size());
   for (std::size_t i = 0; i < sets.size(); ++i) {
     for (std::size_t k = 0; k < classes.size(); ++k)
-      cosines[k] = found[i * classes.size() + k].score / std::sqrt(own[k]);
+      cosines[k] = found[i * classes.size() + k].score / std::sqrt(own[k]) *
+                   std::pow(classes[k].members, kPriorPower);
     groups[std::ranges::max_element(cosines) - cosines.begin()].push_back(sets[i]);
   }
   return groups;

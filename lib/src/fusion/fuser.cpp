@@ -42,11 +42,11 @@ std::vector<Class> fused_classes(Particles& particles) {
   for (int set = 0; set < std::ssize(particles.sketches); ++set) {
     if (!particles.sketches[set].empty()) sets.push_back(set);
   }
-  std::vector<Sketch> found = find_classes(particles, particles.job.classes);
+  std::vector<Prototype> found = find_classes(particles, particles.job.classes);
   while (true) {
     const std::vector<Group> groups = sort_into(particles, found, sets);
     std::vector<Class> classes;
-    std::vector<Sketch> kept;
+    std::vector<Prototype> kept;
     for (std::size_t i = 0; i < groups.size(); ++i) {
       if (groups[i].empty()) continue;
       const std::string whose = groups.size() == 1

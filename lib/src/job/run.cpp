@@ -19,7 +19,8 @@ void offer_table_fields(std::optional<Source>& first, std::optional<Source>& sec
 
 Run::Run(std::string subcommand, Context& context, const Output& output, const Inputs& inputs,
          std::optional<io::Destination> destination)
-    : subcommand_(std::move(subcommand)),
+    : heartbeat_(context.heartbeat),
+      subcommand_(std::move(subcommand)),
       context_(context),
       output_(output),
       back_end_(context, timings_),
@@ -121,8 +122,8 @@ Result Run::finish(const std::string& what) {
 void write(const std::string& out, const Result& result, bool overwrite) {
   const Stopwatch stopwatch;
   const io::hdf5::Quiet quiet;
-  if (result.datasets.empty())
-    throw InputError("the result is not in memory, so it cannot be written");
+  if (result.datasets.empty() || std::ranges::any_of(result.datasets, &Array::is_on_device))
+    throw InputError("the result is not in host memory, so it cannot be written");
   io::Destination destination = io::Destination::parse(out);
   destination.overwrite = overwrite;
   Timings timings = result.timings;

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "core/parallel.hpp"
 #include "io/files/output_file.hpp"
 #include "io/hdf5/hdf5_scope.hpp"
 #include "io/parts/fingerprint.hpp"
@@ -64,6 +65,16 @@ class Run {
   /// Starts the output, unless that has been done.
   io::ResultWriter& result();
 
+  /// Whether the caller wants the result on the GPU that the job runs on.
+  bool stays_on_gpu() const {
+    return output_.place && back_end_.gpu() != nullptr && !destination_ && !output_.sink;
+  }
+  /// If so, the device memory for a dataset that was created, which the job then fills.
+  template <class T = void>
+  T* place(const std::string& dataset) {
+    return static_cast<T*>(result().hand_over(dataset, output_.place));
+  }
+
   /// Without `shard`, the one shard that is the whole job.
   Shard shard() const { return output_.shard.value_or(Shard{}); }
   bool is_sharded() const { return output_.shard.has_value(); }
@@ -85,6 +96,7 @@ class Run {
  private:
   Stopwatch stopwatch_;
   io::hdf5::Quiet quiet_;
+  Heartbeat heartbeat_;
   std::string subcommand_;
   const Context& context_;
   const Output& output_;

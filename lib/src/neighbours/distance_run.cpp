@@ -5,6 +5,7 @@
 
 #include "core/scalars.hpp"
 #include "kernels/neighbours/distances.hpp"
+#include "kernels/neighbours/resident.hpp"
 #include "metrics/preparation.hpp"
 #include "neighbours/cpu/distances.hpp"
 #include "neighbours/ranking.hpp"
@@ -129,7 +130,9 @@ void DistanceRun::start(double pairs, std::optional<ScalarType> precision, bool 
           static_cast<double>(sets[0].rows + sets[1].rows) * static_cast<double>(sets[0].row_bytes),
       .written_bytes = precision ? pairs * static_cast<double>(bytes_of(*precision)) : 0};
   back_end().choose(estimate, pairs * share_of_work_, [&] {
-    if (!is_known_) warm_up(back_end(), plan, precision);
+    // Whoever has rows on the GPU has used it before, and calls often.
+    if (!is_known_ && (sets[0].gpu == nullptr || !back_end().must_use_gpu()))
+      warm_up(back_end(), plan, precision);
   });
 }
 
@@ -138,6 +141,18 @@ RowSource DistanceRun::prepared(std::size_t side) {
   const metrics::Plan& plan = metric.plan;
   RowSource rows = side == 0 ? metrics::prepared(plan, metric.rows.query, input.sets.query.name)
                              : metrics::prepared(plan, metric.rows.train, input.sets.train.name);
+  if constexpr (cuda::kBuilt) {
+    const RowSource& stored = side == 0 ? metric.rows.query : metric.rows.train;
+    const Index bytes = rows.rows * rows.row_bytes;
+    if (rows.data == nullptr && stored.gpu != nullptr && stored.gpu == back_end().gpu() &&
+        cuda::can_prepare(plan) && bytes > 0 && bytes <= back_end().memory_limit() / 4) {
+      const auto memory = back_end().allocate(bytes);
+      timed(timings().compute,
+            [&] { cuda::prepare(*stored.gpu, plan, stored.data, rows.rows, memory.get()); });
+      rows = rows_in_memory({memory.get(), rows.rows, rows.row_bytes}, stored.gpu);
+      rows.read = [memory, read = rows.read](auto... part) { read(part...); };
+    }
+  }
   if (plan.type != ScalarType::float64 || rows.data != nullptr) return rows;
   return watched(rows, [&plan, &least = undefined_rows_.at(side)](Index first, RowBlock block) {
     for (Index row = first; row < std::min(first + block.rows, least.load()); ++row) {

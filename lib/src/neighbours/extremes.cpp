@@ -54,6 +54,13 @@ Extremes::Extremes(const metrics::Plan& plan, bool is_single, const RowSource& q
   }
 }
 
+bool Extremes::are_found() const {
+  return has_extreme_weights_ || std::ranges::any_of(is_extreme_, [](const auto& flags) {
+           return std::ranges::count(flags, true,
+                                     [](const std::atomic<bool>& flag) { return flag.load(); }) > 0;
+         });
+}
+
 template <class T>
 void Extremes::repair(Index first_query, MatrixView<T> distances, bool upper_only,
                       int threads) const {

@@ -26,6 +26,9 @@ class Extremes {
   /// The queries (0) or the training rows (1), to be read in place of those given.
   const RowSource& rows(std::size_t side) const { return watched_.at(side); }
 
+  /// Whether repair() may change a distance among the rows that have been read.
+  bool are_found() const;
+
   /// For float or double distances of rows that have been read. It may run beside the reading. With
   /// `upper_only`, those on and below the diagonal are not set.
   template <class T>

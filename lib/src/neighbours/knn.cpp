@@ -89,23 +89,43 @@ class Search {
 
   /// Only rows that come before `bound` enter the lists, whose other places keep it.
   std::vector<Neighbour> lists(RowBlock queries, Index width, const Neighbour& bound) {
-    BackEnd& back_end = run_.back_end();
     std::vector<Neighbour> nearest(queries.rows * width, bound);
-    change_on(back_end, std::as_writable_bytes(std::span(nearest)), [&](void* resident) {
-      const auto merge = [&](Index first_row, RowBlock block) {
-        back_end.compute(KnnBlock{held_ != nullptr ? held_->plan : run_.metric.plan,
-                                  queries,
-                                  block,
-                                  first_row,
-                                  {static_cast<Neighbour*>(resident), queries.rows, width},
-                                  held_ != nullptr ? &held_->memo : nullptr});
-      };
-      held_ != nullptr ? merge(0, held_->rows) : driver_.for_each_block(0, merge);
+    change_on(run_.back_end(), std::as_writable_bytes(std::span(nearest)), [&](void* resident) {
+      fill(queries, {static_cast<Neighbour*>(resident), queries.rows, width});
     });
     return nearest;
   }
 
+  /// Searches all passes, into device memory.
+  void store_on_gpu(Index width, bool excludes_self, cuda::ListColumns out) {
+    for_each_pass([&](Index first_query, RowBlock queries) {
+      if constexpr (cuda::kBuilt) {
+        const cuda::Context& gpu = *run_.back_end().gpu();
+        Neighbour* lists = cuda::empty_lists(gpu, queries.rows * width);
+        fill(queries, {lists, queries.rows, width});
+        if (excludes_self) out.first_self = first_query;
+        if (const auto undefined = cuda::store_lists(gpu, {lists, queries.rows, width}, out)) {
+          Index row = 0;
+          copy(run_.back_end(), &row, out.index + *undefined, sizeof(row), run_.timings().download);
+          run_.note_undefined(first_query + *undefined / out.k, row);
+        }
+      }
+      out.index += queries.rows * out.k;
+      out.distance =
+          static_cast<std::byte*>(out.distance) + queries.rows * out.k * bytes_of(out.type);
+    });
+  }
+
  private:
+  void fill(RowBlock queries, MatrixView<Neighbour> resident) {
+    const auto merge = [&](Index first_row, RowBlock block) {
+      run_.back_end().compute(KnnBlock{held_ != nullptr ? held_->plan : run_.metric.plan, queries,
+                                       block, first_row, resident,
+                                       held_ != nullptr ? &held_->memo : nullptr});
+    };
+    held_ != nullptr ? merge(0, held_->rows) : driver_.for_each_block(0, merge);
+  }
+
   DistanceRun& run_;
   const HeldRows* held_;
   RowSource query_;
@@ -266,6 +286,13 @@ Neighbours find_neighbours(DistanceRun& run, const Knn& job, const HeldRows* hel
   if (run.metric.is_bits() && wanted <= 2 && format.columns <= kMaxDescriptorBytes &&
       held == nullptr) {
     search_two(run, share, sink);
+  } else if (run.stays_on_gpu()) {
+    Search(run, held, share, width, 1)
+        .store_on_gpu(width, job.exclude_self,
+                      {.k = k,
+                       .index = run.place<Index>("index"),
+                       .distance = run.place("distance"),
+                       .type = type});
   } else {
     Search search(run, held, share, width, 1);
     search.for_each_pass([&](Index first_query, RowBlock queries) {

@@ -10,26 +10,33 @@
 namespace gpudist {
 namespace {
 
+/// A query's result in the back end and here, its match, and its share of a reverse search.
+constexpr Index kBytesBesideQuery = 112;
+
+template <class Nearest>
+void search_blocks(BackEnd& back_end, const MatchJob& job, Driver& driver, RowBlock rows,
+                   Nearest* resident) {
+  const std::span found(resident, rows.rows);
+  driver.for_each_block(0, [&](Index first_row, RowBlock block) {
+    if constexpr (std::is_same_v<Nearest, TwoNearest>) {
+      back_end.compute(HammingSearch{rows, block}, Merged{first_row}, found);
+    } else {
+      back_end.compute(DescriptorSearch{job.format, rows, block}, Merged{first_row}, found);
+    }
+  });
+}
+
 /// Calls `use(first_query, nearest)` for each pass.
 template <class Nearest, class Use>
 void search(BackEnd& back_end, const MatchJob& job, const RowSource& query, Range queries,
             const RowSource& train, Use use) {
-  // A query's result in the back end and here, its match, and its share of a reverse search.
-  constexpr Index kBytesBesideQuery = 112;
   // The mutual test takes a part for its own search, and one for its table.
   Driver driver(back_end, {query, train, queries, kBytesBesideQuery, job.rule.mutual ? 3 : 1});
   std::vector<Nearest> nearest;
   driver.for_each_pass([&](Index first_query, RowBlock rows) {
     nearest.assign(rows.rows, {});
     change_on(back_end, std::as_writable_bytes(std::span(nearest)), [&](void* resident) {
-      const std::span found(static_cast<Nearest*>(resident), rows.rows);
-      driver.for_each_block(0, [&](Index first_row, RowBlock block) {
-        if constexpr (std::is_same_v<Nearest, TwoNearest>) {
-          back_end.compute(HammingSearch{rows, block}, Merged{first_row}, found);
-        } else {
-          back_end.compute(DescriptorSearch{job.format, rows, block}, Merged{first_row}, found);
-        }
-      });
+      search_blocks(back_end, job, driver, rows, static_cast<Nearest*>(resident));
     });
     use(first_query, std::span<const Nearest>(nearest));
   });
@@ -108,6 +115,27 @@ void match(BackEnd& back_end, const MatchJob& job,
                   });
 }
 
+template <class Value>
+Index match_on_gpu(BackEnd& back_end, const MatchJob& job, cuda::MatchColumns<Value> out) {
+  using Nearest = TwoNearestBy<Value>;
+  Index matches = 0;
+  Driver driver(back_end, {job.query, job.train, job.queries, kBytesBesideQuery});
+  driver.for_each_pass([&](Index /*first_query*/, RowBlock rows) {
+    if constexpr (cuda::kBuilt) {
+      auto* nearest = static_cast<Nearest*>(
+          cuda::empty_two_nearest(*back_end.gpu(), rows.rows * kBytesOf<Nearest>));
+      search_blocks(back_end, job, driver, rows, nearest);
+      matches += cuda::store_matches(*back_end.gpu(), nearest, rows.rows, out);
+    }
+    out.match += rows.rows;
+    out.index += 2 * rows.rows;
+    out.distance += 2 * rows.rows;
+  });
+  return matches;
+}
+
+template Index match_on_gpu(BackEnd&, const MatchJob&, cuda::MatchColumns<std::int32_t>);
+template Index match_on_gpu(BackEnd&, const MatchJob&, cuda::MatchColumns<double>);
 template void match(BackEnd&, const MatchJob&,
                     const std::function<void(const MatchedPass<TwoNearest>&)>&);
 template void match(BackEnd&, const MatchJob&,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "neighbours/match_rule.hpp"
+#include "kernels/neighbours/resident.hpp"
 #include "runtime/back_end.hpp"
 
 namespace gpudist {
@@ -24,5 +24,9 @@ struct MatchedPass {
 template <class Nearest>
 void match(BackEnd& back_end, const MatchJob& job,
            const std::function<void(const MatchedPass<Nearest>&)>& sink);
+
+/// The same without the mutual test, into device memory. Returns the number of matches.
+template <class Value>
+Index match_on_gpu(BackEnd& back_end, const MatchJob& job, cuda::MatchColumns<Value> out);
 
 }  // namespace gpudist

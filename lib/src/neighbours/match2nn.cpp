@@ -32,16 +32,14 @@ Input open_sets(const Match2nn& job) {
           concat(bits, " bits")};
 }
 
-// The distance to write for the best or the second-best row.
-std::int32_t reported(const TwoNearest& nearest, int rank) { return nearest.distance[rank]; }
-double reported(const TwoMeasured& nearest, int rank) {
-  return nearest.index[rank] < 0 ? HUGE_VAL
-                                 : distance_of(Distance::euclidean, nearest.distance[rank]);
-}
-
 /// Returns the number of matches.
 template <class Value>
 Index write_matches(Run& run, const MatchJob& job) {
+  if (run.stays_on_gpu() && !job.rule.mutual) {
+    return match_on_gpu<Value>(run.back_end(), job,
+                               {job.rule, job.query.rows, job.train.rows, run.place<Index>("match"),
+                                run.place<Index>("index"), run.place<Value>("distance")});
+  }
   constexpr Index kRowsAtOnce = 32 * kKiB;
   Index matches = 0;
   match<TwoNearestBy<Value>>(run.back_end(), job, [&](const auto& pass) {

@@ -76,6 +76,15 @@ struct MatchRule {
 };
 static_assert(std::is_trivially_copyable_v<MatchRule>);
 
+// The distance that match2nn gives for the best or the second-best row.
+GPUDIST_HOST_DEVICE inline std::int32_t reported(const TwoNearest& nearest, int rank) {
+  return nearest.distance[rank];
+}
+GPUDIST_HOST_DEVICE inline double reported(const TwoMeasured& nearest, int rank) {
+  return nearest.index[rank] < 0 ? HUGE_VAL
+                                 : distance_of(Distance::euclidean, nearest.distance[rank]);
+}
+
 /// hloc's mutual matcher, which applies only the tests given.
 constexpr MatchRule hloc_rule(MatchRule tests) {
   tests.distance = Distance::hloc;

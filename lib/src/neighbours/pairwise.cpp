@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/parallel.hpp"
 #include "gpudist/gpudist.hpp"
 #include "kernels/neighbours/distances.hpp"
+#include "kernels/runtime/memory.hpp"
 #include "metrics/preparation.hpp"
 #include "neighbours/cpu/distances.hpp"
 #include "neighbours/distance_run.hpp"
@@ -33,6 +35,39 @@ void write_rows(DistanceRun& run, Index first_query, MatrixView<T> rows, bool co
        {Array::of("distance", std::span(rows.data, rows.size()), {rows.rows, rows.columns})}});
 }
 
+/// For a result that stays on the GPU. Only a pass that needs it visits the host.
+template <class T>
+void compute_in_place(DistanceRun& run, Range queries, const Extremes& extremes) {
+  if constexpr (cuda::kBuilt) {
+    BackEnd& back_end = run.back_end();
+    const Index width = extremes.rows(1).rows;
+    Driver driver(back_end, {extremes.rows(0), extremes.rows(1), queries});
+    const MatrixView<T> all{run.place<T>("distance"), queries.count, width};
+    driver.for_each_pass([&](Index first_query, RowBlock rows) {
+      const MatrixView<T> pass = all.slice(first_query - queries.first, rows.rows);
+      driver.for_each_block(0, [&](Index first_row, RowBlock block) {
+        back_end.compute(PairwiseBlock{
+            run.metric.plan, rows, block, {pass.data + first_row, scalar_type_of<T>(), width}});
+      });
+      for_each_piece(
+          {0, extremes.are_found() ? rows.rows : 0}, divide_up(kMiB, width + 1), 1,
+          [&](Range piece) {
+            std::vector<T> values(piece.count * width);
+            const Index bytes = std::ssize(values) * kBytesOf<T>;
+            copy(back_end, values.data(), pass.row(piece.first), bytes, run.timings().download);
+            extremes.repair<T>(first_query + piece.first, {values.data(), piece.count, width},
+                               false, back_end.threads());
+            copy(back_end, pass.row(piece.first), values.data(), bytes, run.timings().upload);
+          });
+    });
+    const std::uint64_t infinity = sizeof(T) == 4 ? 0x7F800000 : 0x7FF0000000000000;
+    const Index undefined =
+        cuda::first_above(*back_end.gpu(), infinity, all.data, sizeof(T), all.size());
+    if (undefined < all.size())
+      run.note_undefined(queries.first + undefined / width, undefined % width);
+  }
+}
+
 /// With `overlaps`, one pass is fetched and written while the next is computed.
 template <class T>
 void compute(DistanceRun& run, Range queries, bool condensed, bool overlaps) {
@@ -40,6 +75,7 @@ void compute(DistanceRun& run, Range queries, bool condensed, bool overlaps) {
   const metrics::Plan& plan = run.metric.plan;
   const Extremes extremes(plan, sizeof(T) == 4 && plan.suits_float32, run.prepared(0),
                           run.prepared(1));
+  if (run.stays_on_gpu() && !condensed) return compute_in_place<T>(run, queries, extremes);
   const Index width = extremes.rows(1).rows;
   const Index row_bytes = width * kBytesOf<T>;
   // A pass also computes the lower half of its own square, so thin ones waste less, and keep the
@@ -73,7 +109,7 @@ void compute(DistanceRun& run, Range queries, bool condensed, bool overlaps) {
           {passes[0].get() + (first_row + skipped) * sizeof(T), scalar_type_of<T>(), width}});
     });
     const RowBlock pass{passes[0].get(), rows.rows, row_bytes};
-    if (!overlaps) return finish(first_query, pass);
+    if (!overlaps || rows.rows == queries.count) return finish(first_query, pass);
     if (finishing.valid()) finishing.get();
     finishing = std::async(std::launch::async, finish, first_query, pass);
     std::swap(passes[0], passes[1]);

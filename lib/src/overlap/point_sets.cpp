@@ -51,4 +51,15 @@ void validate_shape(const PointSets& sets) {
   }
 }
 
+void validate(const PointOverlaps& job) {
+  validate_shape(job.a);
+  validate_shape(job.b);
+  if (job.a.dimensions != job.b.dimensions || job.a.spread != job.b.spread ||
+      job.a.spread == Spread::per_axis || job.formula == Formula::gauss) {
+    throw InputError(
+        "derivatives by points need two sets of equal dimensions, both isotropic or both ",
+        "with full covariances, and a formula other than gauss");
+  }
+}
+
 }  // namespace gpudist

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
 #include "core/uninitialised.hpp"
 #include "gpudist/core/error.hpp"
@@ -138,6 +139,7 @@ void BackEnd::choose(const Estimate& estimate, double work, const std::function<
   if (!context_.progress) return;
   cpu_options_.progress =
       gpu_options_.progress = [this, work, done = std::make_shared<double>()](double more) {
+        heartbeat();
         if ((*done += more) > 0) context_.progress(std::min(*done / work, 1.0));
       };
 }
@@ -147,6 +149,7 @@ void BackEnd::advance(double work) const {
 }
 
 void BackEnd::add(const Timings& part) {
+  heartbeat();
   // The first part is the largest; later ones are its remainder, or reverse searches.
   if (!std::exchange(has_computed_, true)) {
     timings_.device = part.device;

@@ -15,4 +15,6 @@ Timings solve(const PosedOverlap& job, std::span<double> cost, std::span<double>
 
 Timings solve(const OverlapMatrix& job, std::span<double> cost, const Options& options = {});
 
+Timings solve(const PointOverlaps& job, double* rows, const Options& options = {});
+
 }  // namespace gpudist::cpu

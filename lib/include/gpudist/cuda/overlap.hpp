@@ -17,4 +17,8 @@ Timings solve(Context& context, const PosedOverlap& job, std::span<double> cost,
 Timings solve(Context& context, const OverlapMatrix& job, std::span<double> cost,
               const Options& options = {});
 
+/// Queues the work on `stream`, a cudaStream_t, and returns without waiting for it. Every array
+/// must be in device memory.
+void enqueue(Context& context, const PointOverlaps& job, double* rows, void* stream);
+
 }  // namespace gpudist::cuda

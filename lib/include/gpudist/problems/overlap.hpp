@@ -106,6 +106,20 @@ struct PosedOverlap {
   OverlapSettings settings;
 };
 
+/// Each point of `a` against all of `b`, with no pair skipped and no value checked. Both sets are
+/// isotropic, or both have full covariances. A row of the result has the point's share of the cost,
+/// then its derivatives by the point's coordinates, and by each of its variance_columns().
+struct PointOverlaps {
+  PointSets a;
+  PointSets b;
+  Formula formula = Formula::plain;  ///< not gauss, which is `plain` at variances of width^2 / 2
+
+  Index columns() const { return 1 + a.dimensions + variance_columns(a.spread, a.dimensions); }
+};
+
+/// Throws InputError unless the problem is well formed.
+void validate(const PointOverlaps& job);
+
 /// The cost of every set of a collection against every other: a symmetric matrix of sets x sets.
 struct OverlapMatrix {
   PointSets sets;

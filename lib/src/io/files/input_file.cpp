@@ -114,7 +114,8 @@ InputFile open_input(const Source& source) {
   InputFile file{.name = source.is_standard_stream() ? "standard input" : source.file,
                  .table = source.table,
                  .policy = source.policy,
-                 .arrays = source.arrays};
+                 .arrays = source.arrays,
+                 .unit = source.unit};
   if (!source.arrays.empty()) {
     file.name = source.text();
     file.kind = FileKind::memory;

@@ -26,6 +26,7 @@ struct InputFile {
   TableChoice table;             ///< that of its source
   InputPolicy policy;
   std::vector<Array> arrays;  ///< of the kind `memory`, which has no stream
+  std::string unit;           ///< of those
 
   int descriptor() const { return stream ? fileno(stream.get()) : -1; }
   /// Up to `count` bytes: fewer at the end of the file.

@@ -36,9 +36,9 @@ std::size_t decode_lzf(unsigned flags, std::size_t value_count, const unsigned* 
 
 }  // namespace
 
-std::unique_lock<std::recursive_mutex> take_turn() {
+std::recursive_mutex& turns() {
   static std::recursive_mutex mutex;
-  return std::unique_lock(mutex);
+  return mutex;
 }
 
 Quiet::Quiet() {

@@ -19,7 +19,8 @@ class Quiet {
 };
 
 /// HDF5 may be built without thread safety, so a job's threads take turns.
-std::unique_lock<std::recursive_mutex> take_turn();
+std::recursive_mutex& turns();
+inline std::unique_lock<std::recursive_mutex> take_turn() { return std::unique_lock(turns()); }
 
 /// Both, for code that the driver's threads run.
 struct Call {

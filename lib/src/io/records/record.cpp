@@ -50,12 +50,20 @@ Record memory_record(const InputFile& file, Array array) {
 }
 
 Record memory_record(const InputFile& file) {
-  if (file.arrays.size() == 1) return memory_record(file, file.arrays[0]);
+  if (file.arrays.size() == 1) {
+    Record only = memory_record(file, file.arrays[0]);
+    only.unit = file.unit;
+    return only;
+  }
   const auto member = [file](const std::string& name) {
     const auto array = std::ranges::find(file.arrays, name, &Array::name);
     return array != file.arrays.end() ? std::optional(memory_record(file, *array)) : std::nullopt;
   };
-  return {.name = file.name, .member = member};
+  std::vector<std::string> names(file.arrays.size());
+  std::ranges::transform(file.arrays, names.begin(), &Array::name);
+  return {.name = file.name, .unit = file.unit, .member = member, .member_names = [names] {
+            return names;
+          }};
 }
 
 Record open_hdf5(const InputFile& file, const std::string& path) {

@@ -61,6 +61,15 @@ void ResultWriter::write(const Block& block) {
   }
 }
 
+void* ResultWriter::hand_over(const std::string& name,
+                              const std::function<void*(const Array&)>& place) {
+  Array& array = *std::ranges::find(result_.datasets, name, &Array::name);
+  void* memory = place(array);
+  array.data = memory;
+  array.is_on_device = true;
+  return memory;
+}
+
 void ResultWriter::store(const std::vector<Array>& datasets, Index first) {
   for (const Array& array : datasets) create(array.name, array.type, array.shape);
   write({first, datasets});
@@ -76,6 +85,7 @@ Result ResultWriter::commit(const Timings& timings, const Stopwatch& since_start
   if (csv_) csv_->commit();
   if (kept_.empty()) result_.datasets.clear();
   for (Array& array : result_.datasets) {
+    if (array.is_on_device) continue;
     const auto& kept = kept_.at(array.name);
     // A shard may give fewer rows than were declared.
     if (!array.shape.empty() && array.row_bytes() > 0)

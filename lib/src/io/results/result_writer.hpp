@@ -21,6 +21,8 @@ class ResultWriter {
   void create(const std::string& name, ScalarType type, const Shape& shape);
   /// Adds rows to some datasets.
   void write(const Block& block);
+  /// Leaves a dataset that was created to the caller, who fills what `place` gives for it.
+  void* hand_over(const std::string& name, const std::function<void*(const Array&)>& place);
   /// Creates datasets and writes them whole. `first` is as in a Block.
   void store(const std::vector<Array>& datasets, Index first = 0);
 

@@ -1,0 +1,139 @@
+"""The package beside other libraries, threads, forks and signals."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import gpudist
+
+USES = {
+    "gpudist": "gpudist.knn('data/spectra.h5'); gpudist.knn(rows, threads=2)",
+    "h5py": "h5py.File('data/spectra.h5')['train'][:]",
+    "torch": "torch.from_numpy(rows).exp().sum()",
+    "faiss": "faiss.knn(rows, rows, 3)",
+}
+ROWS = "import numpy as np; rows = np.random.default_rng(0).random((2000, 32), np.float32)\n"
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("order", [1, -1])
+def test_other_libraries_come_before_or_after(python, order):
+    pytest.importorskip("faiss")
+    names = list(USES)[::order]
+    lines = [f"import {name}; {USES[name]}" for name in names * 2]
+    assert python("-c", ROWS + "\n".join(lines) + "\nprint('done')") == "done\n"
+
+
+def test_the_module_shows_one_symbol_and_needs_only_glibc():
+    module = gpudist._core.__file__
+    headers = subprocess.check_output(["objdump", "-p", module], text=True).splitlines()
+    needed = {line.split()[1].split(".")[0] for line in headers if "NEEDED" in line}
+    if "libgomp-gpudist" not in needed:
+        pytest.skip("the build is not self-contained")
+    assert needed <= {
+        "libc",
+        "libm",
+        "libdl",
+        "librt",
+        "libpthread",
+        "ld-linux-x86-64",
+        "libgomp-gpudist",
+    }
+    symbols = subprocess.check_output(["nm", "-D", "--defined-only", module], text=True)
+    assert [line.split()[-1] for line in symbols.splitlines()] == ["PyInit__core"]
+
+
+def test_threads_get_their_own_results(device):
+    rows = np.random.default_rng(0).random((8, 500, 24), np.float32)
+    index = gpudist.Index(rows[0], device=device)
+
+    def work(number):
+        gpudist.knn(rows[number % 8], rows[0], out=f"{number}.h5", device=device)
+        stored = gpudist.pairwise(f"{number}.h5:/distance", device=device)
+        return index.knn(rows[number % 8]).datasets, stored.datasets
+
+    with ThreadPoolExecutor(8) as pool:
+        np.testing.assert_equal(list(pool.map(work, range(32))), list(map(work, range(8))) * 4)
+
+
+def test_a_forked_child_runs_on_the_cpu(python, device):
+    script = f"""{ROWS}
+import multiprocessing, threading, gpudist
+wanted = gpudist.knn(rows, threads=2, device="cpu").index
+gpudist.knn(rows, device="{device}")
+def child(_):
+    try:
+        gpudist.knn(rows, device="cuda")
+    except gpudist.MachineError:
+        gpudist.knn("data/spectra.h5")
+        large = gpudist.knn(np.tile(rows, (60, 1)), k=1, threads=8) if "{device}" == "cuda" else None
+        assert large is None or large.timings.device == "cpu"
+        return np.array_equal(gpudist.knn(rows, threads=2).index, wanted)
+def busy():
+    while is_busy:
+        gpudist.knn("data/spectra.h5", device="cpu")
+is_busy = True
+threading.Thread(target=busy).start()
+with multiprocessing.get_context("fork").Pool(4) as pool:
+    is_busy = False
+    print(pool.map(child, range(4)))
+"""
+    assert python("-W", "ignore", "-c", script) == "[True, True, True, True]\n"
+
+
+LONG = {
+    "knn": "gpudist.knn(random((600_000, 48)), metric='cityblock', **where)",
+    "match2nn": "gpudist.match2nn(*[bits((6_000_000, 32))] * 2, **where)",
+    "featmatch": "gpudist.featmatch([bits((8192, 32))] * 2000, ratio=1e-9, max_distance=0, metric='l2', **where)",
+    "expdist": "gpudist.expdist(*random((2, 300_000, 2)), sigma=1, poses=np.zeros((200, 3)), **where)",
+    "register": "gpudist.register(gpudist.Points(random((400_000, 2)), sigma=0.01, offsets=range(0, 400_001, 100)), **where)",
+    "fuse": "gpudist.fuse(gpudist.Points(random((60_000, 3)), sigma=0.01, offsets=range(0, 60_001, 100)), effort=4, **where)",
+}
+LONG_START = """import numpy as np, gpudist
+random = np.random.default_rng(0).random
+bits = lambda shape: np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+"""
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("job", LONG)
+def test_ctrl_c_stops_a_long_job(python, job, device):
+    script = f"""{LONG_START}
+import os, signal, time
+def interrupt(share, times=[]):
+    times.append(time.monotonic())
+    os.kill(os.getpid(), signal.SIGINT)
+where = dict(device="{device}", progress=interrupt)
+try:
+    {LONG[job]}
+except KeyboardInterrupt:
+    print(len(interrupt.__defaults__[0]), gpudist.knn([[1]], k=1, device="{device}").index[0, 0])
+"""
+    assert python("-c", script) == "1 0\n"
+
+
+@pytest.mark.sweep
+def test_a_terminal_shows_progress_while_other_threads_run():
+    script = f"""{LONG_START}
+import threading
+where = dict(device="cpu")
+threading.Timer(0.5, print, ["another thread"]).start()
+{LONG["knn"]}"""
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([sys.executable, "-c", script], stdout=theirs, stderr=theirs) as child:
+        os.close(theirs)
+        shown, deadline = b"", time.monotonic() + 60
+        while b"s left" not in shown and time.monotonic() < deadline:
+            shown += os.read(ours, 1000)
+        child.send_signal(signal.SIGINT)
+    os.close(ours)
+    assert shown.startswith(b"another thread")
+    assert b"\rknn [" in shown
+    assert child.returncode == -signal.SIGINT
