@@ -146,8 +146,8 @@ python_with() {
 
 # Adds the Python package to the default build, for the Python of .venv.
 configure_package() {
-  make_venv package
-  configure -DGPUDIST_PYTHON=ON -DPython_EXECUTABLE="$root/.venv/bin/python" "$@"
+  make_venv binding
+  configure -DGPUDIST_PYTHON=ON -DPython_EXECUTABLE="$root/.venv/bin/python"
 }
 
 # Sets $programs to the folder of all built programs: that of GPUDIST_PROGRAM, or a fresh build.

@@ -33,7 +33,7 @@ def scene(kind: str, count: int, random: np.random.Generator) -> Array:
 
 def view(points: Array, kind: str, noise: float, random: np.random.Generator) -> Array:
     """From a camera nearby, which for a `panorama` only turns, and for `stereo` only slides."""
-    shift = random.normal(0, 0.8, 3) * {"panorama": 0, "stereo": np.array([2, 0, 0])}.get(kind, 1)
+    shift = random.normal(0, 0.8, 3) * {"panorama": [0], "stereo": [2, 0, 0]}.get(kind, [1])
     seen = (points + shift) @ turn(random, 0 if kind == "stereo" else 0.06)
     return np.asarray(random.normal(FOCAL * seen[:, :2] / seen[:, 2:] + SIZE / 2, noise))
 

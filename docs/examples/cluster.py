@@ -17,6 +17,5 @@ neighbours = KNeighborsTransformer(
     n_neighbors=100, metric="correlation[0:64] + euclidean[64:65] / 2"
 )
 labels = make_pipeline(neighbours, DBSCAN(eps=0.1, metric="precomputed")).fit_predict(rows)
-print(
-    f"{labels.max() + 1} clusters; agreement with the truth {adjusted_rand_score(kinds, labels):.2f}"
-)
+agreement = adjusted_rand_score(kinds, labels)
+print(f"{labels.max() + 1} clusters; agreement with the truth {agreement:.2f}")

@@ -1,4 +1,4 @@
-"""Trains a small network on scikit-learn's digits, until the group lasso has zeroed whole filters."""
+"""Trains a small network on digits, until the group lasso has zeroed whole filters."""
 
 import torch
 from sklearn.datasets import load_digits

@@ -1,6 +1,7 @@
 #include "gpudist/context.hpp"
 
 #include <cuda.h>
+#include <unistd.h>
 
 #include "gpudist/core/error.hpp"
 #include "kernels/runtime/context_state.hpp"
@@ -40,6 +41,10 @@ std::shared_ptr<T> pushed(void* context, T* held) {
 }  // namespace
 
 int device_count() {
+  // CUDA's state does not survive a fork, and using it may hang.
+  static const pid_t starter = getpid();
+  if (getpid() != starter)
+    throw SystemError("this process was forked from one that had started CUDA");
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaErrorNoDevice || (status == cudaSuccess && count == 0)) {

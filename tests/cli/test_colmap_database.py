@@ -165,8 +165,8 @@ def test_a_kill_changes_nothing(gpudist, program, tmp_path, journal):
         while sum(file.stat().st_size for file in tmp_path.iterdir()) < size + 2**20:
             assert run.poll() is None
             time.sleep(0.005)
-        with closing(sqlite3.connect(path, timeout=0)) as other:
-            with pytest.raises(sqlite3.OperationalError, match="locked"):
-                other.execute("BEGIN IMMEDIATE")
+        other = sqlite3.connect(path, timeout=0)
+        with closing(other), pytest.raises(sqlite3.OperationalError, match="locked"):
+            other.execute("BEGIN IMMEDIATE")
         run.kill()
     assert dump(path) == before

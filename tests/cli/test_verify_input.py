@@ -62,7 +62,7 @@ def test_keypoints_come_from_every_layout(match, tmp_path):
         (named("{}", lambda each: each[1:]), "has 119 keypoints, but image '0' of bare.h5 has 120"),
         ({"keypoints": ALL[1:]}, "has 359 keypoints, but bare.h5 has 360"),
         ({"keypoints": ALL[:, :1]}, "keypoints have x, y"),
-        ({"keypoints": np.where(ALL == ALL[130, 1], np.nan, ALL)}, "nan in row 130"),
+        ({"keypoints": np.where(ALL[130, 1] == ALL, np.nan, ALL)}, "nan in row 130"),
         ({"keypoints": ALL / 1600}, "give --keypoints in pixels"),
     ],
 )

@@ -73,8 +73,8 @@ def child(_):
         gpudist.knn(rows, device="cuda")
     except gpudist.MachineError:
         gpudist.knn("data/spectra.h5")
-        large = gpudist.knn(np.tile(rows, (60, 1)), k=1, threads=8) if "{device}" == "cuda" else None
-        assert large is None or large.timings.device == "cpu"
+        if "{device}" == "cuda":  # enough for `auto` to want the GPU
+            assert gpudist.knn(np.tile(rows, (8, 24)), metric="cityblock").timings.device == "cpu"
         return np.array_equal(gpudist.knn(rows, threads=2).index, wanted)
 def busy():
     while is_busy:
@@ -83,7 +83,7 @@ is_busy = True
 threading.Thread(target=busy).start()
 with multiprocessing.get_context("fork").Pool(4) as pool:
     is_busy = False
-    print(pool.map(child, range(4)))
+    print(pool.map_async(child, range(4)).get(30))
 """
     assert python("-W", "ignore", "-c", script) == "[True, True, True, True]\n"
 
@@ -91,14 +91,17 @@ with multiprocessing.get_context("fork").Pool(4) as pool:
 LONG = {
     "knn": "gpudist.knn(random((600_000, 48)), metric='cityblock', **where)",
     "match2nn": "gpudist.match2nn(*[bits((6_000_000, 32))] * 2, **where)",
-    "featmatch": "gpudist.featmatch([bits((8192, 32))] * 2000, ratio=1e-9, max_distance=0, metric='l2', **where)",
-    "expdist": "gpudist.expdist(*random((2, 300_000, 2)), sigma=1, poses=np.zeros((200, 3)), **where)",
-    "register": "gpudist.register(gpudist.Points(random((400_000, 2)), sigma=0.01, offsets=range(0, 400_001, 100)), **where)",
-    "fuse": "gpudist.fuse(gpudist.Points(random((60_000, 3)), sigma=0.01, offsets=range(0, 60_001, 100)), effort=4, **where)",
+    "featmatch": "gpudist.featmatch(bits((2000, 8192, 32)), max_distance=0, **where)",
+    "expdist": "gpudist.expdist(*random((2, 300_000, 2)), sigma=1, poses=random((99, 3)), **where)",
+    "register": "gpudist.register(particles(4000, 2), **where)",
+    "fuse": "gpudist.fuse(particles(600, 3), effort=4, **where)",
 }
 LONG_START = """import numpy as np, gpudist
 random = np.random.default_rng(0).random
 bits = lambda shape: np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+def particles(count, axes):
+    group = np.arange(count).repeat(100)
+    return gpudist.Points(random((100 * count, axes)), sigma=0.01, group=group)
 """
 
 

@@ -56,7 +56,7 @@ def in_column_order(model: Any, other: Any, name: str) -> Any:
 
 
 class Arrays:
-    """Those of one call. Its results are of the kind of its first tensor, or of its first on a GPU."""
+    """Those of one call. Results are like its first tensor, or its first on a GPU."""
 
     def __init__(self) -> None:
         self.like: Array = None
@@ -67,6 +67,15 @@ class Arrays:
         if type(value) is not np.ndarray and (value is None or is_file(value)):
             return value
         return [(name, self._dense(value, name))], ""
+
+    @classmethod
+    def on_host(cls, value: Any, name: str) -> object:
+        """For a list of pairs, which has no say in the device."""
+        if hasattr(value, "cpu"):
+            value = value.cpu()
+        return cls().matrix(
+            value.get() if hasattr(value, "__cuda_array_interface__") else value, name
+        )
 
     def group(self, arrays: Iterable[tuple[str, Array]], name: str, unit: str = "") -> object:
         dense = [(key, self._dense(value, key or name)) for key, value in arrays]

@@ -106,7 +106,7 @@ def featmatch(
         own[name] = arrays.per_image(own[name], name)
     if isinstance(pairs, (list, tuple)) and isinstance(images, Mapping):
         pairs = [(_number(images, a), _number(train or images, b)) for a, b in pairs]
-    own["pairs"] = Arrays().matrix(pairs.cpu() if hasattr(pairs, "cpu") else pairs, "pairs")
+    own["pairs"] = Arrays.on_host(pairs, "pairs")
     return call(ImageMatches, _core.featmatch, arrays, own, options)
 
 

@@ -153,7 +153,7 @@ def register(
     array([3., 4.])
     """
     arrays, own = _own(locals(), "a", "b")
-    own["pairs"] = Arrays().matrix(pairs.cpu() if hasattr(pairs, "cpu") else pairs, "pairs")
+    own["pairs"] = Arrays.on_host(pairs, "pairs")
     return call(Alignments, _core.register, arrays, own, options)
 
 

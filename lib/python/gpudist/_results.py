@@ -19,6 +19,10 @@ class Timings(NamedTuple):
     total: float
 
 
+def _dataset(name: str) -> property:
+    return property(lambda result: result.datasets.get(name))
+
+
 class Result:
     """What the job's HDF5 result would hold. A dataset is `result.name` or `result["name"]`.
 
@@ -41,7 +45,7 @@ class Result:
 
     def __init_subclass__(cls) -> None:
         for name in cls.__annotations__:
-            setattr(cls, name, property(lambda self, key=name.rstrip("_"): self.datasets.get(key)))
+            setattr(cls, name, _dataset(name.rstrip("_")))
 
     def __getitem__(self, name: str) -> Array:
         return self.datasets[name]

@@ -145,8 +145,10 @@ class _Overlap(torch.autograd.Function):  # type: ignore[misc]
             own, other = sides[side]
             rows = own[0].new_empty(len(own[0]), 1 + dimensions + dimensions ** (2 * is_full))
             first, second = ((len(p), p.data_ptr(), v.data_ptr()) for p, v in (own, other))
-            sets = dimensions, is_full, first, second
-            _core.point_overlaps(*_place(rows), formula, *sets, rows.data_ptr())
+            gpu, queue = _place(rows)
+            _core.point_overlaps(
+                gpu, queue, formula, dimensions, is_full, first, second, rows.data_ptr()
+            )
             by_variance = rows[:, 1 + dimensions :].reshape(own[1].shape)
             ctx.slopes[2 * side : 2 * side + 2] = rows[:, 1 : 1 + dimensions], by_variance
         return rows[:, 0].sum()

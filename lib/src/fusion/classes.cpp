@@ -156,6 +156,7 @@ std::vector<Prototype> find_classes(Particles& particles, std::optional<int> wan
       classes = joined(comparison, wanted, kDoubtfulLikeness);
     if (classes.size() == 1) return {};
     std::vector<Prototype> fusions;
+    fusions.reserve(classes.size());
     for (const auto& parts : classes)
       fusions.push_back(comparison.classes[purest(comparison, parts)]);
     std::vector<Group> next = sort_into(particles, fusions, sample);

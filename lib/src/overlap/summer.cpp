@@ -48,6 +48,7 @@ class Summer {
     std::vector<Task> tasks;
     std::vector<std::size_t> requests;
     Index units = 0;
+    double pairs = 0;
   };
 
   const Summary& summary(int set) const { return catalogue_.summaries[set]; }
@@ -123,9 +124,11 @@ class Summer {
     Batch& batch = batches_[variant];
     // Larger batches would be no faster.
     const Index most_bytes = std::min(engine_.scratch_bytes / 2, 64 * kMiB);
-    if ((batch.units + task.units) * variant.columns() * kBytesOf < double >> most_bytes) {
-      flush(variant, batch);
-    }
+    const Index bytes = (batch.units + task.units) * variant.columns() * kBytesOf<double>;
+    // Nothing stops a GPU within a batch. If it skips none of these, they take a quarter second.
+    constexpr double kMostPairs = 2e11;
+    if (bytes > most_bytes || batch.pairs > kMostPairs) flush(variant, batch);
+    batch.pairs += pairs(request);
     task.first_unit = batch.units;
     batch.units += task.units;
     batch.tasks.push_back(task);

@@ -15,6 +15,7 @@ namespace {
 using Device = Context::Device;
 
 constexpr double kCudaStartSeconds = 0.3;  // to open an H100 and to close it again
+constexpr double kLongestCallSeconds = 2;  // by an estimate, of which an H100 takes a sixth
 constexpr Index kLeastGpuBytes = 64 * kMiB;
 /// With less, a job's smallest tile may not fit, so `auto` does not try.
 constexpr Index kRoomyGpuBytes = 512 * kMiB;
@@ -134,6 +135,8 @@ void BackEnd::choose(const Estimate& estimate, double work, const std::function<
     if (gpu_ != nullptr)
       std::tie(timings_.device, timings_.kernel) = std::pair(gpu_->device().name, "none");
   }
+  if (gpu_ != nullptr)
+    fewest_calls_ = 1 + static_cast<Index>(std::min(estimate.gpu / kLongestCallSeconds, 1e9));
   timings_.setup += choosing.seconds();
   limit_scratch(std::min(kGiB, memory_limit_));
   if (!context_.progress) return;

@@ -48,6 +48,8 @@ class BackEnd {
   }
 
   const cuda::Context* gpu() const { return gpu_; }
+  /// Into how many calls a GPU's work should be cut, as none can be stopped or shows progress.
+  Index fewest_calls() const { return fewest_calls_; }
   int threads() const { return context_.threads; }
   Index memory_limit() const { return memory_limit_; }
   Timings& timings() const { return timings_; }
@@ -74,6 +76,7 @@ class BackEnd {
   cuda::Context* gpu_ = nullptr;
   std::shared_ptr<void> active_;  ///< keeps the GPU current for whatever frees its memory
   bool has_computed_ = false;
+  Index fewest_calls_ = 1;
 };
 
 }  // namespace gpudist

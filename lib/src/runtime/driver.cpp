@@ -120,10 +120,12 @@ Driver::Sizes Driver::plan(const BackEnd& back_end, const Job& job) {
                      divide_up((least + 1) * job.parts * 4 / 3 + 4, kKiB), "K");
   }
   const Index for_blocks = std::clamp(budget / 2, 3 * row_bytes, budget - query_bytes);
-  const Index pass =
+  Index pass =
       std::max<Index>(1, std::min({std::min(budget - for_blocks, largest_pass) / query_bytes,
                                    job.queries.count, job.longest_pass}));
-  // Rows that every pass needs are read once if they fit.
+  // Rows that every pass needs are read once if they fit. Then short passes cost nothing.
+  if (job.train.rows * row_bytes <= for_blocks / 3 * 2)
+    pass = std::min(pass, std::max(divide_up(job.query.rows, back_end.fewest_calls()), 32 * kKiB));
   const bool are_held = job.train.data != nullptr && job.train.gpu == back_end.gpu();
   const Index block_bytes =
       are_held || (pass < job.queries.count && job.train.rows * row_bytes <= for_blocks / 3 * 2)

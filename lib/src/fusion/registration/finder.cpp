@@ -79,7 +79,11 @@ Finder::Finder(int dimensions, double effort, const Searcher& searcher)
 Index Finder::batch_size() const {
   // A fine trial may go on to a climb on the real cost, whose state is larger.
   const Index bytes_per_quest = 2 * kBytesOf<Trial> * survey_trials_ + kKiB * fine_trials_;
-  return std::clamp<Index>(searcher_.scratch_bytes / 2 / bytes_per_quest, 1, searcher_.batch_pairs);
+  // A batch cannot be interrupted, so more effort makes it smaller.
+  const Index usual = Index{kSpatial.survey_trials} * kSpatial.rotations_per_trial;
+  return std::clamp<Index>(std::min(searcher_.scratch_bytes / 2 / bytes_per_quest,
+                                    searcher_.batch_pairs * usual / std::ssize(rotations_)),
+                           1, searcher_.batch_pairs);
 }
 
 std::vector<std::vector<Candidate>> Finder::find(std::span<const SketchPair> sketch_pairs,
