@@ -153,6 +153,7 @@ class Summer {
     batch.tasks.clear();
     batch.requests.clear();
     batch.units = 0;
+    batch.pairs = 0;
   }
 
   void flush_all() {
