@@ -13,7 +13,8 @@ foreach(module IN LISTS modules)
   file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
 endforeach()
 
-nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS arrays.cpp call.cpp module.cpp steps.cpp)
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS arrays.cpp call.cpp gate.cpp module.cpp
+                    steps.cpp)
 gpudist_warnings(_core)
 target_link_libraries(_core PRIVATE gpudist::gpudist)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -7,6 +7,8 @@
 #include <chrono>
 #include <list>
 
+#include "gate.hpp"
+
 namespace gpudist::python {
 namespace {
 
@@ -181,6 +183,7 @@ void Call::run(const std::function<void()>& work) {
   context.heartbeat = [&] {
     if (Clock::now() < next) return;
     next = Clock::now() + kInterval;
+    const Resting resting;
     const nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (progress_) progress_(done.load());
@@ -190,7 +193,7 @@ void Call::run(const std::function<void()>& work) {
     const nb::gil_scoped_acquire gil;
     log_(level == LogLevel::warning, text_of(message));
   };
-  const nb::gil_scoped_release unlocked;
+  const Working working;
   work();
 }
 

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "call.hpp"
+#include "gate.hpp"
 #include "gpudist/gpudist.hpp"
 
 namespace gpudist::python {
@@ -178,7 +179,11 @@ class SharedIndex {
     with_job<Knn>(options, [&](Call& call, Knn& job) {
       job.query.swap(job.in);
       call.run([&] {
-        const std::scoped_lock lock(searching_);
+        std::unique_lock lock(searching_, std::defer_lock);
+        {
+          const Resting resting;
+          lock.lock();
+        }
         result = index_->knn(call.context, job, call.output);
       });
     });
@@ -205,7 +210,7 @@ nb::list differences(const nb::dict& options) {
   given("ignore_extra", tolerances.ignore_extra).finish();
   Comparison found;
   {
-    const nb::gil_scoped_release unlocked;
+    const Working working;
     found = compare(expected, got, tolerances);
   }
   return texts_of(found.differences);
@@ -217,7 +222,7 @@ nb::list lines_about(const nb::dict& options) {
   given("file", file).finish();
   std::vector<std::string> lines;
   {
-    const nb::gil_scoped_release unlocked;
+    const Working working;
     lines = file ? info(*file).lines : describe_back_ends();
   }
   return texts_of(lines);
@@ -256,7 +261,9 @@ NB_MODULE(_core, module) {
       .def("lasso", run<Lasso>)
       .def("merge", run<Merge>);
   module.def("read_points", run<PointFile>).def("compare", differences).def("info", lines_about);
-  module.def("drop_idle_gpus", drop_idle_gpus);
+  module.def("drop_idle_gpus", drop_idle_gpus)
+      .def("before_fork", before_fork)
+      .def("after_fork", after_fork);
   nb::class_<SharedIndex>(module, "Index")
       .def(nb::init<const nb::dict&>())
       .def("knn", &SharedIndex::knn);

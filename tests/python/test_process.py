@@ -69,23 +69,23 @@ import multiprocessing, threading, gpudist
 wanted = gpudist.knn(rows, threads=2, device="cpu").index
 gpudist.knn(rows, device="{device}")
 def child(_):
-    try:
-        gpudist.knn(rows, device="cuda")
-    except gpudist.MachineError:
-        gpudist.knn("data/spectra.h5")
-        if "{device}" == "cuda":  # enough for `auto` to want the GPU
+    if "{device}" == "cuda":
+        try:
+            return gpudist.knn(rows, device="cuda")
+        except gpudist.MachineError:  # and this is enough for `auto` to want the GPU
             assert gpudist.knn(np.tile(rows, (8, 24)), metric="cityblock").timings.device == "cpu"
-        return np.array_equal(gpudist.knn(rows, threads=2).index, wanted)
+    gpudist.knn("data/spectra.h5")
+    return np.array_equal(gpudist.knn(rows, threads=2).index, wanted)
 def busy():
     while is_busy:
         gpudist.knn("data/spectra.h5", device="cpu")
 is_busy = True
 threading.Thread(target=busy).start()
-with multiprocessing.get_context("fork").Pool(4) as pool:
-    is_busy = False
-    print(pool.map_async(child, range(4)).get(30))
+pools = [multiprocessing.get_context("fork").Pool(1) for _ in range(8)]
+is_busy = False
+print({{pool.apply_async(child, [0]).get(30) for pool in pools}})
 """
-    assert python("-W", "ignore", "-c", script) == "[True, True, True, True]\n"
+    assert python("-W", "ignore", "-c", script) == "{True}\n"
 
 
 LONG = {

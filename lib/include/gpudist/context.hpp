@@ -139,6 +139,7 @@ struct Context {
 
 /// Lets a forked child of this process run jobs on the CPU, whatever the parent has run. A program
 /// that forks calls it once. Each fork then ends the forking thread's idle OpenMP threads.
+/// Other threads' jobs must be in a heartbeat at that moment.
 void allow_forking();
 
 /// A line for each back end: what it has, or why it does not work here.

@@ -125,4 +125,13 @@ def empty_cache() -> None:
     _core.drop_idle_gpus(True)
 
 
-os.register_at_fork(after_in_child=lambda: _core.drop_idle_gpus(False))
+def _start_child() -> None:
+    _core.after_fork(True)
+    _core.drop_idle_gpus(False)
+
+
+os.register_at_fork(
+    before=_core.before_fork,
+    after_in_parent=lambda: _core.after_fork(False),
+    after_in_child=_start_child,
+)
