@@ -146,7 +146,9 @@ def compare(folder: Path, tool: Colmap, options: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        description=__doc__, epilog="Other options, such as --device cuda, go to gpudist."
+        description=__doc__,
+        allow_abbrev=False,
+        epilog="Other options, such as --device cuda, go to gpudist.",
     )
     parser.add_argument("--images", type=Path, help="a folder of one camera's (default: generated)")
     parser.add_argument("--pycolmap", action="store_true", help="use it in place of the program")

@@ -188,8 +188,9 @@ void Call::run(const std::function<void()>& work) {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (progress_) progress_(done.load());
   };
+  context.log_level = LogLevel::info;
   context.log = [&](LogLevel level, const std::string& message) {
-    if (level == LogLevel::detail || !log_) return;
+    if (!log_) return;
     const nb::gil_scoped_acquire gil;
     log_(level == LogLevel::warning, text_of(message));
   };

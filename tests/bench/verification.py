@@ -36,7 +36,9 @@ def peers() -> Iterator[tuple[str, Callable[[Array, Array], Kept]]]:
             first, second = (
                 camera(width=SIZE[0], height=SIZE[1], camera_id=i) for i in (1, second_camera)
             )
-            return pycolmap.estimate_two_view_geometry(first, a, second, b).inlier_matches[:, 0]
+            matches = np.indices((len(a), 2), np.uint32)[0]
+            found = pycolmap.estimate_two_view_geometry(first, a, second, b, matches)
+            return found.inlier_matches[:, 0]
 
         # Where two images share a camera, it fits the focal length too.
         yield f"COLMAP {pycolmap.__version__}, one camera", partial(colmap, 1)

@@ -132,6 +132,7 @@ struct Context {
   /// Called very often on the calling thread, also while no progress is made. It too may throw.
   std::function<void()> heartbeat;
   std::function<void(LogLevel, const std::string& message)> log;
+  LogLevel log_level = LogLevel::detail;  ///< the least that it hears
 
   /// Opened by the first job that needs it, and kept with its buffers for the next.
   std::optional<cuda::Context> gpu;

@@ -108,10 +108,12 @@ Result Run::finish(const std::string& what) {
   Result done = result_ ? result_->commit(timings_, stopwatch_) : Result{{}, {}, {}, timings_};
   const Timings& timings = done.timings;
   if (timings_log_) timings_log_->append(subcommand_, join(input_names_, " "), timings);
-  std::vector<std::string> phases;
-  for (const auto& [phase, seconds] : timings.phases())
-    phases.push_back(concat(phase, " ", std::fixed, seconds, " s"));
-  log(LogLevel::detail, join(phases, ", "));
+  if (context_.log && context_.log_level == LogLevel::detail) {
+    std::vector<std::string> phases;
+    for (const auto& [phase, seconds] : timings.phases())
+      phases.push_back(concat(phase, " ", std::fixed, seconds, " s"));
+    log(LogLevel::detail, join(phases, ", "));
+  }
   done.summary =
       concat(subcommand_, is_sharded() ? concat(" ", shard().index, "/", shard().count) : "", ": ",
              what, "; ", std::fixed, std::setprecision(3), timings.total, " s on ", timings.device,

@@ -13,7 +13,7 @@ namespace gpudist {
 template <class... Parts>
 void log(const Context& context, LogLevel level, const Parts&... parts) {
   if (context.progress) context.progress({});
-  if (context.log) context.log(level, concat(parts...));
+  if (context.log && level >= context.log_level) context.log(level, concat(parts...));
 }
 
 /// It is the CPU until choose() finds otherwise. All that it does is added to `timings`.
