@@ -75,9 +75,8 @@ GPUDIST_STEP_FUNCTION std::array<float, kNormalSums + 1> measure(const Matrix<fl
     const Error<Floats> error = Kind::error(model, ties);
     const Floats squared = is_filled(voters, first) ? error.over / error.under : splat(-1);
     std::array<Floats, kNormalSums + 1>& own = sums.at(first);
-    own[kNormalSums] += (squared >= 0) & (squared < reach)
-                            ? (reach - squared) / (reach + squared / kSoftness)
-                            : splat(0);
+    const auto is_inlier = (squared >= 0) & (squared < reach);
+    own[kNormalSums] += is_inlier ? (reach - squared) / (reach + squared / kSoftness) : splat(0);
     const Floats weight = kSoftness * width / (kSoftness * width + squared);
     const auto counts = (squared >= 0) & (squared < width);
     auto rows = Kind::rows(model, ties);
