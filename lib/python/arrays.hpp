@@ -10,7 +10,7 @@ namespace gpudist::python {
 
 namespace nb = nanobind;
 
-/// A path, or what `_inputs.py` has prepared: a list of names and dense arrays, and their unit.
+/// A path, or what `_arrays.py` has prepared: a list of names and dense arrays, and their unit.
 Source source_of(nb::handle value);
 
 /// The datasets in host memory by name, as NumPy arrays that own them, then the attributes, the

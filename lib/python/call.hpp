@@ -2,8 +2,6 @@
 
 // One call of a job from Python: its keywords, its GPU, and its signals.
 
-#include <map>
-
 #include "arrays.hpp"
 
 namespace gpudist::python {

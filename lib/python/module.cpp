@@ -1,6 +1,5 @@
 // gpudist._core: a function for each job, which takes the subcommand's options as a dict.
 
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 

@@ -22,6 +22,11 @@ def _in_a_folder_with_the_samples(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def program():
+    return PROGRAM
+
+
+@pytest.fixture
 def command():
     return lambda *words: subprocess.run([PROGRAM, *map(str, words), "-q"], check=True)
 

@@ -101,17 +101,14 @@ def test_the_bits_are_the_commands(command, device, line):
 
 
 @pytest.mark.parametrize("job", [line.split()[0] for line in CASES])
-def test_every_option_is_a_keyword(job, python):
+def test_every_option_is_a_keyword(job, program):
     function = getattr(gpudist, job)
     known = {
         *function.__annotations__,
         *gpudist.Options.__annotations__,
         *gpudist._points.PointOptions.__annotations__,
     }
-    program = python("-c", "import os; print(os.environ['PYTHONPATH'])").split(":")[0].strip()
-    text = subprocess.check_output(
-        [program.removesuffix("python") + "gpudist", job, "--help"], text=True
-    )
+    text = subprocess.check_output([program, job, "--help"], text=True)
     options = {
         name.replace("-", "_") for name in re.findall(r"^  (?:-\w, ?)?--([\w-]+)", text, re.M)
     }

@@ -20,6 +20,7 @@ def _own(arguments: dict[str, Any]) -> tuple[Arrays, dict[str, Any]]:
     del own["options"]
     own.pop("self", None)
     query, train = own.get("query"), own.get("train")
+    frame = own.get("query", train)  # an Index has no queries yet
     # A list of matrices or of files is one training set.
     if (
         isinstance(train, list)
@@ -31,8 +32,8 @@ def _own(arguments: dict[str, Any]) -> tuple[Arrays, dict[str, Any]]:
     own["query"] = arrays.matrix(query, "query")
     own["train"] = arrays.matrix(in_column_order(query, train, "train"), "train")
     if (weights := own.get("weights")) is not None:
-        if hasattr(query, "columns") and hasattr(weights, "to_frame"):
-            weights = in_column_order(query, weights.to_frame().T, "weights")
+        if hasattr(frame, "columns") and hasattr(weights, "to_frame"):
+            weights = in_column_order(frame, weights.to_frame().T, "weights")
         own["weights"] = arrays.matrix(weights, "weights")
     return arrays, own
 
@@ -105,14 +106,19 @@ def featmatch(
     for name in "images", "train", "global_", "keypoints", "train_keypoints":
         own[name] = arrays.per_image(own[name], name)
     if isinstance(pairs, (list, tuple)) and isinstance(images, Mapping):
-        pairs = [(_number(images, a), _number(train or images, b)) for a, b in pairs]
+        first, second = _numbering(images), _numbering(train or images)
+        pairs = [(_number(first, a), _number(second, b)) for a, b in pairs]
     own["pairs"] = Arrays.on_host(pairs, "pairs")
     return call(ImageMatches, _core.featmatch, arrays, own, options)
 
 
-def _number(images: Any, name: Any) -> Any:
-    if name in images:
-        return list(images).index(name)
+def _numbering(images: Images) -> dict[str, int]:
+    return {name: i for i, name in enumerate(images)} if isinstance(images, Mapping) else {}
+
+
+def _number(numbering: dict[str, int], name: Any) -> Any:
+    if name in numbering:
+        return numbering[name]
     if isinstance(name, str):
         raise InputError(f"pairs names {name!r}, which is no image")
     return name
@@ -184,11 +190,6 @@ class Index:
         **options: Unpack[Options],
     ) -> None:
         arrays, own = _own(locals())
-        if hasattr(train, "columns") and hasattr(weights, "to_frame"):
-            frame: Any = weights
-            own["weights"] = arrays.matrix(
-                in_column_order(train, frame.to_frame().T, "weights"), "weights"
-            )
         self._columns: Any = train[:0] if hasattr(train, "columns") else None  # type: ignore[index]
         self._threads = options.get("threads")
         given = keywords(arrays, own, options)

@@ -103,12 +103,6 @@ def _own(arguments: dict[str, Any], *sides: str) -> tuple[Arrays, dict[str, Any]
     return arrays, own
 
 
-def _named(result: Any, source: Source) -> Any:
-    if isinstance(source, (Points, Result)) and source.names:
-        result.names = source.names
-    return result
-
-
 def expdist(
     a: Source,
     b: Source | None = None,
@@ -191,5 +185,7 @@ def fuse(
     arrays, own = _own(locals(), "particles")
     own["registration"] = arrays.matrix(registration, "registration")
     own |= {name: None for name in ("classes", "symmetry") if own[name] == "auto"}
-    fused: FusedPoints = _named(call(FusedPoints, _core.fuse, arrays, own, options), particles)
+    fused = call(FusedPoints, _core.fuse, arrays, own, options)
+    if isinstance(particles, (Points, Result)) and particles.names:
+        fused.names = particles.names
     return fused

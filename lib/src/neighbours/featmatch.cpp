@@ -290,10 +290,11 @@ ImageMatches solve(Context& context, Featmatch job, const Output& output) {
   if (const Index skipped = input.share.count - input.pairs.size(); skipped > 0)
     run.remark(concat("skipped ", counted(skipped, "pair"),
                       " that the database has; `overwrite` renews them"));
-  if (const auto groups = graph.groups();
-      subject.is_verified && !run.is_sharded() && groups.size() > 1)
-    run.remark(concat("the images fall into ", groups.size(), " groups, the largest of ",
-                      groups[0].size()));
+  if (subject.is_verified && !run.is_sharded()) {
+    if (const auto groups = graph.groups(); groups.size() > 1)
+      run.remark(concat("the images fall into ", groups.size(), " groups, the largest of ",
+                        groups[0].size()));
+  }
   const DescriptorFormat& format = input.rows.format;
   const std::string layout = format.metric == Metric::hamming
                                  ? concat(input.rows.bits, " bits")
