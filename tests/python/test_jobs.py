@@ -169,6 +169,9 @@ def test_frames_are_matched_by_their_columns_names():
     wanted = gpudist.knn(ROWS, ROWS, weights=w.to_numpy()).distance
     np.testing.assert_equal(gpudist.knn(frame, turned, weights=w[::-1]).distance, wanted)
     np.testing.assert_equal(gpudist.Index(frame, weights=w[::-1]).knn(turned).distance, wanted)
+    parts = [ROWS[:4], frame[4:9], turned[9:]]
+    np.testing.assert_equal(gpudist.Index(parts, weights=w[::-1]).knn(turned).distance, wanted)
+    np.testing.assert_equal(gpudist.knn(ROWS, parts, weights=w[::-1]).distance, wanted)
     with pytest.raises(gpudist.InputError, match="has the columns"):
         gpudist.knn(frame, frame.rename(columns={"a": "z"}))
 

@@ -51,7 +51,7 @@ def in_column_order(model: Any, other: Any, name: str) -> Any:
     if wanted == given or not all(isinstance(each, str) for each in wanted + given):
         return other
     if sorted(wanted) != sorted(given) or len(set(wanted)) < len(wanted):
-        raise InputError(f"{name} has the columns {given}, but the queries have {wanted}")
+        raise InputError(f"{name} has the columns {given}, but the first frame has {wanted}")
     return other[wanted]
 
 

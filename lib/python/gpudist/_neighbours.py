@@ -14,25 +14,31 @@ MatchMetric: TypeAlias = Literal["hamming", "bits", "l2"]
 Precision: TypeAlias = Literal["float32", "float64"]
 
 
+def _first_frame(query: Any, train: Any) -> Any:
+    """All other frames take the order of its columns."""
+    parts = train if isinstance(train, list) else [train]
+    return next((each for each in (query, *parts) if hasattr(each, "columns")), None)
+
+
 def _own(arguments: dict[str, Any]) -> tuple[Arrays, dict[str, Any]]:
     """A function's own arguments, with their matrices taken in."""
     arrays, own = Arrays(), arguments.copy()
     del own["options"]
     own.pop("self", None)
     query, train = own.get("query"), own.get("train")
-    frame = own.get("query", train)  # an Index has no queries yet
+    frame = _first_frame(query, train)
     # A list of matrices or of files is one training set.
     if (
         isinstance(train, list)
         and train
         and (is_file(train[0]) or getattr(train[0], "ndim", 0) == 2)
     ):
-        train, *more = (in_column_order(query, each, "train") for each in train)
+        train, *more = (in_column_order(frame, each, "train") for each in train)
         own["more_train"] = [arrays.matrix(each, "train") for each in more] or None
     own["query"] = arrays.matrix(query, "query")
     own["train"] = arrays.matrix(in_column_order(query, train, "train"), "train")
     if (weights := own.get("weights")) is not None:
-        if hasattr(frame, "columns") and hasattr(weights, "to_frame"):
+        if frame is not None and hasattr(weights, "to_frame"):
             weights = in_column_order(frame, weights.to_frame().T, "weights")
         own["weights"] = arrays.matrix(weights, "weights")
     return arrays, own
@@ -190,7 +196,8 @@ class Index:
         **options: Unpack[Options],
     ) -> None:
         arrays, own = _own(locals())
-        self._columns: Any = train[:0] if hasattr(train, "columns") else None  # type: ignore[index]
+        frame = _first_frame(None, train)
+        self._columns = None if frame is None else frame[:0]
         self._threads = options.get("threads")
         given = keywords(arrays, own, options)
         given.pop("progress", None)
