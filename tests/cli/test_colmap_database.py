@@ -1,5 +1,7 @@
 """featmatch adds verified matches to COLMAP's database, whole or not at all."""
 
+import os
+import signal
 import sqlite3
 import subprocess
 import time
@@ -162,11 +164,18 @@ def test_a_kill_changes_nothing(gpudist, program, tmp_path, journal):
     execute(path, journal)
     before, size = dump(path), path.stat().st_size
     with subprocess.Popen([program, *MATCH, "--device=cpu", "--threads=1"], cwd=tmp_path) as run:
-        while sum(file.stat().st_size for file in tmp_path.iterdir()) < size + 2**20:
-            assert run.poll() is None
+        # It is looked at only while stopped, so that no file goes away and nothing is committed.
+        while True:
+            run.send_signal(signal.SIGSTOP)
+            assert os.WIFSTOPPED(os.waitpid(run.pid, os.WUNTRACED)[1])
+            if sum(file.stat().st_size for file in tmp_path.iterdir()) > size + 2**20:
+                break
+            run.send_signal(signal.SIGCONT)
             time.sleep(0.005)
         other = sqlite3.connect(path, timeout=0)
-        with closing(other), pytest.raises(sqlite3.OperationalError, match="locked"):
-            other.execute("BEGIN IMMEDIATE")
-        run.kill()
+        try:
+            with closing(other), pytest.raises(sqlite3.OperationalError, match="locked"):
+                other.execute("BEGIN IMMEDIATE")
+        finally:
+            run.kill()
     assert dump(path) == before

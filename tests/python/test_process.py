@@ -2,10 +2,10 @@
 
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -96,7 +96,9 @@ LONG = {
     "register": "gpudist.register(particles(4000, 2), **where)",
     "fuse": "gpudist.fuse(particles(600, 3), effort=4, **where)",
 }
-LONG_START = """import numpy as np, gpudist
+# A background job, as in CI, starts with SIGINT ignored, and Python then leaves it so.
+LONG_START = """import signal, numpy as np, gpudist
+signal.signal(signal.SIGINT, signal.default_int_handler)
 random = np.random.default_rng(0).random
 bits = lambda shape: np.random.default_rng(0).integers(0, 256, shape, np.uint8)
 def particles(count, axes):
@@ -109,15 +111,15 @@ def particles(count, axes):
 @pytest.mark.parametrize("job", LONG)
 def test_ctrl_c_stops_a_long_job(python, job, device):
     script = f"""{LONG_START}
-import os, signal, time
-def interrupt(share, times=[]):
-    times.append(time.monotonic())
-    os.kill(os.getpid(), signal.SIGINT)
+shares = []
+def interrupt(share):
+    shares.append(share)
+    signal.raise_signal(signal.SIGINT)
 where = dict(device="{device}", progress=interrupt)
 try:
     {LONG[job]}
 except KeyboardInterrupt:
-    print(len(interrupt.__defaults__[0]), gpudist.knn([[1]], k=1, device="{device}").index[0, 0])
+    print(len(shares), gpudist.knn([[1]], k=1, device="{device}").index[0, 0])
 """
     assert python("-c", script) == "1 0\n"
 
@@ -132,11 +134,14 @@ threading.Timer(0.5, print, ["another thread"]).start()
     ours, theirs = pty.openpty()
     with subprocess.Popen([sys.executable, "-c", script], stdout=theirs, stderr=theirs) as child:
         os.close(theirs)
-        shown, deadline = b"", time.monotonic() + 60
-        while b"s left" not in shown and time.monotonic() < deadline:
-            shown += os.read(ours, 1000)
-        child.send_signal(signal.SIGINT)
-    os.close(ours)
-    assert shown.startswith(b"another thread")
+        try:
+            shown = b""
+            while not (b"s left" in shown and b"another thread" in shown):
+                assert select.select([ours], [], [], 60)[0], shown
+                shown += os.read(ours, 1000)
+            child.send_signal(signal.SIGINT)
+            assert child.wait(60) == -signal.SIGINT
+        finally:
+            child.kill()
+            os.close(ours)
     assert b"\rknn [" in shown
-    assert child.returncode == -signal.SIGINT
