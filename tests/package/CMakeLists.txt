@@ -34,5 +34,5 @@ foreach(name align match)
 endforeach()
 
 # This links only if every part of the library has its dependencies, used here or not.
-add_executable(whole jobs.cpp documented.cpp)
+add_executable(whole jobs.cpp back_ends.cpp)
 target_link_libraries(whole PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,gpudist::gpudist>)

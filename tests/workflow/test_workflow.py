@@ -87,6 +87,17 @@ def test_a_killed_shard_is_all_that_runs_again(snakemake, tmp_path):
     gpudist(tmp_path, "compare", "whole.h5", "all.h5", "--rtol", "0", "--atol", "0")
 
 
+def test_the_manuals_command_runs(tmp_path):
+    lines = (ROOT / "docs/clusters.md").read_text().splitlines()
+    (command,) = [line for line in lines if line.startswith("snakemake ")]
+    for folder in "data", "scripts":
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    path = f"{PROGRAM.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}"
+    names = {"PATH": path, "XDG_CACHE_HOME": tmp_path / "cache"}
+    subprocess.run(command, shell=True, cwd=tmp_path, env=os.environ | names, check=True)
+    gpudist(tmp_path, "compare", "data/expected/featmatch.h5", "all.h5")
+
+
 def test_changed_options_or_input_run_again(snakemake, tmp_path):
     config = {"shards": 1, "out": "all.txt", "merge": "--layout colmap"}
     assert snakemake(**config).returncode == 0

@@ -1,4 +1,4 @@
-// The calls on one back end that docs/library.md and docs/lasso.md show.
+// Calls on one back end, for inner loops.
 
 #include <gpudist/cuda/lasso.hpp>
 
@@ -11,12 +11,14 @@ void search_both(const std::uint8_t* query_bytes, gpudist::Index queries,
   std::vector<gpudist::TwoNearest> nearest(queries);
   gpudist::cpu::solve(search, nearest);
   if constexpr (gpudist::cuda::kBuilt) {
-    gpudist::cuda::Context gpu;
+    gpudist::cuda::Context gpu;  // keeps its buffers between calls
     gpudist::cuda::solve(gpu, search, nearest);
   }
 }
 
 #if GPUDIST_HAS_CUDA
+/// One proximal step on a layer in device memory, in place. It returns at once, so a NaN or
+/// infinite weight shows only in the penalty.
 void shrink(gpudist::cuda::Context& context, float* weights, double* penalty,
             struct CUstream_st* stream) {
   const gpudist::GroupLasso problem{.rows = 456,
