@@ -43,7 +43,8 @@ int as_count(const std::string& text) {
 Index as_size(const std::string& text) {
   constexpr std::string_view kPrefixes = "kmgt";
   std::string digits = lower_case(text);
-  if (digits.ends_with('b')) digits.resize(digits.size() - (digits.ends_with("ib") ? 2 : 1));
+  if (digits.ends_with("ib")) digits.erase(digits.size() - 2, 1);
+  if (digits.ends_with('b')) digits.pop_back();
   int exponent = 0;
   if (!digits.empty() && kPrefixes.find(digits.back()) != std::string_view::npos) {
     exponent = 10 * static_cast<int>(kPrefixes.find(digits.back()) + 1);

@@ -49,8 +49,10 @@ find_path(GPUDIST_XXHASH_HEADERS xxhash.h REQUIRED)
 find_path(GPUDIST_YAML_HEADERS yaml-cpp/yaml.h REQUIRED)
 
 if(GPUDIST_SELF_CONTAINED)
-  # FindHDF5's own static list adds curl, which no part of HDF5 used here calls.
+  # HDF5's driver for S3 needs curl and OpenSSL. From 1.14 on it is linked even if unused, so the
+  # driver for plain files takes its name.
   gpudist_find_archives(hdf5_libraries hdf5_serial sz aec z)
+  list(PREPEND hdf5_libraries -Wl,--defsym=H5FD_ros3_init=H5FD_sec2_init)
   list(APPEND hdf5_libraries ${CMAKE_DL_LIBS} m)
   gpudist_find_archives(freetype_libraries freetype brotlidec brotlicommon bz2 png z)
   gpudist_find_archives(zlib_libraries z)
