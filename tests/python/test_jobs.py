@@ -176,6 +176,34 @@ def test_frames_are_matched_by_their_columns_names():
         gpudist.knn(frame, frame.rename(columns={"a": "z"}))
 
 
+@pytest.mark.parametrize(
+    "name", ["id", "ID", "Unnamed: 0", "sample_id", "imageId", "row", "grid", "valid", "width"]
+)
+def test_a_frames_column_is_an_id_if_a_tables_is(name):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"a": [0.5, 2], name: [700, 300], "b": [1.5, 3]})
+    frame.to_csv("a.csv", index=False)
+    from_file = gpudist.pairwise("a.csv")
+    if "the id column" in from_file.summary:
+        with pytest.raises(gpudist.InputError, match=f"column '{name}' of query"):
+            gpudist.pairwise(frame)
+        frame = frame.set_index(name)
+    np.testing.assert_equal(gpudist.pairwise(frame).distance, from_file.distance)
+
+
+def test_no_name_in_a_frame_is_silently_ignored():
+    pandas = pytest.importorskip("pandas")
+    with pytest.raises(gpudist.InputError, match="column 'text' of train"):
+        gpudist.knn([[1]], pandas.DataFrame({"text": ["a"], 0: [1.0]}))
+    with pytest.raises(gpudist.InputError, match="poses is a table"):
+        gpudist.expdist(
+            "data/pair.h5", poses=pandas.DataFrame({"tx": [1], "ty": [2], "angle": [0]})
+        )
+    swapped = pandas.DataFrame(ROWS[:, :2], columns=["y", "x"])
+    with pytest.raises(gpudist.InputError, match="keypoints is a table"):
+        gpudist.featmatch([ROWS, ROWS], keypoints=[swapped, swapped], verify=True)
+
+
 def test_files_and_their_options(tmp_path):
     np.savetxt("a.csv", ROWS, "%d", ",", header="a,b,c,d,e,f", comments="")
     found = gpudist.knn(

@@ -1,6 +1,7 @@
 """Arrays of NumPy, PyTorch, CuPy and others on their way in, and results on their way back."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -16,6 +17,12 @@ File: TypeAlias = str | os.PathLike[str]
 
 _DLPACK_GPUS = 2, 13  # CUDA's device memory, and its managed memory
 _DEFAULT_STREAM = 1  # which the library's work waits for
+# The names that mark an id in a table's header, as in io/csv/csv_layout.cpp.
+_ID = re.compile(
+    r"(?i:id|index|idx|row(id|[ _]?names)?|uid|(user|sample|object)id|unnamed: ?0.*|.*[^a-z]id)"
+    r"|.*[a-z]I[dD]"
+)
+_READ_BY_POSITION = "poses", "pairs", "keypoints", "train_keypoints"
 
 
 def is_file(value: object) -> bool:
@@ -43,6 +50,22 @@ def _dense_numpy(value: Any, name: str) -> Array:
     return value.astype(dtype.newbyteorder("="), order="C")
 
 
+def _check_frame(value: Any, name: str) -> None:
+    """A data frame's names are lost in an array, so none of them may matter."""
+    names = [each for each in getattr(value, "columns", ()) if isinstance(each, str)]
+    if names and name in _READ_BY_POSITION:
+        raise InputError(
+            f"{name} is a table; pass {name}[[...]].to_numpy(), with its columns in order"
+        )
+    for column in names:
+        kind = np.asarray(value[column][:1]).dtype.kind
+        if kind not in "biuf" or (kind in "iu" and _ID.fullmatch(column)):
+            raise InputError(
+                f"the column {column!r} of {name} looks like labels, not data; "
+                "drop it or make it the index"
+            )
+
+
 def in_column_order(model: Any, other: Any, name: str) -> Any:
     """Two data frames that name their columns are matched by those names, as two files are."""
     if not (hasattr(model, "columns") and hasattr(other, "columns")):
@@ -66,6 +89,7 @@ class Arrays:
     def matrix(self, value: Array | File | None, name: str) -> object:
         if type(value) is not np.ndarray and (value is None or is_file(value)):
             return value
+        _check_frame(value, name)
         return [(name, self._dense(value, name))], ""
 
     @classmethod
@@ -85,10 +109,14 @@ class Arrays:
 
     def per_image(self, value: Any, name: str) -> object:
         if isinstance(value, Mapping):
-            return self.group(((str(key), each) for key, each in value.items()), name)
-        if isinstance(value, (list, tuple)) or (name == "images" and hasattr(value, "shape")):
-            return self.group((("", each) for each in value), name)
-        return self.matrix(value, name)
+            images = [(str(key), each) for key, each in value.items()]
+        elif isinstance(value, (list, tuple)) or (name == "images" and hasattr(value, "shape")):
+            images = [("", each) for each in value]
+        else:
+            return self.matrix(value, name)
+        for _, each in images:
+            _check_frame(each, name)
+        return self.group(images, name)
 
     def _dense(self, value: Any, name: str) -> Any:
         """The same memory wherever the kernels can read it."""
