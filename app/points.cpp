@@ -10,7 +10,8 @@ void declare_reading(Subcommand& subcommand, PointOptions& points, bool has_sets
   }
   subcommand
       .option("--pixel-size", "NM", into(points.pixel_size, as_positive),
-              "A camera pixel in nm, for input that mixes units (default: from Picasso's .yaml)")
+              "A camera pixel in nm (default: from Picasso's .yaml). pick and fuse take points\n"
+              "without a unit as such pixels, so 1 says that they are in nm")
       .flag("--ignore-z", points.ignore_z, "Read 3D points as 2D")
       .heading("Uncertainty (S is a standard deviation, never a variance)")
       .option("--sigma", "S", into(points.sigma, as_positive), "Give every point this one")

@@ -176,13 +176,19 @@ SETS = XY | {"sigma": [1, 2], "group": [0, 1]}
         (XY | {"uncertainty [nm²]": [4, 9]}, "", "name it 'scale'"),
         (XY | {"z [nm]": [5, 9], "uncertainty [nm]": [2, 3]}, "", "--sigma-z"),
         (XY | {"sigma": [2, 3]}, "--pixel-size 100", "no effect"),
-        ({"x": [1], "y": [2], "lpx": [1], "lpy": [1]}, "--pixel-size 100", "no effect"),
         (XY | {"sigma": [2, 3]}, "--max-sigma 1", "drops every point"),
     ],
 )
 def test_units_and_uncertainties(refused, columns, options, cause):
     for subcommand in ("expdist", "register", "fuse"):
         assert cause in refused(subcommand, "--in", "-", *options.split(), stdin=csv_text(columns))
+
+
+@pytest.mark.parametrize("subcommand", ["expdist", "register"])
+@pytest.mark.parametrize("uncertainty", [{"sigma": [2]}, {"lpx": [1], "lpy": [1]}])
+def test_pixels_that_stay_pixels_need_no_size(refused, subcommand, uncertainty):
+    table = csv_text({"x": [1], "y": [2]} | uncertainty)
+    assert "no effect" in refused(subcommand, "--in", "-", "--pixel-size", 100, stdin=table)
 
 
 def test_a_variance_stored_as_sigma(refused, tmp_path):

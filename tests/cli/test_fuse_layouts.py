@@ -1,5 +1,7 @@
 """fuse --layout, which writes the files of Picasso and ThunderSTORM."""
 
+import re
+
 import h5py
 import numpy as np
 import pytest
@@ -72,6 +74,29 @@ def test_columns_and_the_pixel_size_pass_through_pick(gpudist, tmp_path):
     assert len(locs) > 0.9 * len(given)
     assert np.array_equal(locs["frame"], given["frame"][locs["photons"].astype(int)])
     assert "Pixelsize: 130" in (tmp_path / "out.yaml").read_text()
+
+
+def test_lengths_in_pixels_are_stated_in_nanometres_too(gpudist, tmp_path):
+    write_picasso(tmp_path)
+    summary = gpudist("pick", "--in", "in.hdf5", "--diameter", 0.8).stderr
+    assert "of 0.8 px (104 nm)" in summary
+
+
+def test_points_without_a_unit_are_not_guessed_to_be_in_nanometres(
+    gpudist, refused, root, tmp_path
+):
+    with h5py.File(root / "data/particles.h5") as given, h5py.File(tmp_path / "in.h5", "w") as file:
+        file.update({name: given[name][:] for name in ("points", "sigma", "offsets")})
+    export = [*FUSE, "--in", "in.h5", "--layout", "thunderstorm"]
+    assert "--pixel-size, or 1 if it is in nm" in refused(*export)
+    x = {}
+    for size in 1, 130:
+        header, *lines = gpudist(*export, "--pixel-size", size).stdout.splitlines()
+        x[size] = np.loadtxt(lines, delimiter=",")[:, header.split(",").index("x [nm]")]
+    assert x[130] == pytest.approx(130 * x[1])
+    summary = gpudist(*FUSE, "--in", "in.h5", "--pixel-size", 130).stderr
+    pixels, nanometres = map(float, re.search(r"resolution (\S+) px \((\S+) nm", summary).groups())
+    assert nanometres == pytest.approx(130 * pixels, rel=0.01)
 
 
 def test_only_an_earlier_export_is_replaced(gpudist, harmless, tmp_path):

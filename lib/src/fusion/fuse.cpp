@@ -13,6 +13,7 @@ Sides read_particles(Run& run, const Fuse& job) {
   if (!job.in) throw InputError("no input; give `in = FILE`");
   if (job.registration) io::refuse_shared_pipe(*job.in, *job.registration);
   io::PointReading reading{job.points};
+  reading.shows_lengths = true;
   reading.carries_columns = reading.writes_lengths = job.layout != PointLayout::plain;
   Sides sides = read_sides(run, {job.in}, reading);
   if (sides.size() > 1) {
@@ -96,12 +97,12 @@ std::string summary_of(const Fused& fused, const io::PointCollection& points) {
 }
 
 /// For a layout of another program, which needs to know the unit.
-io::LocalizationWriter open_foreign(Run& run, const Fuse& job, io::PointCollection& particles) {
+io::LocalizationWriter open_foreign(Run& run, const Fuse& job,
+                                    const io::PointCollection& particles) {
   if (!run.destination()) throw InputError("`layout` is that of a file; set `out`");
   if (particles.unit.empty()) {
-    particles.unit = job.points.pixel_size ? "px" : "nm";
-    if (!job.points.pixel_size)
-      run.remark("the points name no unit, and are written as nm; `pixel_size` makes them pixels");
+    throw InputError("`layout` needs lengths in nm, and ", particles.name, " names no unit; give ",
+                     "the size of its pixels with `pixel_size`, or 1 if it is in nm");
   }
   if (!io::nanometres_in(particles.unit, particles.pixel_size)) {
     throw InputError("`layout` needs lengths in nm, and the size of the unit '", particles.unit,

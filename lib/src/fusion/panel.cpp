@@ -20,8 +20,12 @@ double round_length(double most) {
 }  // namespace
 
 std::string length_text(double length, const io::PointCollection& points) {
-  return concat(std::setprecision(length < 999 ? 3 : 6), length < 999 ? length : std::round(length),
-                points.unit.empty() ? "" : " ", points.unit);
+  const auto text = [](double value, const std::string& unit) {
+    return concat(std::setprecision(value < 999 ? 3 : 6), value < 999 ? value : std::round(value),
+                  unit.empty() ? "" : " ", unit);
+  };
+  if (points.unit != "px" || !points.pixel_size) return text(length, points.unit);
+  return concat(text(length, "px"), " (", text(length * *points.pixel_size, "nm"), ")");
 }
 
 Panel::Panel(io::Picture& picture, int left, int top, int width, int height, Place centre,

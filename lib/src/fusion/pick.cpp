@@ -13,7 +13,7 @@ io::PointCollection read_field(Run& run, const Pick& job) {
   constexpr Index kBytesPerPoint = 96;
   if (!job.in) throw InputError("no input; give `in = FILE`");
   io::PointReading reading{job.points};
-  reading.pool = reading.carries_columns = reading.writes_lengths = true;
+  reading.pool = reading.carries_columns = reading.writes_lengths = reading.shows_lengths = true;
   Sides sides = read_sides(run, {job.in}, reading);
   if (sides.size() > 1)
     throw InputError(job.in->text(), " holds the two sets a and b; name one, as FILE:/a");
@@ -21,7 +21,6 @@ io::PointCollection read_field(Run& run, const Pick& job) {
   if (field.count() == 0) throw InputError(field.name, " has no points to pick from");
   io::require_room_for_points(job.in->policy, field.name,
                               field.count() * (kBytesPerPoint + 16 * std::ssize(field.columns)));
-  if (field.unit.empty() && job.points.pixel_size) field.unit = "px";
   return std::move(field);
 }
 

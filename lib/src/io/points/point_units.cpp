@@ -72,6 +72,17 @@ void convert_to_nanometres(StoredPoints& points, const std::string& units) {
   for (PointColumn& column : points.uncertainties) convert(column, points.is_squared);
 }
 
+/// Points that name no unit are in pixels of the given size, which for 1 are plain nm. Says whether
+/// that size applies to these points.
+bool assume_pixels(StoredPoints& points) {
+  if (points.axes.empty()) return false;
+  std::string& unit = points.axes[0].unit;
+  if (!unit.empty()) return unit == "px";
+  unit = points.pixel_size.nanometres == 1 ? "nm" : "px";
+  if (unit == "nm") points.pixel_size = {};
+  return true;
+}
+
 }  // namespace
 
 std::string unit_symbol(const std::string& text) {
@@ -123,7 +134,9 @@ std::optional<double> nanometres_in(const std::string& unit, std::optional<doubl
 void unify_units(std::vector<StoredPoints>& sides, const PointReading& reading) {
   std::set<std::string> units;
   std::set<double> pixel_sizes;
+  bool uses_pixel_size = reading.writes_lengths;
   for (StoredPoints& side : sides) {
+    if (reading.shows_lengths && reading.pixel_size && assume_pixels(side)) uses_pixel_size = true;
     for (PointColumn* column : columns_of(side)) {
       if (column->unit.empty()) column->unit = side.axes[0].unit;
       if (!column->unit.empty()) units.insert(column->unit);
@@ -133,7 +146,7 @@ void unify_units(std::vector<StoredPoints>& sides, const PointReading& reading) 
     }
   }
   const bool agree = units.size() <= 1 && pixel_sizes.size() <= 1;
-  if (reading.pixel_size && !reading.writes_lengths && (agree || !units.contains("px"))) {
+  if (reading.pixel_size && !uses_pixel_size && (agree || !units.contains("px"))) {
     throw InputError("`pixel_size` has no effect, since ",
                      units.contains("px") ? "all of the input is in pixels, and stays so"
                                           : "none of the input is known to be in pixels",
