@@ -95,10 +95,12 @@ Picture MatchGraph::picture() {
     picture.print(kLeft, baseline += kLine, text);
   };
   print(concat(counted(images, "image"), " in ", counted(std::ssize(all), "group")));
-  print(concat(counted(std::ssize(edges_), "pair"), " with ", least_matches_, " to ", most,
-               " matches"));
+  print(concat(counted(std::ssize(edges_), "pair"), " with at least ", least_matches_, " matches"));
   for (int x = 0; x < 400; ++x) picture.fill(kLeft + x, baseline + 10, 1, 14, colour_of(x / 399.0));
-  baseline += 3 * kLine / 2;
+  baseline += 24;
+  print(concat(least_matches_));
+  picture.print(kLeft + 360, baseline, concat(most));
+  baseline += kLine / 2;
   for (Index i = 0; i < std::min<Index>(std::ssize(all), kListed); ++i) {
     print(all[i].size() > 1 ? concat(all[i].size(), " images, such as") : "alone:");
     print("    " + shortened(subject_.names[all[i][0]], 30));
