@@ -34,9 +34,9 @@ void add_lasso(CommandLine& program) {
       .required("--in")
       .repeatable("--select", "GLOB", appending_to(job.select),
                   "Take the weights whose names match, as in 'layer*.conv?.weight', whatever their "
-                  "role (default: change hidden layers only)")
+                  "role; repeat it for more (default: change hidden layers only)")
       .repeatable("--exclude", "GLOB", appending_to(job.exclude),
-                  "Leave out the tensors whose names match")
+                  "Leave out the tensors whose names match; repeat it for more")
       .option("--output-axis", "N", into(job.output_axis, as_axis),
               "The axis that counts as rows (default: the one that 'gpudist info' shows, or 0)");
   options.table.declare(subcommand);
@@ -56,7 +56,7 @@ void add_lasso(CommandLine& program) {
               "With --prox, first move each weight toward zero by A")
       .option("--prune", "F", into(job.prune, as_share),
               "New weights: zero the share F of each tensor's groups, smallest first")
-      .flag("--report", job.report, "Print a CSV row for each tensor of the input")
+      .flag("--report", job.report, "Print a CSV row for each tensor, as it is before any change")
       .option("--zero-below", "E", into(job.zero_below, as_non_negative),
               "In the report, count magnitudes under E as zero too");
   options.declare(subcommand);

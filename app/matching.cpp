@@ -33,8 +33,9 @@ void declare_matching(Subcommand& subcommand, std::optional<MatchMetric>& metric
       .option("--confidence", "C", into(tests.ratio, as_ratio_of_confidence),
               "The same as --ratio 1-C")
       .option("--max-distance", "D", into(tests.max_distance, as_non_negative), "Accept if d1 <= D")
-      .flag("--mutual", tests.mutual, "Accept if the reverse search agrees, by the same tests")
-      .flag("--nearest", tests.nearest, "Apply no test unless one is given")
+      .flag("--mutual", tests.mutual,
+            "Accept only if the reverse search agrees too, by the same tests")
+      .flag("--nearest", tests.nearest, "Turn the default threshold or ratio off")
       .excludes("--ratio", {"--confidence"});
 }
 

@@ -80,7 +80,7 @@ void RunOptions::declare(Subcommand& subcommand, const std::string& shard_items)
       .option("--threads", "N", into(context.threads, as_count),
               "CPU threads (default: all usable CPUs)")
       .option("--memory-limit", "SIZE", into(context.memory_limit, as_size),
-              "Cap on working memory, such as 512M; larger jobs run in tiles")
+              "Cap on working memory, such as 512M (in powers of 1024); larger jobs run in tiles")
       .option(
           "--kernel", "NAME", [this](const std::string& text) { parse_kernel(text, context); },
           "Force one of the code paths that 'gpudist info' lists");

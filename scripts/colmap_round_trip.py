@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Reconstructs a scene after COLMAP's own matcher and after gpudist, and compares the two.
 
-It needs NumPy, and `colmap` on the PATH or, with --pycolmap, that package.
+It needs NumPy, and `colmap` on the PATH or, with --pycolmap, that package. The real frames behind
+docs/performance.md are mbt-depth/castel, in Debian's visp-images-data.
 """
 
 import argparse

@@ -1,4 +1,5 @@
 # One Slurm job with one GPU for each shard. Copy this folder, and fill in your cluster's names.
+# Without accounting, add --slurm-no-account --slurm-status-command squeue to the command.
 executor: slurm
 jobs: 16  # submitted at once
 retries: 2
