@@ -17,7 +17,7 @@ packages_for() {
   local purpose
   for purpose; do
     case $purpose in
-      build) echo g++ cmake ninja-build fonts-dejavu-core libaec-dev libbrotli-dev libbz2-dev \
+      build) echo g++ cmake ninja-build fonts-dejavu-core libaec-dev libbrotli-dev \
         libcli11-dev libeigen3-dev libfreetype-dev libhdf5-dev libhwy-dev liblzf-dev \
         libminizip-dev libpng-dev libspdlog-dev libtomlplusplus-dev libyaml-cpp-dev \
         libsqlite3-dev nlohmann-json3-dev libxxhash-dev zlib1g-dev 'libcatch2-dev|catch2' ;;

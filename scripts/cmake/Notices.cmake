@@ -13,7 +13,7 @@ endfunction()
 set(packages fonts-dejavu-core libcli11-dev libeigen3-dev libfmt-dev libhwy-dev libspdlog-dev
              libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev)
 if(GPUDIST_SELF_CONTAINED)
-  list(APPEND packages libaec-dev libbrotli-dev libbz2-dev libfreetype-dev libgomp1 libhdf5-dev
+  list(APPEND packages libaec-dev libbrotli-dev libfreetype-dev libgomp1 libhdf5-dev
                        liblzf-dev libminizip-dev libpng-dev libsqlite3-dev libstdc++6
                        libyaml-cpp-dev zlib1g-dev)
 endif()
