@@ -7,8 +7,10 @@
 #ifndef GPUDIST_WITHOUT_VPOPCNTDQ
 #define HWY_WANT_AVX3_DL
 #endif
+// Newer releases' emulated vectors divide by zero to 0, so the portable code is the scalar one.
+#define HWY_BROKEN_EMU128 1
 #ifdef __x86_64__
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3_DL | HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3_DL | HWY_AVX3 | HWY_AVX2 | HWY_SCALAR))
 #else
 #define HWY_COMPILE_ONLY_STATIC
 #endif
