@@ -199,6 +199,8 @@ def test_no_name_in_a_frame_is_silently_ignored():
         gpudist.expdist(
             "data/pair.h5", poses=pandas.DataFrame({"tx": [1], "ty": [2], "angle": [0]})
         )
+    with pytest.raises(gpudist.InputError):
+        gpudist.knn(gpudist.Points(ROWS[:, :2], columns={"frame": ROWS[:, 2]}))
     swapped = pandas.DataFrame(ROWS[:, :2], columns=["y", "x"])
     with pytest.raises(gpudist.InputError, match="keypoints is a table"):
         gpudist.featmatch([ROWS, ROWS], keypoints=[swapped, swapped], verify=True)

@@ -52,7 +52,9 @@ def _dense_numpy(value: Any, name: str) -> Array:
 
 def _check_frame(value: Any, name: str) -> None:
     """A data frame's names are lost in an array, so none of them may matter."""
-    names = [each for each in getattr(value, "columns", ()) if isinstance(each, str)]
+    if not (hasattr(value, "columns") and hasattr(value, "shape")):
+        return
+    names = [each for each in value.columns if isinstance(each, str)]
     if names and name in _READ_BY_POSITION:
         raise InputError(
             f"{name} is a table; pass {name}[[...]].to_numpy(), with its columns in order"

@@ -15,7 +15,7 @@ struct PointReading : PointOptions {
   InputPolicy policy;
   bool carries_columns = false;  ///< whether to fill `rows` and `columns`
   bool writes_lengths = false;   ///< in other units, which is a use for `pixel_size`
-  bool shows_lengths = false;    ///< in nm too, which is one if the points may be in pixels
+  bool shows_lengths = false;    ///< in nm too, which is a use for it if the points are in pixels
 };
 
 /// A number for each point.
