@@ -59,7 +59,10 @@ def _check_frame(value: Any, name: str) -> None:
         raise InputError(
             f"{name} is a table; pass {name}[[...]].to_numpy(), with its columns in order"
         )
-    for column in names:
+    # Slicing a column is slow, and embeddings have hundreds, all floats.
+    types = zip(value.columns, getattr(value, "dtypes", ()), strict=False) if names else ()
+    floats = {each for each, dtype in types if isinstance(dtype, np.dtype) and dtype.kind == "f"}
+    for column in (each for each in names if each not in floats):
         kind = np.asarray(value[column][:1]).dtype.kind
         if kind not in "biuf" or (kind in "iu" and _ID.fullmatch(column)):
             raise InputError(
