@@ -63,7 +63,7 @@ def test_every_option_exists(program):
 
     subcommands = re.findall(r"^  (\w+)  ", help_of(program), re.MULTILINE)
     helps = [help_of(program, name) for name in subcommands]
-    helps += [help_of(ROOT / "scripts/regression"), text_of("tests/bench"), "--seeds"]
+    helps += [help_of(ROOT / "scripts/regression"), "--seeds"]
     option = re.compile(r"--[a-z][\w-]*")
     named = set(option.findall("".join(map(prose, PAGES))))
     assert named - set(option.findall(" ".join(helps))) == OTHER_PROGRAMS_OPTIONS

@@ -96,7 +96,7 @@ LONG = {
     "register": "gpudist.register(particles(4000, 2), **where)",
     "fuse": "gpudist.fuse(particles(600, 3), effort=4, **where)",
 }
-# A background job, as in CI, starts with SIGINT ignored, and Python then leaves it so.
+# A background job starts with SIGINT ignored, and Python then leaves it so.
 LONG_START = """import signal, numpy as np, gpudist
 signal.signal(signal.SIGINT, signal.default_int_handler)
 random = np.random.default_rng(0).random
